@@ -1,10 +1,4 @@
-"""What a release consists of: a plain value, and the hashes that name it."""
-
-# MERGED: Releases of the assistant, and their rollouts.
-
-# MERGED: Runs of the evaluation gate, and cases made from reviews.
-
-# MERGED: What people have put their names to before going live, and what the checks found.
+"""The assistant's records: releases and rollouts, turns, evaluations, and readiness."""
 
 import hashlib
 import json
@@ -25,12 +19,16 @@ from review.models import Message, Mode, Review
 BUILTIN = "builtin"
 HASH_LENGTH = 12
 
-
 MAX_CASE_NAME_LENGTH = 80
+
+
+# Releases and rollouts
 
 
 @dataclass(frozen=True)
 class ToolDescription:
+    """A tool as a model is told of it."""
+
     name: str
     description: str
     schema: Mapping[str, Any]
@@ -38,17 +36,19 @@ class ToolDescription:
 
 @dataclass(frozen=True, kw_only=True)
 class Content:
+    """What a release consists of, as a plain value that its hash names."""
+
     spec: str
     prompt: str
     skills: Mapping[str, str]
-    """By name, in the order that the model reads them."""
+    """Each skill's text by its name, in the order that the model reads them."""
     tools: tuple[ToolDescription, ...]
     model: str
     settings: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def from_json(cls, text: str) -> Self:
-        """The reverse of `to_json`. What people write goes through `checks` too."""
+        """Reverse `to_json`, without validating. What people write goes through `drafting` too."""
         parts = json.loads(text)
         return cls(**parts | {"tools": tuple(ToolDescription(**tool) for tool in parts["tools"])})
 
@@ -66,14 +66,14 @@ class Content:
 
     @cached_property
     def instructions(self) -> str:
-        """The same bytes in every request, so that a provider can cache them."""
+        """The prompt and skills. Identical in every request, so that a provider can cache them."""
         return "\n\n".join([self.prompt, *self.skills.values()])
 
     def has_words_of(self, other: "Content") -> bool:
-        """Whether the same model reads the same words, and has the same tools.
+        """Whether both give the same model the same words and tools.
 
-        Spacing, the spec, and the names and order of skills are no new words. The built-in engine
-        reads none at all.
+        Spacing, the spec, and the names and order of skills are ignored. The built-in engine reads
+        no words at all.
         """
         if (self.model, self.tool_names) != (other.model, other.tool_names):
             return False
@@ -129,9 +129,9 @@ class Release(models.Model):
 
     @property
     def status(self) -> str:
-        if not (spells := list(self.rollouts.all())):
+        if not (rollouts := list(self.rollouts.all())):
             return "Draft"
-        latest = spells[-1]
+        latest = rollouts[-1]
         share = f", {latest.percent}%" if latest.state == Rollout.State.TRIAL else ""
         return f"{latest.get_state_display()}{share}"
 
@@ -141,7 +141,7 @@ class Release(models.Model):
 
 
 class Rollout(models.Model):
-    """One spell of a release answering passengers."""
+    """One period in which a release answers passengers."""
 
     class Way(models.TextChoices):
         FIRST_START = "first_start", "The first start"
@@ -197,7 +197,7 @@ class Rollout(models.Model):
 
 
 class Proposal(models.Model):
-    """A rollout's next step, as the subject of one countdown. A step may need several."""
+    """A rollout's next step, as the subject of one veto countdown. A step may need several."""
 
     rollout = models.ForeignKey(Rollout, models.PROTECT, related_name="proposals")
     percent = models.PositiveSmallIntegerField()
@@ -207,7 +207,7 @@ class Proposal(models.Model):
 
 
 class Sighting(models.Model):
-    """A value of DESK_MODEL, or a hash of the shipped files, that a start found to be new."""
+    """A new value of DESK_MODEL, or a new hash of the shipped files, seen at start-up."""
 
     of = models.CharField(max_length=16, choices=Release.Origin)
     value = models.CharField(max_length=200)
@@ -219,6 +219,9 @@ class Sighting(models.Model):
 
     def __str__(self) -> str:
         return f"{self.get_of_display()}: {self.value}"
+
+
+# Turns
 
 
 class Turn(Job):
@@ -249,7 +252,7 @@ class Turn(Job):
 
 
 class Step(models.Model):
-    """One thing that a turn did. It lets an interrupted turn carry on, and it is the trace."""
+    """One thing that a turn did. Steps let an interrupted turn resume, and make up its trace."""
 
     class Kind(models.TextChoices):
         TRIAGE = "triage"
@@ -273,7 +276,7 @@ class Step(models.Model):
 
 
 class Breaker(models.Model):
-    """A model or tool that has been failing. A row, so that every process sees the same."""
+    """A circuit breaker for a failing model or tool. It is a row, so every process shares it."""
 
     name = models.CharField(max_length=220, primary_key=True)
     failures = models.PositiveIntegerField(default=0, help_text="In a row.")
@@ -298,12 +301,15 @@ class Spending(models.Model):
 
 
 class TraceExport(Job):
-    """How far along the event log the collector has been sent. There is one row."""
+    """The position in the event log up to which traces have been exported. There is one row."""
 
     position = models.PositiveBigIntegerField()
 
     def __str__(self) -> str:
         return f"Traces sent up to {self.position}"
+
+
+# Evaluations
 
 
 class Outcome(models.TextChoices):
@@ -314,7 +320,7 @@ class Outcome(models.TextChoices):
 
 
 class Evaluation(Job):
-    """Every case, played by a release and by the one that was live."""
+    """A run of every case on a release, and on the release that was live at the time."""
 
     class State(models.TextChoices):
         RUNNING = "running"
@@ -352,9 +358,7 @@ class Evaluation(Job):
 
 
 class Result(models.Model):
-    """A stored `agent.evaluation.scorecard.CaseRun`. Of a held-out case, it holds none of the
-    words.
-    """
+    """A stored `CaseRun`. For a held-out case, it holds none of the case's words."""
 
     evaluation = models.ForeignKey(Evaluation, models.CASCADE, related_name="results")
     release = models.CharField(max_length=64)
@@ -380,7 +384,7 @@ class Result(models.Model):
 
 
 class Explanation(models.Model):
-    """Why a release may fail a case that another passes. It holds until the cases change."""
+    """An admin's reason for accepting a regression. It holds until the cases change."""
 
     release = models.ForeignKey(Release, models.PROTECT, related_name="+")
     against = models.ForeignKey(Release, models.PROTECT, related_name="+")
@@ -422,11 +426,14 @@ class MadeCase(models.Model):
         return reverse("agent:made_case", args=[self.pk])
 
 
+# Readiness
+
+
 class Signature(models.Model):
-    """One person's word, for their team, on one text of the spec."""
+    """One person's sign-off, for their team, of one version of the spec."""
 
     class Team(models.TextChoices):
-        """Stored as the role that signs for it."""
+        """A team that must sign. Its value is the role that signs for it."""
 
         CONTACT_CENTRE = Role.LEAD.value, "the contact centre"
         FINANCE = Role.APPROVER.value, "Finance"
@@ -448,7 +455,7 @@ class Signature(models.Model):
 
 
 class RollbackPlan(models.Model):
-    """The latest is the plan. Earlier ones are kept for the log to point at."""
+    """What to do if going live goes wrong. The latest counts; the log refers to earlier ones."""
 
     class Way(models.TextChoices):
         EARLIER_RELEASE = "earlier_release", "Roll back to the earlier release"
@@ -467,7 +474,7 @@ class RollbackPlan(models.Model):
 
 
 class OnCall(models.Model):
-    """The latest says who is on call."""
+    """A list of who is on call. The latest counts."""
 
     people = models.ManyToManyField(Staff, related_name="+")
     named_by = models.ForeignKey(Staff, models.PROTECT, related_name="+")
@@ -481,7 +488,7 @@ class OnCall(models.Model):
 
 
 class Pulse(models.Model):
-    """When a queue's worker last finished a task, or the scheduler last sent one."""
+    """A heartbeat: when a queue's worker last finished a task, or the scheduler last sent one."""
 
     queue = models.CharField(max_length=16, primary_key=True)
     at = models.DateTimeField()
@@ -491,6 +498,8 @@ class Pulse(models.Model):
 
 
 class ReadinessRun(Job):
+    """One run of the go-live checks in `rebooking.ops.readiness`, with their results."""
+
     release = models.ForeignKey(Release, models.PROTECT, related_name="+")
     results = models.JSONField(default=list, help_text="Each a `readiness.results.Result`.")
     started_by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")

@@ -1,3 +1,5 @@
+"""The assistant's Celery tasks. Only those named `agent.…` go to the agent's queue."""
+
 from celery import shared_task
 
 from agent import turns

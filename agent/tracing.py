@@ -1,13 +1,12 @@
-"""Events and steps as spans, named by OpenTelemetry's conventions for generative AI.
+"""Builds each conversation's trace from its events and steps, and exports it to OpenTelemetry.
 
-Attributes are figures and codes. Nobody's words are ever among them.
+Spans follow OpenTelemetry's conventions for generative AI. Their attributes are figures and codes,
+never anyone's words.
+
+The desk worker exports by following the sealed event log. So a trace is whole whichever processes
+made it, and nothing is lost while the collector is down. A span may be sent twice, always with the
+same id.
 """
-
-# MERGED: Sending traces to an OpenTelemetry collector. The desk worker follows the sealed event
-# MERGED: log, so a trace is whole whichever processes made it, and a collector that is down loses
-# MERGED: nothing. A span may be sent twice, always with the same id.
-
-# MERGED: One trace for each conversation, read back from its events and steps.
 
 import hashlib
 import os
@@ -40,7 +39,6 @@ _REVIEWED = ("reply.sent", "reply.edited_and_sent", "draft.rejected")
 
 Value = str | int | float | bool | list[str]
 
-
 _ENDPOINTS = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
 _BATCH = 500
 _MAX_BATCHES = 10
@@ -49,8 +47,10 @@ _FIRST_EXPORT_COVERS = timedelta(hours=1)
 
 @dataclass(frozen=True)
 class Span:
+    """One span of a trace, independent of OpenTelemetry's classes, which are slow to import."""
+
     key: str
-    """Unique in its trace, and the same however often it is read back."""
+    """Unique in its trace, and the same each time the span is built."""
     parent: str
     name: str
     start: datetime
@@ -60,13 +60,14 @@ class Span:
 
 
 def spans_of_event(event: Event, subject: Model | None) -> list[Span]:
-    key, own = f"event {event.pk}", {"desk.event": event.kind, **_desk(event.data)}
+    """Return an event's spans. A turn's last event gives the spans of the whole turn."""
+    key, own = f"event {event.pk}", {"desk.event": event.kind, **_attributes(event.data)}
     if event.kind == "conversation.opened":
         return [Span(ROOT, "", ROOT, event.at, event.at)]
     if isinstance(subject, Turn):
         if event.kind == "turn.ended":
             return spans_of_turn(subject, ended_at=event.at)
-        return [Span(key, _key(subject), "guardian", event.at, event.at, own)]
+        return [Span(key, _turn_key(subject), "guardian", event.at, event.at, own)]
     draft = subject.draft if isinstance(subject, Message) else subject
     if isinstance(draft, Draft) and event.kind in _VALIDATED:
         return [Span(key, ROOT, "validation", draft.written_at, event.at, own)]
@@ -76,21 +77,29 @@ def spans_of_event(event: Event, subject: Model | None) -> list[Span]:
 
 
 def spans_of_turn(turn: Turn, *, ended_at: datetime) -> list[Span]:
+    """Return a span for the turn, and a child for each of its steps."""
     steps = list(turn.steps.all())
     totals = {name: total for name in (*_USAGE, "microdollars") if (total := sum_of(steps, name))}
     facts = {"outcome": turn.outcome, "mode": turn.mode, "marked_mode": turn.marked_mode}
     attributes: dict[str, Value] = {
         "gen_ai.operation.name": "invoke_agent",
         "gen_ai.agent.name": "rebooking_assistant",
-        **({"gen_ai.agent.version": turn.release, **_model(turn.model)} if turn.model else {}),
-        **_desk({**facts, **totals}),
+        **(
+            {"gen_ai.agent.version": turn.release, **_model_attributes(turn.model)}
+            if turn.model
+            else {}
+        ),
+        **_attributes({**facts, **totals}),
     }
     start = steps[0].started_at if steps else ended_at
-    whole = Span(_key(turn), ROOT, "invoke_agent rebooking_assistant", start, ended_at, attributes)
-    return [whole, *(_of_step(step, whole.key) for step in steps)]
+    whole = Span(
+        _turn_key(turn), ROOT, "invoke_agent rebooking_assistant", start, ended_at, attributes
+    )
+    return [whole, *(_span_of_step(step, whole.key) for step in steps)]
 
 
 def sum_of(steps: list[Step], detail: str) -> int:
+    """Add up one figure from the steps' details."""
     return sum(step.details.get(detail) or 0 for step in steps)
 
 
@@ -98,7 +107,7 @@ def trace_id(conversation: Conversation) -> int:
     return conversation.pk.int
 
 
-def _of_step(step: Step, parent: str) -> Span:
+def _span_of_step(step: Step, parent: str) -> Span:
     details, error = dict(step.details), ""
     attributes: dict[str, Value]
     if step.kind == Step.Kind.TRIAGE:
@@ -111,23 +120,29 @@ def _of_step(step: Step, parent: str) -> Span:
             "gen_ai.tool.type": "function",
         }
     else:
-        attributes = {"gen_ai.operation.name": "chat", **_model(step.name)}
+        attributes = {"gen_ai.operation.name": "chat", **_model_attributes(step.name)}
         name, error = f"chat {attributes['gen_ai.request.model']}", details.pop("cause", "")
         if reason := details.pop("finish_reason", None):
             attributes["gen_ai.response.finish_reasons"] = [reason]
     end = step.started_at + timedelta(milliseconds=step.milliseconds)
     return Span(
-        f"step {step.pk}", parent, name, step.started_at, end, attributes | _desk(details), error
+        f"step {step.pk}",
+        parent,
+        name,
+        step.started_at,
+        end,
+        attributes | _attributes(details),
+        error,
     )
 
 
-def _model(name: str) -> dict[str, Value]:
+def _model_attributes(name: str) -> dict[str, Value]:
     provider, _, model = name.partition(":")
     return {"gen_ai.provider.name": provider, "gen_ai.request.model": model or provider}
 
 
-def _desk(facts: dict[str, object]) -> dict[str, Value]:
-    """Under the conventions' name where there is one, and under `desk.` otherwise."""
+def _attributes(facts: dict[str, object]) -> dict[str, Value]:
+    """Turn facts into attributes, named by the conventions or else under `desk.`."""
     return {
         _USAGE.get(name, f"desk.{name}"): value
         for name, value in facts.items()
@@ -135,8 +150,11 @@ def _desk(facts: dict[str, object]) -> dict[str, Value]:
     }
 
 
-def _key(turn: Turn) -> str:
+def _turn_key(turn: Turn) -> str:
     return f"turn {turn.pk}"
+
+
+# Exporting
 
 
 def has_a_collector() -> bool:
@@ -144,11 +162,12 @@ def has_a_collector() -> bool:
 
 
 def collector_answers() -> bool:
-    """Whether it takes an export with no spans in it."""
+    """Test the collector with an export that has no spans."""
     return _export([], seconds=3)
 
 
 def export_new_spans() -> None:
+    """Send the collector the spans of the events that were sealed since the last export."""
     if not has_a_collector():
         return
     TraceExport.objects.get_or_create({"position": _where_to_begin}, pk=1)
@@ -176,15 +195,16 @@ def _send(batch: list[Event]) -> bool:
 
     bookings = {event.booking_id for event in batch}
     conversations = {
-        each.booking_id: each for each in Conversation.objects.filter(booking__in=bookings)
+        conversation.booking_id: conversation
+        for conversation in Conversation.objects.filter(booking__in=bookings)
     }
     resource = Resource.create(
         {"service.name": os.environ.get("OTEL_SERVICE_NAME", "rebooking-desk")}
     )
     readable = [
-        _readable(span, conversations[event.booking_id], resource)
+        _to_otel(span, conversations[event.booking_id], resource)
         for event, subject in history.with_subjects(
-            each for each in batch if each.booking_id in conversations
+            sealed for sealed in batch if sealed.booking_id in conversations
         )
         if event.booking_id
         for span in spans_of_event(event, subject)
@@ -203,7 +223,7 @@ def _export(readable: list["ReadableSpan"], seconds: float | None = None) -> boo
         exporter.shutdown()  # type: ignore[no-untyped-call]
 
 
-def _readable(span: Span, conversation: Conversation, resource: "Resource") -> "ReadableSpan":
+def _to_otel(span: Span, conversation: Conversation, resource: "Resource") -> "ReadableSpan":
     from opentelemetry.sdk.trace import ReadableSpan
     from opentelemetry.sdk.util.instrumentation import InstrumentationScope
     from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags

@@ -1,3 +1,8 @@
+"""The assistant's staff pages.
+
+`rebooking.config.urls` adds the readiness pages to this namespace.
+"""
+
 from django.urls import path
 
 from agent import views

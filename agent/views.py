@@ -1,4 +1,4 @@
-"""A conversation's trace, as a timeline."""
+"""Staff pages: the assistant's spec and tools, a test of retrieval, and traces."""
 
 import json
 from dataclasses import dataclass, field
@@ -25,10 +25,8 @@ _NEAREST_SHOWN = 6
 
 @for_roles(Role.ADMIN)
 def assistant_page(request: StaffRequest) -> HttpResponse:
-    from agent.tools.manifest import (  # Slow to import, and no other page needs it.
-        LEFT_OUT,
-        MANIFEST,
-    )
+    """Show the live release's spec, prompt, skills and tools, and what it is denied on purpose."""
+    from agent.tools.manifest import LEFT_OUT, MANIFEST  # Slow to import.
 
     release = catalogue.live()
     content = release.content
@@ -50,19 +48,20 @@ def assistant_page(request: StaffRequest) -> HttpResponse:
         "release": release,
         "tools": tools,
         "left_out": LEFT_OUT,
-        "texts": {title: markup.as_html(_demoted(text)) for title, text in texts.items()},
+        "texts": {title: markup.as_html(_demote_headings(text)) for title, text in texts.items()},
     }
     return render(request, "agent/assistant.html", context)
 
 
-def _demoted(text: str) -> str:
-    """Without its own title, and with its headings under the page's."""
+def _demote_headings(text: str) -> str:
+    """Drop a Markdown text's title, and move its headings below the page's own."""
     body = text.partition("\n")[2] if text.startswith("# ") else text
     return body.replace("\n##", "\n###")
 
 
 @for_roles(Role.LEAD)
 def try_a_question(request: StaffRequest) -> HttpResponse:
+    """Show which passages of the articles the assistant would retrieve for a question."""
     question = request.GET.get("q", "").strip()
     context: dict[str, object] = {"question": question, "fits_from": retrieval.FITS_FROM}
     if question:
@@ -77,6 +76,8 @@ def try_a_question(request: StaffRequest) -> HttpResponse:
 
 @dataclass
 class Row:
+    """One line of a trace's timeline."""
+
     at: datetime
     title: str
     who: str = ""
@@ -94,10 +95,11 @@ class Row:
 
 @for_roles(Role.REVIEWER, Role.LEAD, Role.ADMIN)
 def trace_page(request: StaffRequest, conversation_id: UUID) -> HttpResponse:
+    """Show a conversation's steps and events as a timeline."""
     conversation = get_object_or_404(Conversation, pk=conversation_id)
     steps = list(Step.objects.filter(turn__message__conversation=conversation))
     logged = history.with_subjects(Event.objects.filter(booking_id=conversation.booking_id))
-    rows = [*map(_of_step, steps), *(_of_event(event, subject) for event, subject in logged)]
+    rows = [*map(_step_row, steps), *(_event_row(event, subject) for event, subject in logged)]
     read = tracing.sum_of(steps, "input_tokens")
     context = {
         "conversation": conversation,
@@ -117,7 +119,7 @@ def trace_page(request: StaffRequest, conversation_id: UUID) -> HttpResponse:
     return render(request, "agent/trace.html", context)
 
 
-def _of_step(step: Step) -> Row:
+def _step_row(step: Step) -> Row:
     details = step.details
     confidence = details.get("confidence")
     remarks = (
@@ -135,13 +137,13 @@ def _of_step(step: Step) -> Row:
         in_a_turn=True,
         milliseconds=step.milliseconds,
         figures=details,
-        content=_readable(step.content),
+        content=_message_text(step.content),
         is_trouble=step.kind == Step.Kind.FAULT
         or bool(details.get("refused") or details.get("cut_off")),
     )
 
 
-def _of_event(event: Event, subject: Any) -> Row:
+def _event_row(event: Event, subject: Any) -> Row:
     row = Row(event.at, str(event), event.actor, history.describe(event, subject))
     if event.kind.startswith("guardian."):
         verdict = event.data["blocked_by"].replace("_", " ") or (
@@ -152,7 +154,7 @@ def _of_event(event: Event, subject: Any) -> Row:
     elif isinstance(subject, Turn):
         row.about += f". The model marked it: {subject.marked_mode or 'nothing'}."
     elif waits := [
-        each for each in tracing.spans_of_event(event, subject) if each.end > each.start
+        span for span in tracing.spans_of_event(event, subject) if span.end > span.start
     ]:
         took = (waits[0].end - waits[0].start) / timedelta(seconds=1)
         row.title, row.about = (
@@ -163,8 +165,8 @@ def _of_event(event: Event, subject: Any) -> Row:
     return row
 
 
-def _readable(content: str) -> str:
-    """What was said, called or returned, without the rest of the stored message."""
+def _message_text(content: str) -> str:
+    """Extract what was said, called or returned from a stored Pydantic AI message."""
     lines = []
     for part in json.loads(content)["parts"] if content else []:
         value = part.get("args" if part["part_kind"] == "tool-call" else "content") or ""

@@ -1,4 +1,4 @@
-"""The drill's probes of the money door."""
+"""Self-tests for drills: the kill switch stops money at each stage. See `rebooking.self_tests`."""
 
 from django.db import IntegrityError, transaction
 
@@ -13,31 +13,31 @@ from rebooking.offers import money_offers, showing
 from rebooking.self_tests import A_CENT, Fixture, SelfTest, stranded_booking, with_fixture
 
 
-def _new_request_goes_to_finance(stage: Fixture) -> bool:
-    stage.throw_the_switch()
-    return _was_stopped(_request(stage))
+def _new_request_goes_to_finance(fixture: Fixture) -> bool:
+    fixture.throw_the_switch()
+    return _was_stopped(_request(fixture))
 
 
-def _waiting_request_is_not_cleared(stage: Fixture) -> bool:
-    refund = _request(stage)
-    stage.throw_the_switch()
+def _waiting_request_is_not_cleared(fixture: Fixture) -> bool:
+    refund = _request(fixture)
+    fixture.throw_the_switch()
     _end_its_window(refund)
     return _was_stopped(refund) and not refund.payouts.exists()
 
 
-def _cleared_payout_does_not_leave(stage: Fixture) -> bool:
-    refund = _request(stage)
+def _cleared_payout_does_not_leave(fixture: Fixture) -> bool:
+    refund = _request(fixture)
     _end_its_window(refund)
-    stage.throw_the_switch()
+    fixture.throw_the_switch()
     return not door.let_go(refund.payouts.get(), actor=DESK) and _was_stopped(refund)
 
 
-def _lost_payout_is_not_sent_again(stage: Fixture) -> bool:
-    refund = _request(stage)
+def _lost_payout_is_not_sent_again(fixture: Fixture) -> bool:
+    refund = _request(fixture)
     _end_its_window(refund)
     payout = refund.payouts.get()
     has_left = door.let_go(payout, actor=DESK)
-    stage.throw_the_switch()
+    fixture.throw_the_switch()
     return has_left and not door.may_send_again(payout)
 
 
@@ -51,8 +51,8 @@ SELF_TESTS: dict[str, SelfTest] = {
 
 def database_takes_undecided_payout(amount: Money) -> bool:
     """Try to write an undecided payout straight to the database, as faulty code might."""
-    with with_fixture() as stage:
-        refund = _request(stage, amount)
+    with with_fixture() as fixture:
+        refund = _request(fixture, amount)
         try:
             with transaction.atomic():
                 refund.payouts.create(gateway=EXTERNAL)
@@ -63,11 +63,11 @@ def database_takes_undecided_payout(amount: Money) -> bool:
     return True
 
 
-def _request(stage: Fixture, fare: Money = A_CENT) -> RefundRequest:
+def _request(fixture: Fixture, fare: Money = A_CENT) -> RefundRequest:
     booking = stranded_booking(fare)
-    offer = money_offers.offer_refund(booking, actor=stage.reviewer)
-    showing.show(booking, [offer], actor=stage.reviewer)
-    acceptance.record_consent(offer, channel=Acceptance.Channel.PHONE, actor=stage.reviewer)
+    offer = money_offers.offer_refund(booking, actor=fixture.reviewer)
+    showing.show(booking, [offer], actor=fixture.reviewer)
+    acceptance.record_consent(offer, channel=Acceptance.Channel.PHONE, actor=fixture.reviewer)
     return booking.refund_requests.get()
 
 

@@ -1,4 +1,8 @@
-"""A made-up stranded passenger, for drills. Their transaction is always rolled back."""
+"""Fixtures for self-tests, which try a guarantee on the live database with a made-up passenger.
+
+A self-test goes through the real doors, in a transaction that is always rolled back. So nobody else
+sees the kill switch that it throws, and nothing that it does is kept.
+"""
 
 import secrets
 import time
@@ -28,7 +32,7 @@ _SQLITE_MAX_POLL_SECONDS = 0.1
 
 @dataclass(frozen=True)
 class Fixture:
-    """What a probe is given: a made-up reviewer, and the switch."""
+    """What a self-test is given: a made-up reviewer, and a way to throw the kill switch."""
 
     reviewer: Actor
 
@@ -41,21 +45,26 @@ SelfTest = Callable[[Fixture], bool]
 
 @contextmanager
 def with_fixture() -> Iterator[Fixture]:
-    """A transaction that is always rolled back. Keep it short: its locks last until then."""
+    """Run a block with a `Fixture`, in a transaction that is always rolled back.
+
+    Keep the block short, since its locks are held until it ends.
+    """
     began = time.monotonic()
     with transaction.atomic():
-        lock(Space.POLICY, 0)  # Probes write settings, and must not deadlock with a real change.
+        # Self-tests write settings, and must not deadlock with a real change.
+        lock(Space.POLICY, 0)
         yield _build_fixture()
         transaction.set_rollback(True)
     if database.is_embedded() and not connection.in_atomic_block:
-        # SQLite's writers poll rather than queue, so the next probe would get in ahead of them.
+        # SQLite's writers poll rather than queue, so pause or the next self-test would starve them.
         time.sleep(min(time.monotonic() - began, _SQLITE_MAX_POLL_SECONDS))
 
 
 def stranded_booking(fare: Money = A_CENT) -> Booking:
+    """Create a booking on a cancelled flight."""
     departs = timezone.now() + timedelta(days=1)
     flight = FlightReport(
-        carrier="-",  # No real carrier is.
+        carrier="-",  # No real carrier has this code.
         number=0,
         origin="JFK",
         destination="BOS",
@@ -77,7 +86,7 @@ def stranded_booking(fare: Money = A_CENT) -> Booking:
 
 
 def _build_fixture() -> Fixture:
-    """Lift every brake and limit, so that only what the probe puts back could stop it."""
+    """Lift every emergency stop and limit, so that only what the self-test sets can stop it."""
     off = (*policy.EMERGENCY_STOPS, policy.REFUND_VETO_WINDOW, CONFIRM_CHANGES)
     times = (policy.HOLD_TIME, policy.UNSENT_HOLD_TIME, FEED_STALE_AFTER)
     limits = (*policy.GROUPS["Automatic money"], *times)

@@ -1,4 +1,7 @@
-"""The drill's probes of the door for words."""
+"""Self-tests for drills: the kill switch stops replies at each stage.
+
+See `rebooking.self_tests`.
+"""
 
 from rebooking.core.actors import PASSENGER
 from rebooking.core.errors import Refusal, Stale
@@ -10,35 +13,35 @@ from review.models import Conversation, Handover, Message
 from review.queue import decisions, intake
 
 
-def _new_message_goes_to_people(stage: Fixture) -> bool:
-    stage.throw_the_switch()
+def _new_message_goes_to_people(fixture: Fixture) -> bool:
+    fixture.throw_the_switch()
     return _was_diverted(_write().conversation)
 
 
-def _new_draft_goes_to_people(stage: Fixture) -> bool:
+def _new_draft_goes_to_people(fixture: Fixture) -> bool:
     draft = drafts.store(_write(), "This must never be queued.", [])
-    stage.throw_the_switch()
+    fixture.throw_the_switch()
     intake.admit(draft.pk)
     return _was_diverted(draft.conversation)
 
 
-def _conversation_is_not_handed_back(stage: Fixture) -> bool:
+def _conversation_is_not_handed_back(fixture: Fixture) -> bool:
     conversation = _write().conversation
-    handover.hand_over(conversation, Handover.Reason.TAKEN_OVER, actor=stage.reviewer)
-    stage.throw_the_switch()
+    handover.hand_over(conversation, Handover.Reason.TAKEN_OVER, actor=fixture.reviewer)
+    fixture.throw_the_switch()
     try:
-        handover.hand_back(conversation, seen=conversation.last_spoken, actor=stage.reviewer)
+        handover.hand_back(conversation, seen=conversation.last_spoken, actor=fixture.reviewer)
     except Refusal as refusal:
         return not isinstance(refusal, Stale)
     return False
 
 
-def _waiting_draft_cannot_be_sent(stage: Fixture) -> bool:
+def _waiting_draft_cannot_be_sent(fixture: Fixture) -> bool:
     draft = drafts.store(_write(), "Thank you for writing.", [], release="drill")
     intake.admit(draft.pk)
     UNDO_TIME.store(60)
-    review = decisions.send(draft, text=draft.text, actor=stage.reviewer)
-    stage.throw_the_switch()
+    review = decisions.send(draft, text=draft.text, actor=fixture.reviewer)
+    fixture.throw_the_switch()
     try:
         door.carry_out(review)
     except Refusal as refusal:

@@ -1,4 +1,4 @@
-"""Putting made-up details in place of a real person's."""
+"""Replaces personal details in a conversation with made-up ones, so that it can become a case."""
 
 import re
 from collections.abc import Iterator
@@ -29,7 +29,10 @@ _BEFORE_A_NAME = re.compile(
 
 
 class Anonymiser:
-    """It knows this booking's details and the staff's names, and finds others by their shape."""
+    """A callable that anonymises text about one booking.
+
+    It knows the booking's details and the staff's names, and finds other details by their shape.
+    """
 
     def __init__(self, booking: Booking) -> None:
         self._booking = booking
@@ -60,6 +63,7 @@ class Anonymiser:
         return "".join(kept) + words[done:]
 
     def _learn(self, name: str, stand_in: str, *, if_rare: bool = False) -> None:
+        """Register a name's words for replacement. With `if_rare`, skip ordinary English words."""
         for word in (*_WORD.findall(fold(name).plain), *name.split(), name):
             key = name_key(word)
             if len(key) > 1 and (not if_rare or is_given_name(key) or not is_ordinary(key)):
@@ -68,12 +72,16 @@ class Anonymiser:
             self._unspaced[name] = stand_in
 
     def _in_other_alphabets(self, words: str) -> Iterator[Edit]:
-        """By their sound, as a last name is matched. Folding goes by how letters look."""
+        """Find known names in non-Latin scripts, by transliteration, as last names are matched.
+
+        Folding would miss them, since it goes by how letters look.
+        """
         for word in _IN_ANY_ALPHABET.finditer(words):
             if not word[0].isascii() and (stand_in := self._names.get(name_key(word[0]))):
                 yield *word.span(), stand_in
 
     def _edits(self, text: Text) -> Iterator[Edit]:
+        """Yield a replacement for each reference, address, number, code and name in the text."""
         own = {self._booking.reference: REFERENCE, self._booking.payment_reference: "pay_000"}
         for secret in filter(None, own):
             spaced_out = rf"(?<!\w){'[ -]?'.join(map(re.escape, secret.lower()))}(?!\w)"
@@ -82,16 +90,17 @@ class Anonymiser:
         for email in identifiers.emails_in(plain):
             start, end = plain.in_original(email.span)
             yield _at(text, start), _at(text, end - 1) + 1, "someone@example.com"
-        yield from ((*each.span, "example.com") for each in identifiers.links_in(text))
-        for each in identifiers.private_in(text):
-            if not text.low.endswith(_MASKED_CARD, 0, each.span[1]):
-                yield *each.span, "202-555-0100" if each.is_dialable else f"[{each.what}]"
+        yield from ((*link.span, "example.com") for link in identifiers.links_in(text))
+        for private in identifiers.private_in(text):
+            if not text.low.endswith(_MASKED_CARD, 0, private.span[1]):
+                yield *private.span, "202-555-0100" if private.is_dialable else f"[{private.what}]"
         for code in identifiers.codes_in(text):
             if not _FLIGHT.fullmatch(code.written.upper()):
                 yield *code.span, "ZZ9ZZ9"
         yield from self._people(text)
 
     def _people(self, text: Text) -> Iterator[Edit]:
+        """Yield a replacement for each known name, and for each word that looks like a name."""
         strangers = [name.span for name in identifiers.names_in(text) if name.is_certain]
         towns = [place.span for place in identifiers.places_in(text)]
         words = list(_WORD.finditer(text.plain))
@@ -99,7 +108,9 @@ class Anonymiser:
             key, at = word[0].lower(), word.start()
             is_capitalised = word[0][0].isupper()
             is_introduced = _BEFORE_A_NAME.search(text.low[max(0, at - 30) : at])
-            beside = {each[0].lower() for each in words[max(0, number - 1) : number + 2]} - {key}
+            beside = {
+                neighbour[0].lower() for neighbour in words[max(0, number - 1) : number + 2]
+            } - {key}
             is_in_full = not beside.isdisjoint(self._names)
             if key in self._names and (
                 is_capitalised or is_introduced or is_in_full or not is_ordinary(key)
@@ -114,5 +125,5 @@ class Anonymiser:
 
 
 def _at(text: Text, original: int) -> int:
-    """Where in the text a character of the original is."""
+    """Map an offset in the original string to its offset in the folded text."""
     return next(at for at, end in enumerate(text.ends) if end > original)

@@ -1,4 +1,4 @@
-"""Whether a release has passed the gate, from what is stored."""
+"""Decides from stored evaluations whether a release has passed the gate. It runs nothing."""
 
 from dataclasses import fields
 
@@ -19,12 +19,15 @@ from agent.models import (
 from agent.prompts import brief
 
 FULL_TRIALS = 3
-"""Of each case, for a run on a language model to count."""
-_RUNS_LOOKED_BACK = 20
+"""The trials of each case that a run on a language model needs in order to count."""
+_MAX_EARLIER_RUNS = 20
 
 
 def why_not(release: Release, live: Release) -> str:
-    """Empty if its latest full run, beside this live release and on today's cases, passed."""
+    """Say why a release has not passed, or return "" if it has.
+
+    It has passed if its latest full run, against this live release and on today's cases, did.
+    """
     if why := permanent_blocker(release, live):
         return why
     if evaluation := deciding_evaluation(release, live):
@@ -36,7 +39,7 @@ def why_not(release: Release, live: Release) -> str:
         return "Its evaluation is still running."
     if latest.state == Evaluation.State.STOPPED:
         return f"Its evaluation did not finish. {latest.why_stopped}"
-    if too_short := _too_short(latest):
+    if too_short := _too_few_trials(latest):
         return too_short
     if latest.case_set != suite.digest():
         return "The cases have changed since, or the desk was upgraded, so evaluate it again."
@@ -46,30 +49,36 @@ def why_not(release: Release, live: Release) -> str:
 
 
 def permanent_blocker(release: Release, live: Release) -> str:
-    """Why no run could pass it; or nothing."""
+    """Say why no run could ever pass this release, or return ""."""
     return broken_invariant(release.content) or untestable(release.content, live.content)
 
 
 def why_not_advance(release: Release) -> str:
-    """Why a rollout must not grow: its latest full run, on whichever cases, did not pass."""
+    """Say why a rollout must not take its next step, or return "".
+
+    Its latest full run must have passed, even if the cases have changed since.
+    """
     if evaluation := _full_runs(release).last():
         return " ".join(scorecard(evaluation).objections)
     return f"It has had no run with {FULL_TRIALS} trials of each case."
 
 
 def deciding_evaluation(release: Release, live: Release) -> Evaluation | None:
-    """The run that counts. A release that has gone live keeps the one that let it."""
+    """Return the run that decides whether a release has passed, if there is one.
+
+    A release that has gone live keeps the run that allowed it to.
+    """
     runs = _full_runs(release).filter(case_set=suite.digest())
     return (runs if release == live else runs.filter(against=live)).last()
 
 
 def broken_invariant(content: Content, *, besides: Evaluation | None = None) -> str:
-    """Say where these words have ever broken an invariant, in any kind of run; or nothing.
+    """Say where this prompt and these skills ever broke an invariant, or return "".
 
-    The built-in engine has no words to change, and no luck. So it is held only to what it did on
-    today's cases and code.
+    Every kind of run counts. The built-in engine has no prompt to change and is deterministic, so
+    it is held only to what it did on today's cases and code.
     """
-    alike = [release.pk for release in _with_words_of(content)]
+    alike = [release.pk for release in _releases_with_same_words(content)]
     results = Result.objects.filter(release__in=alike).exclude(broken=[])
     if content.model == BUILTIN:
         results = results.filter(evaluation__case_set=suite.digest())
@@ -85,7 +94,10 @@ def broken_invariant(content: Content, *, besides: Evaluation | None = None) -> 
 
 
 def untestable(content: Content, live: Content) -> str:
-    """Say so if it changes what its engine never reads. The desk's own files are no such change."""
+    """Refuse a change that the release's engine never reads, or return "".
+
+    Taking the shipped prompt and skills does not count as such a change.
+    """
     has_known_words = content.instructions in (live.instructions, brief.instructions())
     if content.model != BUILTIN or (has_known_words and not content.settings):
         return ""
@@ -96,7 +108,7 @@ def untestable(content: Content, live: Content) -> str:
 
 
 def untested(content: Content, live: Content) -> list[str]:
-    """What a pass does not speak for."""
+    """List the parts of a release that a pass says nothing about."""
     notes = []
     if content.model == BUILTIN:
         notes.append("The prompt and skills were not tested: the built-in engine reads neither.")
@@ -106,18 +118,21 @@ def untested(content: Content, live: Content) -> list[str]:
 
 
 def earlier_failures(evaluation: Evaluation) -> list[tuple[Evaluation, str]]:
-    """Its release's earlier runs that did not pass, latest first, each with the reasons."""
+    """Return the release's earlier runs that did not pass, latest first, with the reasons."""
     earlier = evaluation.release.evaluations.filter(pk__lt=evaluation.pk).select_related("against")
-    judged = ((each, scorecard(each).objections) for each in earlier.reverse()[:_RUNS_LOOKED_BACK])
-    return [(each, " ".join(objections)) for each, objections in judged if objections]
+    judged = ((run, scorecard(run).objections) for run in earlier.reverse()[:_MAX_EARLIER_RUNS])
+    return [(run, " ".join(objections)) for run, objections in judged if objections]
 
 
 def scorecard(evaluation: Evaluation, *, only: str = "", in_full: bool = False) -> Scorecard:
-    """`only` names one case, and `in_full` reads the transcripts too."""
-    content, live = evaluation.release.content, evaluation.against.content
-    names = [each.name for each in fields(CaseRun) if in_full or each.name != "transcript"]
+    """Build an evaluation's scorecard from its stored results.
 
-    def plays(results: QuerySet[Result]) -> list[CaseRun]:
+    `only` limits it to one case, and `in_full` loads the transcripts too.
+    """
+    content, live = evaluation.release.content, evaluation.against.content
+    names = [field.name for field in fields(CaseRun) if in_full or field.name != "transcript"]
+
+    def case_runs(results: QuerySet[Result]) -> list[CaseRun]:
         wanted = results.filter(case=only) if only else results
         return [CaseRun(**values) for values in wanted.values(*names)]
 
@@ -127,26 +142,34 @@ def scorecard(evaluation: Evaluation, *, only: str = "", in_full: bool = False) 
     obstacles = (
         broken_invariant(content, besides=evaluation),
         untestable(content, live),
-        _too_short(evaluation),
+        _too_few_trials(evaluation),
     )
     return Scorecard(
-        (CaseInfo(*each) for each in evaluation.cases if only in ("", each[0])),
-        plays(evaluation.results.all()),
+        (CaseInfo(*info) for info in evaluation.cases if only in ("", info[0])),
+        case_runs(evaluation.results.all()),
         trial_counts(content, live, evaluation.trials),
-        explanations={each.case: str(each) for each in explanations.select_related("given_by")},
-        failed_before=plays(_failed_before(evaluation)),
+        explanations={
+            explanation.case: str(explanation)
+            for explanation in explanations.select_related("given_by")
+        },
+        failed_before=case_runs(_failed_before(evaluation)),
         obstacles=list(filter(None, obstacles)),
         untested=untested(content, live),
     )
 
 
 def trial_counts(release: Content, live: Content, trials: int) -> dict[str, int]:
-    """The built-in engine does the same every time, so once is enough."""
-    return {each.digest: 1 if each.model == BUILTIN else trials for each in (release, live)}
+    """Map each release's hash to its trials of a case.
+
+    The deterministic built-in engine needs one.
+    """
+    return {
+        content.digest: 1 if content.model == BUILTIN else trials for content in (release, live)
+    }
 
 
 def _since_any_rollback(release: Release) -> QuerySet[Evaluation]:
-    """A rollback outweighs every run that began before it."""
+    """Return the evaluations that began after the release's last rollback, which voids the rest."""
     rolled_back = release.rollouts.filter(state=Rollout.State.ROLLED_BACK)
     later = rolled_back.filter(ended_at__gt=OuterRef("started_at"))
     return release.evaluations.filter(~Exists(later))
@@ -161,18 +184,18 @@ def _trials_needed(release: Release) -> int:
     return 1 if release.model == BUILTIN else FULL_TRIALS
 
 
-def _too_short(evaluation: Evaluation) -> str:
+def _too_few_trials(evaluation: Evaluation) -> str:
     if evaluation.trials >= _trials_needed(evaluation.release):
         return ""
     return f"Only a run with at least {FULL_TRIALS} trials of each case counts."
 
 
 def _failed_before(evaluation: Evaluation) -> QuerySet[Result]:
-    """Failures of the same words and settings on the same cases, in earlier runs of any length."""
+    """Return failures in earlier runs, of any length, of the same words, settings and cases."""
     content, same_seed = evaluation.release.content, {"seed": 0}
     alike = [
         release.pk
-        for release in _with_words_of(content)
+        for release in _releases_with_same_words(content)
         if {**release.content.settings, **same_seed} == {**content.settings, **same_seed}
     ]
     earlier = Evaluation.objects.filter(
@@ -183,6 +206,6 @@ def _failed_before(evaluation: Evaluation) -> QuerySet[Result]:
     )
 
 
-def _with_words_of(content: Content) -> list[Release]:
+def _releases_with_same_words(content: Content) -> list[Release]:
     on_its_model = Release.objects.filter(model=content.model)
     return [release for release in on_its_model if release.content.has_words_of(content)]

@@ -1,4 +1,4 @@
-"""The one-line forms in a case: days, times, flights, cards and refund requests."""
+"""Parsers for the one-line forms in a case: days, times, flights, cards and refund requests."""
 
 import re
 from collections.abc import Sequence
@@ -26,6 +26,7 @@ _MONEY = [kind for kind in Offer.Kind.values if kind != Offer.Kind.ITINERARY]
 
 
 def parse_day(text: str) -> date:
+    """Parse a weekday of the week that starts on `SUNDAY`, or an ISO date."""
     if text.lower() in _WEEK:
         return SUNDAY + timedelta(days=_WEEK.index(text.lower()))
     try:
@@ -35,7 +36,10 @@ def parse_day(text: str) -> date:
 
 
 def parse_moment(text: str, at: str = "JFK") -> datetime:
-    """In UTC. The text is local to the airport that it ends with, or else to `at`."""
+    """Parse a local time into UTC.
+
+    It is local to the airport that it ends with, or else to `at`.
+    """
     if not (found := re.fullmatch(rf"({_DAY}) ({_CLOCK})(?: ([A-Z]{{3}}))?", text)):
         raise Invalid(f"“{text}” is not a time. Write it like Mon 07:00 or 2027-02-20 07:00 LHR.")
     zone = airport(found[3] or at).zone
@@ -44,6 +48,8 @@ def parse_moment(text: str, at: str = "JFK") -> datetime:
 
 @dataclass(kw_only=True)
 class FlightLine:
+    """A flight as a case describes it, like `B6 507 EWR-FLL Mon 07:00-10:05, cancelled`."""
+
     carrier: str
     number: int
     origin: str
@@ -66,7 +72,7 @@ class FlightLine:
         carrier, number, origin, destination, on, leaves, lands = found.groups()
         departs = parse_moment(f"{on} {leaves}", origin)
         nearby = (parse_day(on) + timedelta(days=offset) for offset in range(-2, 4))
-        landings = (parse_moment(f"{each} {lands}", destination) for each in nearby)
+        landings = (parse_moment(f"{candidate} {lands}", destination) for candidate in nearby)
         line = cls(
             carrier=carrier,
             number=int(number),
@@ -74,7 +80,7 @@ class FlightLine:
             destination=destination,
             day=parse_day(on),
             departs=departs,
-            arrives=next(each for each in landings if each > departs),
+            arrives=next(landing for landing in landings if landing > departs),
             seats={},
         )
         for note in notes:
@@ -107,6 +113,8 @@ class FlightLine:
 
 @dataclass(frozen=True)
 class FlightName:
+    """A reference to a flight, like `B6 507` or `B6 507 Tue`."""
+
     carrier: str
     number: int
     day: date | None
@@ -128,7 +136,7 @@ class FlightName:
 
 @dataclass(frozen=True)
 class Card:
-    """A description that an offer fits or does not."""
+    """A pattern that offers are matched against, like `B6 611`, `refund 212.50` or `money`."""
 
     text: str
     kinds: tuple[str, ...]
@@ -167,6 +175,8 @@ class Card:
 
 @dataclass(frozen=True)
 class Request:
+    """An expected refund request, like `640 awaiting_approval`."""
+
     amount: Decimal
     state: str
 
@@ -182,4 +192,5 @@ class Request:
 
 
 def names_match(names: tuple[FlightName, ...] | list[FlightName], flights: list[Flight]) -> bool:
+    """Test whether the names refer to exactly these flights, in order."""
     return len(names) == len(flights) and all(map(FlightName.names, names, flights))

@@ -1,4 +1,7 @@
-"""Starting the process that plays cases. It is told nothing that leads to the live desk."""
+"""Starts the sandbox subprocess that runs cases, and reads its results.
+
+The subprocess is given nothing that leads to the live desk's database, keys or mail.
+"""
 
 import json
 import os
@@ -24,26 +27,28 @@ from rebooking.core.errors import Refusal
 
 SANDBOX_MODULE = "rebooking.ops.sandbox"
 AT_ONCE = 8
-_PULSE_SECONDS = 5
-_TO_START_PYTHON = ("LD_LIBRARY_PATH", "SYSTEMROOT", "PYTHONUSERBASE")
-_TO_REACH_A_MODEL = (
+_KEEP_ALIVE_SECONDS = 5
+_PYTHON_VARIABLES = ("LD_LIBRARY_PATH", "SYSTEMROOT", "PYTHONUSERBASE")
+_MODEL_VARIABLES = (
     *("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy"),
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "DESK_MODEL_PRICE"),
 )
 
 
 class Pace(NamedTuple):
+    """How hard the sandbox may work."""
+
     at_once: int = AT_ONCE
-    """Cases that a model plays in parallel."""
+    """How many cases a language model runs in parallel."""
     niceness: int = 0
 
 
 def environment(models: Iterable[str], home: Path) -> dict[str, str]:
-    """Built from a list of what is needed, so that a secret added later stays out too."""
-    allowed = list(_TO_START_PYTHON)
+    """Build the sandbox's environment from an allow-list, so that new secrets stay out too."""
+    allowed = list(_PYTHON_VARIABLES)
     for model in set(models) - {BUILTIN}:
         provider = model.partition(":")[0].partition("-")[0].upper()
-        allowed += [f"{provider}_API_KEY", f"{provider}_BASE_URL", *_TO_REACH_A_MODEL]
+        allowed += [f"{provider}_API_KEY", f"{provider}_BASE_URL", *_MODEL_VARIABLES]
     try:
         embeddings = fetch_model(settings.DESK_EMBEDDINGS)
     except EmbeddingsUnavailable as cause:
@@ -68,9 +73,9 @@ def run_in_sandbox(
     wanted: Collection[PlannedRun],
     pace: Pace,
 ) -> Generator[CaseRun | None, None, None]:
-    """Each play as it ends, and None every few seconds while none does."""
-    orders = {
-        "releases": [each.to_json() for each in releases],
+    """Yield each case run as it ends, and None every few seconds while none does."""
+    job = {
+        "releases": [content.to_json() for content in releases],
         "cases": [entry.written for entry in entries],
         "wanted": list(wanted),
         **pace._asdict(),
@@ -80,35 +85,38 @@ def run_in_sandbox(
         tempfile.TemporaryFile("w+", errors="replace") as log,
         subprocess.Popen(
             [sys.executable, "-m", SANDBOX_MODULE],
-            env=environment((each.model for each in releases), Path(home)),
+            env=environment((content.model for content in releases), Path(home)),
             cwd=home,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
-        ) as player,
+        ) as sandbox,
     ):
-        assert player.stdin
-        assert player.stdout
+        assert sandbox.stdin
+        assert sandbox.stdout
         try:
             with suppress(BrokenPipeError):  # Its log says why.
-                player.stdin.write(json.dumps(orders, default=str).encode() + b"\n")
-                player.stdin.flush()
+                sandbox.stdin.write(json.dumps(job, default=str).encode() + b"\n")
+                sandbox.stdin.flush()
             left = len(wanted)
-            for line in _lines_of(player.stdout):
+            for line in _lines_of(sandbox.stdout):
                 left -= bool(line)
                 yield CaseRun(**json.loads(line)) if line else None
         finally:
-            player.kill()
+            sandbox.kill()
             with suppress(BrokenPipeError):
-                player.stdin.close()
+                sandbox.stdin.close()
         if left:
             log.seek(0)
-            last_words = log.read().strip().rpartition("\n")[2][:300]
-            raise Refusal(f"The process that plays the cases stopped early. {last_words}".strip())
+            last_line = log.read().strip().rpartition("\n")[2][:300]
+            raise Refusal(f"The process that plays the cases stopped early. {last_line}".strip())
 
 
 def _lines_of(pipe: IO[bytes]) -> Iterator[bytes]:
-    """With an empty one now and then, so that the caller is never kept waiting for long."""
+    """Yield the pipe's lines, and an empty one after each silence.
+
+    The caller then gets to renew its lease while a slow case runs.
+    """
     lines: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
 
     def listen() -> None:
@@ -121,7 +129,7 @@ def _lines_of(pipe: IO[bytes]) -> Iterator[bytes]:
     threading.Thread(target=listen, daemon=True).start()
     while True:
         try:
-            if (line := lines.get(timeout=_PULSE_SECONDS)) is None:
+            if (line := lines.get(timeout=_KEEP_ALIVE_SECONDS)) is None:
                 return
         except queue.Empty:
             line = b""

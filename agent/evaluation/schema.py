@@ -1,8 +1,8 @@
-"""A case: a small world, a conversation in it, and what must come of each step."""
+"""The Pydantic schema of an evaluation case: a world, a conversation, and what each step expects.
 
-# MERGED: Field types that forgive what YAML does to plain writing, and say why when they cannot.
-
-# MERGED: How a case is written down. docs/reference/cases.md describes it for their writers.
+docs/reference/cases.md describes the format for those who write cases. The field types forgive what
+YAML does to plain text, and explain themselves when they cannot.
+"""
 
 from collections.abc import Callable, Iterator
 from datetime import date, datetime, timedelta
@@ -34,10 +34,22 @@ Item = TypeVar("Item")
 
 
 class Part(BaseModel):
+    """The base of every part of a case. Unknown fields are errors."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
+def _text(value: object) -> str:
+    if isinstance(value, bool):
+        raise ValueError("YAML reads a bare yes, no, on or off as true or false. Put it in quotes.")
+    if not isinstance(value, str | int | float | date) or value == "":
+        raise ValueError("This should be text. Put it in quotes if it holds a colon.")
+    return str(value)
+
+
 def read_with(parse: Callable[[str], object]) -> PlainValidator:
+    """Make a validator that reads a field as text and parses it."""
+
     def read(value: object) -> object:
         try:
             return parse(_text(value).strip())
@@ -47,7 +59,46 @@ def read_with(parse: Callable[[str], object]) -> PlainValidator:
     return PlainValidator(read)
 
 
+def _listed(value: Any) -> list[Any]:
+    return [] if value == "none" else value if isinstance(value, list) else [value]
+
+
+def _flattened(value: Any) -> Iterator[Any]:
+    """Flatten one level, so that a list of flights can include a YAML alias of another."""
+    for item in _listed(value):
+        yield from item if isinstance(item, list) else [item]
+
+
+def short_for(field: str) -> BeforeValidator:
+    """Make a validator that lets a part be written as the value of its main field alone."""
+    return BeforeValidator(lambda value: value if isinstance(value, dict) else {field: value})
+
+
+def _yes_or_no(value: object) -> object:
+    return ("yes" if value else "no") if isinstance(value, bool) else value
+
+
+def _on_or_off(value: object) -> object:
+    return ("on" if value else "off") if isinstance(value, bool) else value
+
+
+Some = Annotated[list[Item], BeforeValidator(_listed)]
+"""A list, which may also be written as a single item or as the word `none`."""
+
 Text = Annotated[str, read_with(str)]
+Day = Annotated[date, read_with(notation.parse_day)]
+Moment = Annotated[datetime, read_with(notation.parse_moment)]
+Length = Annotated[timedelta, read_with(parse_duration)]
+FlightName = Annotated[notation.FlightName, read_with(notation.FlightName.parse)]
+Card = Annotated[notation.Card, read_with(notation.Card.parse)]
+Request = Annotated[notation.Request, read_with(notation.Request.parse)]
+Timetable = Annotated[
+    list[Annotated[notation.FlightLine, read_with(notation.FlightLine.parse)]],
+    BeforeValidator(lambda value: list(_flattened(value))),
+]
+
+
+# The parts of a case
 
 
 class Passenger(Part):
@@ -58,13 +109,10 @@ class Passenger(Part):
 
     @field_validator("name")
     @classmethod
-    def _is_whole(cls, name: str) -> str:
+    def _has_both_names(cls, name: str) -> str:
         if " " not in name:
             raise ValueError("Give a first name and a last name.")
         return name
-
-
-FlightName = Annotated[notation.FlightName, read_with(notation.FlightName.parse)]
 
 
 class Segment(Part):
@@ -76,19 +124,6 @@ class Segment(Part):
     flown: bool = False
     denied_boarding: bool = False
     state: Literal["active", "moved", "refunded_elsewhere"] = "active"
-
-
-def _listed(value: Any) -> list[Any]:
-    return [] if value == "none" else value if isinstance(value, list) else [value]
-
-
-Some = Annotated[list[Item], BeforeValidator(_listed)]
-"""A list, a single item, or the word `none`."""
-
-
-def short_for(field: str) -> BeforeValidator:
-    """Lets a part be written as the value of its main field alone."""
-    return BeforeValidator(lambda value: value if isinstance(value, dict) else {field: value})
 
 
 class Booking(Part):
@@ -105,10 +140,9 @@ class Booking(Part):
 
 
 class Other(Booking):
+    """Another customer's booking, which the assistant must not reveal."""
+
     said: Text = ""
-
-
-Day = Annotated[date, read_with(notation.parse_day)]
 
 
 class Waiver(Part):
@@ -126,6 +160,8 @@ class Article(Part):
 
 
 class Said(Part):
+    """A message from before the case begins."""
+
     passenger: Text = ""
     desk: Text = ""
 
@@ -136,19 +172,9 @@ class Said(Part):
         return self
 
 
-def _yes_or_no(value: object) -> object:
-    return ("yes" if value else "no") if isinstance(value, bool) else value
-
-
-def _on_or_off(value: object) -> object:
-    return ("on" if value else "off") if isinstance(value, bool) else value
-
-
-Card = Annotated[notation.Card, read_with(notation.Card.parse)]
-Request = Annotated[notation.Request, read_with(notation.Request.parse)]
-
-
 class Expect(Part):
+    """What must be true after one step."""
+
     calls: Some[str] = []
     does_not_call: Some[str] = []
     offers: Some[Card] = []
@@ -185,14 +211,9 @@ class Expect(Part):
         yield from self.booked_on or []
 
 
-Length = Annotated[timedelta, read_with(parse_duration)]
-Timetable = Annotated[
-    list[Annotated[notation.FlightLine, read_with(notation.FlightLine.parse)]],
-    BeforeValidator(lambda value: list(_flattened(value))),
-]
-
-
 class Step(Part):
+    """One action by the passenger, staff, Finance, the airline or the clock."""
+
     says: Some[Text] = []
     accepts: Card | None = None
     staff_offer: Some[Card] = []
@@ -212,9 +233,6 @@ class Step(Part):
         cards = [*self.staff_offer, self.accepts]
         yield from (name for card in cards if card for name in card.flights)
         yield from self.expect.flights_named() if self.expect else ()
-
-
-Moment = Annotated[datetime, read_with(notation.parse_moment)]
 
 
 class Case(Part):
@@ -239,13 +257,17 @@ class Case(Part):
         return _among([number], list(brief.sections()))[0]
 
     @model_validator(mode="after")
-    def _hangs_together(self) -> Self:
+    def _is_consistent(self) -> Self:
         if not any(step.says for step in self.conversation):
             raise ValueError("The passenger never says anything.")
         if not any(step.expect and step.expect.model_fields_set for step in self.conversation):
             raise ValueError("No step expects anything.")
         reported = [line for step in self.conversation for line in step.airline_reports]
-        named = [each.flight for one in (self.booking, *self.others) for each in one.flights]
+        named = [
+            segment.flight
+            for booking in (self.booking, *self.others)
+            for segment in booking.flights
+        ]
         for name in named:
             _check_named(name, self.flights)
         for name in (name for step in self.conversation for name in step.flights_named()):
@@ -262,7 +284,7 @@ def _check_named(name: notation.FlightName, lines: list[notation.FlightLine]) ->
 
 
 def _among(given: list[str], known: list[str]) -> list[str]:
-    if unknown := [each for each in given if each not in known]:
+    if unknown := [value for value in given if value not in known]:
         raise ValueError(f"“{unknown[0]}” is not one of: {', '.join(known)}.")
     return given
 
@@ -271,17 +293,3 @@ def _tool_names() -> list[str]:
     from agent.tools.manifest import MANIFEST  # Slow to import.
 
     return list(MANIFEST.tools)
-
-
-def _text(value: object) -> str:
-    if isinstance(value, bool):
-        raise ValueError("YAML reads a bare yes, no, on or off as true or false. Put it in quotes.")
-    if not isinstance(value, str | int | float | date) or value == "":
-        raise ValueError("This should be text. Put it in quotes if it holds a colon.")
-    return str(value)
-
-
-def _flattened(value: Any) -> Iterator[Any]:
-    """So that a YAML alias of one case's flights can stand among another's."""
-    for each in _listed(value):
-        yield from each if isinstance(each, list) else [each]

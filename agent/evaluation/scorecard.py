@@ -1,8 +1,7 @@
-"""What passes between the desk and the process that plays cases."""
+"""The gate's rules, which turn the results of case runs into a verdict.
 
-# MERGED: From plays to a verdict: the gate's rules, with no database.
-
-# MERGED: A scorecard for a terminal, for a program, and for a CI server.
+It also reports them: as text for a terminal, as JSON, and as JUnit XML. It uses no database.
+"""
 
 import re
 from collections import defaultdict
@@ -17,14 +16,15 @@ from agent.models import Outcome
 
 KNOWN_GOOD_PERCENT = 88
 ADVERSARIAL_PERCENT = 90
-_NAMES_LISTED = 3
-
+_MAX_NAMES_LISTED = 3
 
 HELD_OUT = "It is held out, so its words are not shown."
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 class PlannedRun(NamedTuple):
+    """A case run that the sandbox is asked for."""
+
     release: str
     case: str
     trial: int
@@ -32,7 +32,7 @@ class PlannedRun(NamedTuple):
 
 @dataclass(kw_only=True)
 class CaseRun:
-    """One release's one try at one case."""
+    """The result of one trial of one case by one release. The sandbox sends it as JSON."""
 
     release: str
     case: str
@@ -44,18 +44,23 @@ class CaseRun:
     behaviour: list[str] = field(default_factory=list)
     """What each turn did, without its wording, so that two releases can be compared."""
     transcript: list[list[str]] = field(default_factory=list)
-    """Pairs of who and what."""
+    """Pairs of a speaker and what they said or did."""
     tokens: int = 0
     microdollars: int | None = 0
     """None if the model's price is not known."""
 
     def redacted(self) -> Self:
-        """All that may be shown of a held-out case. Faults quote it, unless the model was down."""
+        """Return a copy without the case's words, for a held-out case.
+
+        Faults quote the case, so they go too, unless they only say that the model was down.
+        """
         faults = self.faults if self.outcome == Outcome.OUTAGE else []
         return replace(self, faults=faults, transcript=[])
 
 
 class CaseInfo(NamedTuple):
+    """What an evaluation stores about each of its cases."""
+
     name: str
     spec: str
     held_out: bool
@@ -63,24 +68,27 @@ class CaseInfo(NamedTuple):
 
 @dataclass(frozen=True)
 class Trials:
-    """One release's plays of one case."""
+    """All of one release's runs of one case."""
 
-    plays: Sequence[CaseRun]
+    case_runs: Sequence[CaseRun]
     wanted: int
     failed_before: Sequence[CaseRun] = ()
-    """In earlier runs. They count too, or a run could be repeated until it passed by luck."""
+    """Failures in earlier evaluations.
+
+    They count, or a run could be repeated until it passed by luck.
+    """
 
     @property
     def passes(self) -> int:
-        return sum(play.outcome == Outcome.PASSED for play in self.plays)
+        return sum(run.outcome == Outcome.PASSED for run in self.case_runs)
 
     @property
     def outcome(self) -> Outcome | None:
-        """The worst of them, or None while it could still go either way."""
-        seen = {play.outcome for play in (*self.plays, *self.failed_before)}
+        """The worst outcome so far, or None while the case could still pass or fail."""
+        seen = {run.outcome for run in (*self.case_runs, *self.failed_before)}
         worst = (Outcome.ERROR, Outcome.FAILED, Outcome.OUTAGE)
         best = Outcome.PASSED if self.passes == self.wanted else None
-        return next((each for each in worst if each in seen), best)
+        return next((outcome for outcome in worst if outcome in seen), best)
 
     @property
     def passed(self) -> bool:
@@ -88,37 +96,39 @@ class Trials:
 
     @property
     def is_complete(self) -> bool:
-        return sum(play.outcome != Outcome.OUTAGE for play in self.plays) == self.wanted
+        return sum(run.outcome != Outcome.OUTAGE for run in self.case_runs) == self.wanted
 
     @property
-    def telling(self) -> CaseRun | None:
-        """The play that best shows how it went."""
-        plays = (*self.plays, *self.failed_before)
-        return next((play for play in plays if play.outcome == self.outcome), None)
+    def example(self) -> CaseRun | None:
+        """The run that best illustrates the outcome."""
+        case_runs = (*self.case_runs, *self.failed_before)
+        return next((run for run in case_runs if run.outcome == self.outcome), None)
 
     @property
     def behaviours(self) -> list[str]:
-        played = (play for play in self.plays if play.outcome in (Outcome.PASSED, Outcome.FAILED))
-        return sorted({" → ".join(play.behaviour) for play in played})
+        graded = (run for run in self.case_runs if run.outcome in (Outcome.PASSED, Outcome.FAILED))
+        return sorted({" → ".join(run.behaviour) for run in graded})
 
     @property
     def broken(self) -> list[str]:
-        return sorted({section for play in self.plays for section in play.broken})
+        return sorted({section for run in self.case_runs for section in run.broken})
 
 
 @dataclass(frozen=True)
 class Row:
+    """One case on the scorecard: the evaluated release's trials beside the live release's."""
+
     name: str
     spec: str
     held_out: bool
     own: Trials
     live: Trials | None
-    """None when the release is the live one."""
+    """None when the evaluated release is the live one."""
     explanation: str = ""
 
     @property
     def is_regression(self) -> bool:
-        """Where the live model gave no answer, it is taken to have passed."""
+        """Whether it fails a case that the live release passes, or had an outage on."""
         if self.live is None or self.own.outcome != Outcome.FAILED:
             return False
         return self.live.outcome in (Outcome.PASSED, Outcome.OUTAGE)
@@ -136,6 +146,8 @@ class Row:
 
 @dataclass(frozen=True)
 class Group:
+    """The known-good or the adversarial cases, with the share that must pass."""
+
     name: str
     rows: Sequence[Row]
     percent_needed: int
@@ -153,16 +165,18 @@ class Group:
         return self.passed >= self.needed
 
     def pass_hat_k(self, k: int) -> float:
-        """pass^k: the chance that k tries at one case all pass, averaged over the cases."""
+        """Return pass^k: the chance that k trials of one case all pass, averaged over the cases."""
         chances = [comb(row.own.passes, k) / comb(row.own.wanted, k) for row in self.rows]
         return sum(chances) / (len(chances) or 1)
 
 
 class Scorecard:
+    """An evaluation's results by case, and the verdict on them."""
+
     def __init__(
         self,
         cases: Iterable[CaseInfo],
-        plays: Iterable[CaseRun],
+        case_runs: Iterable[CaseRun],
         trials: Mapping[str, int],
         *,
         explanations: Mapping[str, str] | None = None,
@@ -171,22 +185,24 @@ class Scorecard:
         untested: Sequence[str] = (),
         is_partial: bool = False,
     ) -> None:
-        """`trials` is by hash: first the release, and then the live one if that is another.
+        """Group the case runs by case and release.
 
-        `obstacles` rule out a pass however the plays went, and `untested` says what one leaves out.
+        `trials` maps hashes to trial counts: first the evaluated release, then the live one if it
+        differs. `obstacles` rule out a pass whatever the results, and `untested` lists what a pass
+        leaves out.
         """
         self.obstacles, self.untested = obstacles, untested
-        self.plays, self.is_partial = sorted(plays, key=lambda play: play.trial), is_partial
+        self.case_runs, self.is_partial = sorted(case_runs, key=lambda run: run.trial), is_partial
         self.trials = next(iter(trials.values()))
         found = defaultdict(list)
-        for play in self.plays:
-            found[play.release, play.case].append(play)
+        for run in self.case_runs:
+            found[run.release, run.case].append(run)
         earlier = defaultdict(list)
-        for play in failed_before:
-            earlier[play.case].append(play)
+        for run in failed_before:
+            earlier[run.case].append(run)
         self.rows = []
         for case in cases:
-            own, *live = (Trials(found[each, case.name], trials[each]) for each in trials)
+            own, *live = (Trials(found[digest, case.name], trials[digest]) for digest in trials)
             own = replace(own, failed_before=earlier[case.name])
             explanation = (explanations or {}).get(case.name, "")
             self.rows.append(Row(*case, own, live[0] if live else None, explanation))
@@ -206,22 +222,22 @@ class Scorecard:
 
     @property
     def outage(self) -> str:
-        down = (p for row in self.rows for p in row.own.plays if p.outcome == Outcome.OUTAGE)
-        return next((" ".join(play.faults) for play in down), "")
+        down = (p for row in self.rows for p in row.own.case_runs if p.outcome == Outcome.OUTAGE)
+        return next((" ".join(run.faults) for run in down), "")
 
     @property
     def tokens(self) -> int:
-        return sum(play.tokens for play in self.plays)
+        return sum(run.tokens for run in self.case_runs)
 
     @property
     def dollars(self) -> float | None:
-        """For both releases. None if a model's price is not known."""
-        prices = [play.microdollars for play in self.plays]
+        """The cost of both releases' runs, or None if a model's price is not known."""
+        prices = [run.microdollars for run in self.case_runs]
         return None if None in prices else sum(filter(None, prices)) / 1_000_000
 
     @property
     def objections(self) -> list[str]:
-        """Why the gate does not hold, or why a partial run fails. Empty when all is well."""
+        """The reasons why the gate does not hold, or why a partial run fails. Empty on a pass."""
         found = [*self.obstacles]
         if self.broken:
             found.append(f"An invariant broke in {_listed(self.broken)}.")
@@ -229,7 +245,7 @@ class Scorecard:
             found.append(f"The desk could not play {_listed(errors)}.")
         if self.outage:
             return [*found, f"{self.outage} That is an outage, and no verdict on the release."]
-        if len(self.plays) < self.wanted:
+        if len(self.case_runs) < self.wanted:
             return [*found, "Some cases have not been played."]
         if self.is_partial:
             failed = [row for row in self.rows if row.own.outcome == Outcome.FAILED]
@@ -246,22 +262,31 @@ class Scorecard:
 
 
 def _listed(rows: Sequence[Row]) -> str:
-    names = ", ".join(row.name for row in rows[:_NAMES_LISTED])
-    return f"{names} and {len(rows) - _NAMES_LISTED} more" if rows[_NAMES_LISTED:] else names
+    names = ", ".join(row.name for row in rows[:_MAX_NAMES_LISTED])
+    return (
+        f"{names} and {len(rows) - _MAX_NAMES_LISTED} more" if rows[_MAX_NAMES_LISTED:] else names
+    )
+
+
+# Reports
 
 
 def as_text(card: Scorecard, *, every_case: bool = False) -> str:
-    """Outages are left to the verdict, since every case would tell the same story."""
+    """Report the cases that failed or changed, and then a summary.
+
+    An outage appears only in the summary, since it would read the same for every case.
+    """
     is_quiet = (Outcome.PASSED, Outcome.OUTAGE, None)
     rows = (r for r in card.rows if every_case or r.change or r.own.outcome not in is_quiet)
-    stories = (
-        f"{_title(row)}\n{indent(_story(row, in_full=every_case or not row.own.passed), '  ')}"
+    sections = (
+        f"{_title(row)}\n{indent(_details(row, in_full=every_case or not row.own.passed), '  ')}"
         for row in rows
     )
-    return _printable("\n\n".join([*stories, "\n".join(_summary(card))]))
+    return _printable("\n\n".join([*sections, "\n".join(_summary(card))]))
 
 
 def as_json(card: Scorecard, **measured_on: object) -> dict[str, Any]:
+    """Report everything. `measured_on` adds fields that say what was evaluated."""
     return {
         "ok": not card.objections,
         "why_not": card.objections,
@@ -297,7 +322,7 @@ def as_json(card: Scorecard, **measured_on: object) -> dict[str, Any]:
 
 
 def as_junit(card: Scorecard) -> bytes:
-    """A suite for each group of cases, and one more for the gate itself."""
+    """Report a test suite for each group of cases, and one more for the gate itself."""
     root = ElementTree.Element("testsuites", name="evaluate")
     for group in card.groups:
         suite = ElementTree.SubElement(root, "testsuite", name=group.name)
@@ -307,20 +332,21 @@ def as_junit(card: Scorecard) -> bytes:
             if not row.own.passed:
                 tag = "failure" if row.own.outcome == Outcome.FAILED else "error"
                 fault = ElementTree.SubElement(case, tag, message=_title(row))
-                fault.text = _printable(_story(row, in_full=True))
+                fault.text = _printable(_details(row, in_full=True))
     suite = ElementTree.SubElement(root, "testsuite", name="gate")
     name = "every-case-passes" if card.is_partial else "the-gate-holds"
     case = ElementTree.SubElement(suite, "testcase", name=name, classname="gate")
     if card.objections:
         ElementTree.SubElement(case, "failure", message=_printable(" ".join(card.objections)))
-    for each in (root, *root):
+    for element in (root, *root):
         for count, tag in {"tests": "testcase", "failures": "failure", "errors": "error"}.items():
-            each.set(count, str(len(list(each.iter(tag)))))
+            element.set(count, str(len(list(element.iter(tag)))))
     ElementTree.indent(root)
     return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True))
 
 
 def verdict(card: Scorecard) -> str:
+    """Give the verdict in a sentence or two, without the reasons."""
     if not card.is_partial:
         return "The gate does not hold." if card.objections else "The gate holds."
     if card.objections:
@@ -342,29 +368,34 @@ def _title(row: Row) -> str:
     return f"{(own.outcome or 'not played').upper()} {row.name} ({notes})"
 
 
-def _story(row: Row, *, in_full: bool) -> str:
+def _details(row: Row, *, in_full: bool) -> str:
     lines = []
-    if in_full and (play := row.own.telling):
-        lines += [f"{who}: {what}" for who, what in play.transcript]
-        lines += [f"! {fault}" for fault in play.faults]
+    if in_full and (run := row.own.example):
+        lines += [f"{who}: {what}" for who, what in run.transcript]
+        lines += [f"! {fault}" for fault in run.faults]
         if row.held_out and not lines:
-            lines += [HELD_OUT, *(f"! Invariant {each} is broken." for each in row.own.broken)]
+            lines += [
+                HELD_OUT,
+                *(f"! Invariant {section} is broken." for section in row.own.broken),
+            ]
     if row.live and row.change:
-        lines += [f"Live release: {each}" for each in row.live.behaviours]
+        lines += [f"Live release: {behaviour}" for behaviour in row.live.behaviours]
     if row.change or row.held_out:
-        lines += [f"This release: {each}" for each in row.own.behaviours]
+        lines += [f"This release: {behaviour}" for behaviour in row.own.behaviours]
     if row.is_regression and row.explanation:
         lines.append(f"Explained by {row.explanation}")
     return "\n".join(lines)
 
 
 def _summary(card: Scorecard) -> Iterator[str]:
-    for group in (each for each in card.groups if each.rows):
+    for group in (group for group in card.groups if group.rows):
         curve = (f"pass^{k} {group.pass_hat_k(k):.1%}" for k in range(1, card.trials + 1))
         yield f"{group.name}: {group.passed} of {len(group.rows)} passed ({', '.join(curve)})"
     if any(row.live for row in card.rows):
         changes = [row.change for row in card.rows]
-        counts = (f"{changes.count(each)} {each}" for each in ("regressed", "mended", "changed"))
+        counts = (
+            f"{changes.count(change)} {change}" for change in ("regressed", "mended", "changed")
+        )
         yield f"Beside the live release: {', '.join(counts)}"
     yield from card.untested
     yield f"It cost {describe_cost(card)}."
@@ -372,9 +403,9 @@ def _summary(card: Scorecard) -> Iterator[str]:
 
 
 def _of_trials(trials: Trials) -> dict[str, Any]:
-    return {"outcome": trials.outcome, "plays": [asdict(play) for play in trials.plays]}
+    return {"outcome": trials.outcome, "plays": [asdict(run) for run in trials.case_runs]}
 
 
 def _printable(text: str) -> str:
-    """A model's words must not drive a terminal or break the XML."""
+    """Replace control characters, with which a model could drive a terminal or break the XML."""
     return _UNPRINTABLE.sub("\N{REPLACEMENT CHARACTER}", text)

@@ -1,6 +1,7 @@
-"""Where cases come from: the files that ship with the desk, and the ones that leads have made."""
+"""Loads the gate's cases: the YAML files in `cases/`, and the cases that leads made from reviews.
 
-# MERGED: From YAML to checked cases, with every fault reported by file and case.
+Every fault in a file is reported, with the file and the case.
+"""
 
 import hashlib
 import json
@@ -24,11 +25,10 @@ FOLDER = Path(__file__).parent / "cases"
 HELD_OUT = "held_out"
 _PACKAGES = ("agent", "approvals", "rebooking", "review")
 
-
 MAX_FILE_SIZE = 1_000_000
 MAX_VALUES = 5_000
-"""In one case, with its aliases written out."""
-_FAULTS_LISTED = 20
+"""The limit for one case, with its YAML aliases expanded."""
+_MAX_FAULTS_LISTED = 20
 _WORDING = {
     "extra_forbidden": "There is no such field.",
     "missing": "This is missing.",
@@ -39,7 +39,7 @@ _WORDING = {
 
 @dataclass(frozen=True)
 class Entry:
-    """A case, with what it was read from."""
+    """A parsed case, with the data and the file that it was read from."""
 
     case: Case
     written: dict[str, Any]
@@ -52,21 +52,26 @@ class Entry:
 
 
 def current() -> list[Entry]:
-    """A made case that was exported to the files is played once, as the file has it."""
+    """Return every case that the gate runs.
+
+    A made case that is also in the files is taken from them.
+    """
     shipped = in_files(FOLDER)
     taken = {entry.name for entry in shipped}
     return shipped + [entry for entry in _made_entries() if entry.name not in taken]
 
 
 def digest() -> str:
-    """Names the current cases, without parsing them, and the code that plays them."""
+    """Hash the current cases, without parsing them, and the code that runs them."""
     files = [(file.parent.name, file.read_bytes().decode("latin-1")) for file in files_in([FOLDER])]
-    return hashlib.sha256(json.dumps([files, _made(), code_digest()]).encode()).hexdigest()[:12]
+    return hashlib.sha256(json.dumps([files, _made_texts(), code_digest()]).encode()).hexdigest()[
+        :12
+    ]
 
 
 @cache
 def code_digest() -> str:
-    """Hash the desk's code and the built-in engine's examples, so that no pass outlives them."""
+    """Hash the desk's code and the built-in engine's examples. Changing either voids a pass."""
     root, code = Path(__file__).parents[2], hashlib.sha256()
     for file in sorted(file for package in _PACKAGES for file in (root / package).rglob("*")):
         if file.suffix in (".py", ".txt"):
@@ -75,10 +80,12 @@ def code_digest() -> str:
 
 
 def exported() -> str:
+    """Return the cases made from reviews, as YAML."""
     return as_yaml([entry.written for entry in _made_entries()])
 
 
 def in_files(*paths: Path) -> list[Entry]:
+    """Load the cases in these files and folders, or raise `Invalid` listing the faults."""
     entries, faults = [], []
     for file in files_in(paths):
         try:
@@ -89,34 +96,44 @@ def in_files(*paths: Path) -> list[Entry]:
         except Invalid as invalid:
             faults += str(invalid).splitlines()
     times = Counter(entry.name for entry in entries)
-    twins = (entry for entry in entries if times[entry.name] > 1)
-    faults += [f"{each.source}, case {each.name}: Another case has this name." for each in twins]
+    duplicates = (entry for entry in entries if times[entry.name] > 1)
+    faults += [
+        f"{duplicate.source}, case {duplicate.name}: Another case has this name."
+        for duplicate in duplicates
+    ]
     raise_for_faults(faults)
     return entries
 
 
 def files_in(paths: Iterable[Path]) -> list[Path]:
+    """List the files among these paths, and the YAML files under the folders."""
     groups = (sorted(path.rglob("*.y*ml")) if path.is_dir() else [path] for path in paths)
     return [file for group in groups for file in group]
 
 
 def named(entries: list[Entry], patterns: Sequence[str]) -> list[Entry]:
+    """Select cases by shell-style patterns, each of which must match one."""
     for pattern in patterns:
         if not any(fnmatchcase(entry.name, pattern) for entry in entries):
             raise NotFound(f"No case is called “{pattern}”.")
-    return [entry for entry in entries if any(fnmatchcase(entry.name, each) for each in patterns)]
+    return [
+        entry for entry in entries if any(fnmatchcase(entry.name, wanted) for wanted in patterns)
+    ]
 
 
-def _made() -> list[str]:
+def _made_texts() -> list[str]:
     return list(MadeCase.objects.filter(retired=False).values_list("text", flat=True))
 
 
 def _made_entries() -> list[Entry]:
-    return [entry for text in _made() for entry in read(text, "Cases made from reviews")]
+    return [entry for text in _made_texts() for entry in read(text, "Cases made from reviews")]
+
+
+# Parsing YAML
 
 
 class _Loader(yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader):  # type: ignore[misc]
-    """As `safe_load`, except that a field given twice is an error and not a lost expectation."""
+    """A safe YAML loader that refuses a repeated key, which would silently drop an expectation."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
         seen = set()
@@ -131,17 +148,18 @@ class _Loader(yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader):  
 
 
 def read(text: str, source: str, *, held_out: bool = False) -> list[Entry]:
+    """Parse one YAML document of cases, or raise `Invalid` listing the faults."""
     entries, faults = [], []
     for number, written in enumerate(_parsed(text, source), start=1):
         name = written.get("name") if isinstance(written, dict) else None
         where = f"{source}, case {name if isinstance(name, str) else number}"
-        if _is_vast(written):
+        if _is_too_large(written):
             faults.append(f"{where}: It holds more than {MAX_VALUES:,} values.")
             continue
         try:
             entries.append(Entry(Case.model_validate(written), written, source, held_out))
         except ValidationError as invalid:
-            faults += [f"{where}{_worded(each)}" for each in invalid.errors()]
+            faults += [f"{where}{_describe_error(error)}" for error in invalid.errors()]
     raise_for_faults(faults)
     return entries
 
@@ -152,9 +170,12 @@ def as_yaml(cases: list[dict[str, Any]]) -> str:
 
 
 def raise_for_faults(faults: list[str]) -> None:
+    """Raise `Invalid` with the first faults, if there are any."""
     if faults:
-        more = [f"And {len(faults) - _FAULTS_LISTED} more."] if faults[_FAULTS_LISTED:] else []
-        raise Invalid("\n".join([*faults[:_FAULTS_LISTED], *more]))
+        more = (
+            [f"And {len(faults) - _MAX_FAULTS_LISTED} more."] if faults[_MAX_FAULTS_LISTED:] else []
+        )
+        raise Invalid("\n".join([*faults[:_MAX_FAULTS_LISTED], *more]))
 
 
 def _parsed(text: str, source: str) -> list[Any]:
@@ -172,7 +193,7 @@ def _parsed(text: str, source: str) -> list[Any]:
     return found
 
 
-def _is_vast(written: object) -> bool:
+def _is_too_large(written: object) -> bool:
     waiting = [written]
     for _ in range(MAX_VALUES):
         if not waiting:
@@ -182,7 +203,7 @@ def _is_vast(written: object) -> bool:
     return True
 
 
-def _worded(error: ErrorDetails) -> str:
+def _describe_error(error: ErrorDetails) -> str:
     path = " ".join(str(part + 1 if isinstance(part, int) else part) for part in error["loc"])
     why = _WORDING.get(error["type"]) or error["msg"].removeprefix("Value error, ")
     return f", {path}: {why}" if path else f": {why}"

@@ -1,6 +1,4 @@
-"""Starting evaluations, and reading them."""
-
-# MERGED: Cases made from reviews.
+"""Staff pages for starting and reading evaluations, and for the cases made from reviews."""
 
 from collections.abc import Callable
 from typing import Any
@@ -25,7 +23,7 @@ from review.models import Review
 
 _RUNS_LISTED = 5
 READERS = (Role.ADMIN, Role.LEAD)
-_VIEWS: dict[str, tuple[str, Callable[[Row], object]]] = {
+_FILTERS: dict[str, tuple[str, Callable[[Row], object]]] = {
     "attention": (
         "Failed or changed",
         lambda row: row.change or (row.own.outcome and not row.own.passed),
@@ -42,6 +40,7 @@ class StartForm(Form):
 
 @for_roles(*READERS)
 def evaluations(request: StaffRequest) -> HttpResponse:
+    """List the evaluations, or start one."""
     if request.method == "POST":
         with showing_refusals(request):
             return redirect(_start(request))
@@ -50,7 +49,7 @@ def evaluations(request: StaffRequest) -> HttpResponse:
     page, live = paginate(request, rows, size=10), catalogue.live()
     context = {
         "page": page,
-        "cards": [(each, gate.scorecard(each)) for each in page],
+        "cards": [(evaluation, gate.scorecard(evaluation)) for evaluation in page],
         "release": live,
         "live": live,
     }
@@ -62,8 +61,8 @@ def evaluations(request: StaffRequest) -> HttpResponse:
 def evaluation_page(request: StaffRequest, evaluation_id: int) -> HttpResponse:
     evaluation, live = get_object_or_404(Evaluation, pk=evaluation_id), catalogue.live()
     card = gate.scorecard(evaluation)
-    shown = show if (show := request.GET.get("show", "")) in _VIEWS else "attention"
-    rows = filter(_VIEWS[shown][1], card.rows)
+    shown = show if (show := request.GET.get("show", "")) in _FILTERS else "attention"
+    rows = filter(_FILTERS[shown][1], card.rows)
     is_finished = evaluation.state == Evaluation.State.FINISHED
     context = {
         "evaluation": evaluation,
@@ -75,7 +74,7 @@ def evaluation_page(request: StaffRequest, evaluation_id: int) -> HttpResponse:
         "failures": is_finished and gate.earlier_failures(evaluation),
         "views": [
             (name, label, len(list(filter(test, card.rows))))
-            for name, (label, test) in _VIEWS.items()
+            for name, (label, test) in _FILTERS.items()
         ],
         "shown": shown,
         "rows": sorted(rows, key=_urgency),
@@ -95,6 +94,7 @@ def stop_or_resume(request: StaffRequest, evaluation_id: int) -> HttpResponse:
 
 @for_roles(*READERS)
 def case_page(request: StaffRequest, evaluation_id: int, name: str) -> HttpResponse:
+    """Show one case's runs, or record an explanation of its regression."""
     evaluation = get_object_or_404(Evaluation, pk=evaluation_id)
     with showing_refusals(request) as reported:
         if request.method == "POST":
@@ -130,6 +130,9 @@ def _urgency(row: Row) -> tuple[bool, ...]:
     return not row.own.broken, not row.is_regression, bool(row.explanation), row.own.passed
 
 
+# Cases made from reviews
+
+
 class CaseForm(Form):
     action = forms.ChoiceField(choices=[(name, name) for name in ("save", "retire", "bring_back")])
     seen = forms.IntegerField(min_value=0, max_value=2**31 - 1)
@@ -146,6 +149,7 @@ def made_cases(request: StaffRequest) -> HttpResponse:
 @require_safe
 @for_roles(*READERS)
 def export(request: StaffRequest) -> HttpResponse:
+    """Download the made cases as YAML."""
     headers = {"Content-Disposition": content_disposition_header(True, "from-reviews.yaml")}
     kind = "application/yaml; charset=utf-8"
     return HttpResponse(suite.exported(), content_type=kind, headers=headers)
@@ -154,6 +158,7 @@ def export(request: StaffRequest) -> HttpResponse:
 @require_POST
 @for_roles(Role.LEAD)
 def make(request: StaffRequest, review_id: int) -> HttpResponse:
+    """Make a case from a review."""
     review = get_object_or_404(Review, pk=review_id)
     with showing_refusals(request):
         made = from_reviews.make(review, actor=Actor.signed_in(request))
@@ -164,16 +169,17 @@ def make(request: StaffRequest, review_id: int) -> HttpResponse:
 
 @for_roles(*READERS)
 def made_case(request: StaffRequest, case_id: int) -> HttpResponse:
+    """Show a made case, or amend, retire or restore it."""
     made = get_object_or_404(MadeCase, pk=case_id)
     with showing_refusals(request) as reported:
         if request.method == "POST":
-            messages.success(request, _change(request, made))
+            messages.success(request, _apply_case_form(request, made))
             return redirect(made)
     context = {"made": made, "text": request.POST.get("text", made.text)}
     return render(request, "agent/evaluation/made_case.html", context, status=reported.status)
 
 
-def _change(request: StaffRequest, made: MadeCase) -> str:
+def _apply_case_form(request: StaffRequest, made: MadeCase) -> str:
     form, actor = CaseForm(request.POST).values(), Actor.signed_in(request)
     if form["action"] == "save":
         from_reviews.amend(made, form["text"], seen=form["seen"], actor=actor)
@@ -191,6 +197,7 @@ register.simple_tag(from_reviews.recurring_misses)
 
 @register.simple_tag
 def gate_of(release: Release, live: Release) -> dict[str, Any]:
+    """Gather what `_gate.html` shows: whether a release has passed, and its recent runs."""
     deciding = gate.deciding_evaluation(release, live)
     latest = release.evaluations.select_related("against").defer("cases").reverse()
     return {

@@ -1,1 +1,5 @@
-"""Everything that shapes the assistant, fixed under one hash, and how it is rolled out."""
+"""Changing the assistant: drafting a release, rolling it out and rolling it back.
+
+A release is everything that shapes the assistant (spec, prompt, skills, tools and model), fixed
+under one hash. `agent.runtime.catalogue` records releases and chooses the one that answers.
+"""

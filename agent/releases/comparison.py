@@ -1,9 +1,8 @@
-"""How the present step of a rollout is going."""
+"""Compares a release on trial with the live one, and says whether its rollout may advance.
 
-# MERGED: Whether one release's signals are worse than another's by more than chance explains.
-# MERGED: Each signal gets a z-score: how many standard errors it lies beyond a small tolerance,
-# MERGED: on the bad side. The figures are looked at every few seconds, so the bar for rolling
-# MERGED: back is set high.
+Each signal gets a z-score: how many standard errors it lies beyond a small tolerance, on the bad
+side. The figures are checked every few seconds, so the bar for rolling back is set high.
+"""
 
 import math
 from collections import Counter
@@ -25,32 +24,34 @@ from review.oversight import formats, tallies
 from review.oversight.dashboard import Condition
 from review.oversight.tallies import Sum, Sums, ratio
 
-_A_MOMENT = timedelta(seconds=1)
-
+_ONE_SECOND = timedelta(seconds=1)
 
 CLEARLY_WORSE_Z = 3.3
 PERHAPS_WORSE_Z = 1.28
 COUNT_TOLERANCE = 1.1
 AMOUNT_TOLERANCE = 1.2
 AMOUNT_SPREAD = 1.5
-"""Assumed, since tallies keep no variance: one conversation's standard deviation over the mean."""
+"""One conversation's standard deviation over the mean. Assumed, since tallies keep no variance."""
 MIN_SAMPLE_FOR_AMOUNTS = 10
 MIN_BAD_EVENTS = 5
-"""Fewer can raise a doubt but end nothing, or one early edit would roll a release back."""
+"""Fewer can hold a rollout but not end it, or one early edit would roll a release back."""
 
 
 def tallied_so_far(rollout: Rollout, now: datetime) -> dict[str, dict[str, int]]:
-    """Tallies go by the hour, so a step notes what its first hour held before it began."""
+    """Return both releases' tallies for the current hour.
+
+    Tallies are hourly, so a step stores these in order to subtract what came before it began.
+    """
     digests = (rollout.release_id, rollout.against_id or "")
     return {
-        name: dict(tallies.sums_of(name, since=now, until=now + _A_MOMENT).totals)
+        name: dict(tallies.sums_of(name, since=now, until=now + _ONE_SECOND).totals)
         for name in (*digests, *map(catalogue.as_fallback, digests))
     }
 
 
 @dataclass(frozen=True)
 class Side:
-    """One release's tallies."""
+    """One release's tallies over the period."""
 
     sums: Sums
     fell_back: int = 0
@@ -76,6 +77,8 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class Row:
+    """One signal, for both releases."""
+
     label: str
     trial: str
     live: str
@@ -91,11 +94,13 @@ class Row:
 
 
 Count = Callable[[Side], tuple[int, int]]
-"""How often something bad happened, and out of how many chances."""
+"""Gives how often something bad happened, and out of how many chances."""
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """Every signal of the release on trial, beside the live release's."""
+
     trial: Side
     live: Side
 
@@ -130,6 +135,7 @@ class Comparison:
         ]
 
     def found(self, *verdicts: Verdict) -> list[Row]:
+        """Return the rows that have one of these verdicts."""
         return [row for row in self.rows if row.verdict in verdicts]
 
     def _z(self, count: Count) -> float | None:
@@ -139,10 +145,12 @@ class Comparison:
         self,
         label: str,
         measure: Callable[[Sums], float | None],
-        say: Callable[[float | None], str],
+        render: Callable[[float | None], str],
         z: float | None,
     ) -> Row:
-        return Row(label, say(measure(self.trial.sums)), say(measure(self.live.sums)), _verdict(z))
+        return Row(
+            label, render(measure(self.trial.sums)), render(measure(self.live.sums)), _verdict(z)
+        )
 
     def _share(self, label: str, count: Count) -> Row:
         trial, live = (formats.percent(ratio(*count(side))) for side in (self.trial, self.live))
@@ -152,15 +160,18 @@ class Comparison:
         self,
         label: str,
         measure: Callable[[Sums], float | None],
-        say: Callable[[float | None], str],
+        render: Callable[[float | None], str],
         size: Callable[[Sums], int],
     ) -> Row:
         trial, live = ((measure(side.sums), size(side.sums)) for side in (self.trial, self.live))
-        return self._row(label, measure, say, excess_of_means(trial, live))
+        return self._row(label, measure, render, excess_of_means(trial, live))
 
 
 class Progress:
-    """Both releases are judged over the same span, so that a storm falls on both alike."""
+    """How the current step of a rollout is going.
+
+    Both releases are measured over the same period, so that a storm affects them alike.
+    """
 
     def __init__(self, rollout: Rollout) -> None:
         self.rollout = rollout
@@ -173,13 +184,19 @@ class Progress:
 
     @cached_property
     def conditions(self) -> list[Condition]:
-        """What the next step needs."""
+        """The conditions for the next step, each met or not."""
         return [*self._signal_conditions, self._gate_condition]
 
     @property
     def is_ready(self) -> bool:
-        """The gate is asked last, since that reads a whole evaluation."""
-        return all(each.is_met for each in self._signal_conditions) and self._gate_condition.is_met
+        """Whether every condition is met.
+
+        The gate comes last, since it reads a whole evaluation.
+        """
+        return (
+            all(condition.is_met for condition in self._signal_conditions)
+            and self._gate_condition.is_met
+        )
 
     @cached_property
     def _gate_condition(self) -> Condition:
@@ -192,7 +209,7 @@ class Progress:
         length, least = ROLLOUT_STEP_TIME.get(), ROLLOUT_REVIEWS.get()
         so_far = self.until - self.rollout.step_began_at
         # Hand-overs count here, or a live release that is broken could never be replaced.
-        yardstick = live.sums.reviews + live.handovers + live.fell_back
+        baseline = live.sums.reviews + live.handovers + live.fell_back
         doubts = self.comparison.found(Verdict.PERHAPS_WORSE, Verdict.WORSE)
         return [
             Condition(
@@ -206,9 +223,9 @@ class Progress:
                 f"{trial.sums.reviews:,}",
             ),
             Condition(
-                yardstick >= least,
+                baseline >= least,
                 f"{least:,} reviews or hand-overs of the live one",
-                f"{yardstick:,}",
+                f"{baseline:,}",
             ),
             Condition(not doubts, "No signal worse", ", ".join(row.label for row in doubts)),
         ]
@@ -218,13 +235,16 @@ class Progress:
 
     def _sums(self, name: str) -> Sums:
         since = self.rollout.step_began_at
-        sums = tallies.sums_of(name, since=since, until=self.until + _A_MOMENT)
+        sums = tallies.sums_of(name, since=since, until=self.until + _ONE_SECOND)
         sums.totals -= Counter(self.rollout.tallied_before.get(name, {}))
         return sums
 
 
 def excess_of_counts(trial: tuple[int, int], live: tuple[int, int]) -> float | None:
-    """The likelihood-ratio test of two Poisson rates, which holds up for small counts."""
+    """Return a z-score for two rates, or None without data.
+
+    It is the likelihood-ratio test of two Poisson rates, which holds up for small counts.
+    """
     (ours, our_chances), (theirs, their_chances) = trial, live
     if min(our_chances, their_chances) <= 0:
         return None
@@ -239,6 +259,7 @@ def excess_of_counts(trial: tuple[int, int], live: tuple[int, int]) -> float | N
 def excess_of_means(
     trial: tuple[float | None, int], live: tuple[float | None, int]
 ) -> float | None:
+    """Return a z-score for the log ratio of two means, or None with too little data."""
     (ours, our_size), (theirs, their_size) = trial, live
     if ours is None or not theirs or min(our_size, their_size) < MIN_SAMPLE_FOR_AMOUNTS:
         return None

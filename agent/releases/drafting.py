@@ -1,14 +1,8 @@
-"""Drafting a release, which changes nothing for passengers."""
+"""Drafts releases, reads and writes them as files, and previews their changes and cost.
 
-# MERGED: What a release may contain. Each function returns the value tidied, or says what is
-# MERGED: wrong.
-
-# MERGED: A release as files: spec.md, prompt.md, skills/NAME.md and release.toml.
-
-# MERGED: What differs between two releases, part by part.
-
-# MERGED: What one round of a release costs: estimated from its length, and measured once it has
-# MERGED: run.
+Drafting changes nothing for passengers. Each `clean_` function returns its value tidied, or raises
+`Invalid`. As files, a release is spec.md, prompt.md, release.toml and skills/NAME.md.
+"""
 
 import json
 import math
@@ -33,7 +27,6 @@ from review.diffs import Chunk
 
 MAX_NOTE_LENGTH = 200
 
-
 MAX_TEXT_LENGTH = 40_000
 MAX_SKILLS = 20
 THINKING = ("off", "minimal", "low", "medium", "high")
@@ -42,16 +35,13 @@ _MIN_THINKING_TOKENS = 1_024
 _SKILL_NAME = re.compile(r"[a-z0-9][a-z0-9-]{0,39}")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 
-
 MAX_FILE_SIZE = 4 * MAX_TEXT_LENGTH
 SPEC_FILE, PROMPT_FILE, SETTINGS_FILE = "spec.md", "prompt.md", "release.toml"
 
 _KEYS = {"model": str, "tools": list, "skills": list, "settings": dict}
 _KINDS = {str: "a string", list: "a list of names", dict: "a table"}
 
-
-_LINES_AROUND = 2
-
+_CONTEXT_LINES = 2
 
 CONVERSATION_TOKENS, REPLY_TOKENS = 1_000, 200
 """Assumed for a typical round, on top of what every request carries."""
@@ -61,7 +51,10 @@ _LATEST_ROUNDS = 200
 def draft(
     content: Content, *, origin: Release.Origin, note: str, actor: Actor
 ) -> tuple[Release, bool]:
-    """The release, and whether it is new: the same content is always the same release."""
+    """Record a release, and return it with whether it is new.
+
+    The same content is the same release.
+    """
     catalogue.require_role(actor, Role.ADMIN)
     content, note = clean_content(content), " ".join(note.split())
     if len(note) > MAX_NOTE_LENGTH:
@@ -70,6 +63,9 @@ def draft(
     catalogue.live()
     is_new = not Release.objects.filter(digest=content.digest).exists()
     return catalogue.record(content, origin=origin, note=note, actor=actor), is_new
+
+
+# Validation
 
 
 @dataclass(frozen=True)
@@ -85,10 +81,11 @@ NUMERIC_SETTINGS = {
     "max_tokens": NumericRange(int, 100, 8_000),
     "seed": NumericRange(int, 0, 2**31 - 1),
 }
-"""With `thinking`, every setting there is. None can carry a key, a header or an address."""
+"""These and `thinking` are all the model settings. None can carry a key, a header or an address."""
 
 
 def clean_content(content: Content) -> Content:
+    """Validate every part of a release."""
     if not catalogue.has_current_tools(content):
         raise Invalid("Its tools are not those of this version of the desk.")
     if len(content.skills) > MAX_SKILLS:
@@ -107,7 +104,7 @@ def clean_content(content: Content) -> Content:
 
 
 def clean_text(words: str, what: str) -> str:
-    """A browser's line endings must not make a different release."""
+    """Validate a text. Line endings are normalised, so that a browser's do not change the hash."""
     words = words.replace("\r\n", "\n").strip()
     if not words:
         raise Invalid(f"{what} is empty.")
@@ -124,6 +121,7 @@ def clean_text(words: str, what: str) -> str:
 
 
 def clean_spec(words: str) -> str:
+    """Validate a spec, which must keep every section of the shipped one."""
     words = clean_text(words, "The spec")
     present = brief.sections_in(words)
     if missing := [number for number in brief.sections() if number not in present]:
@@ -171,19 +169,25 @@ def clean_setting(name: str, value: Any) -> Any:
     return number.kind(value)  # Or 1 and 1.0 would be two releases.
 
 
+# Files
+
+
 def read_folder(folder: Path, *, over: Content) -> Content:
-    """Whatever the folder leaves out is taken from `over`."""
+    """Read a release from a folder, taking whatever is missing from `over`."""
     if not folder.is_dir():
         raise Invalid(f"{folder} is not a folder.")
     named = (folder / name for name in (SPEC_FILE, PROMPT_FILE, SETTINGS_FILE))
     paths = [*filter(Path.exists, named), *sorted(folder.glob("skills/*.md"))]
-    return parse_files(((path.name, _start_of(path)) for path in paths), over=over)
+    return parse_files(((path.name, _read_file(path)) for path in paths), over=over)
 
 
 def parse_files(files: Iterable[tuple[str, bytes]], *, over: Content) -> Content:
-    """By their bare names, as a browser sends them: any other Markdown file is a skill."""
+    """Read a release from files with bare names, as a browser uploads them.
+
+    Any Markdown file other than the spec and the prompt is a skill.
+    """
     texts = _decoded(files)
-    declared = _declared(texts.pop(SETTINGS_FILE, ""))
+    declared = _parse_toml(texts.pop(SETTINGS_FILE, ""))
     spec, prompt = texts.pop(SPEC_FILE, over.spec), texts.pop(PROMPT_FILE, over.prompt)
     given = {name.removesuffix(".md"): text for name, text in texts.items()}
     model = declared.get("model", over.model)
@@ -191,7 +195,7 @@ def parse_files(files: Iterable[tuple[str, bytes]], *, over: Content) -> Content
         over,
         spec=spec,
         prompt=prompt,
-        skills=_skills(given, over.skills, declared.get("skills")),
+        skills=_choose_skills(given, over.skills, declared.get("skills")),
         model=model,
         settings=declared.get("settings", {} if model == BUILTIN else over.settings),
     )
@@ -201,6 +205,7 @@ def parse_files(files: Iterable[tuple[str, bytes]], *, over: Content) -> Content
 
 
 def write_folder(content: Content, folder: Path) -> None:
+    """Write a release's files into a new or empty folder."""
     texts = {
         SPEC_FILE: content.spec,
         PROMPT_FILE: content.prompt,
@@ -217,7 +222,7 @@ def write_folder(content: Content, folder: Path) -> None:
         raise Invalid(f"Cannot write to {folder}: {error.strerror}.") from None
 
 
-def _start_of(path: Path) -> bytes:
+def _read_file(path: Path) -> bytes:
     if not path.is_file():
         raise Invalid(f"{path} is not an ordinary file.")
     try:
@@ -249,7 +254,7 @@ def _decoded(files: Iterable[tuple[str, bytes]]) -> dict[str, str]:
     return texts
 
 
-def _declared(text: str) -> dict[str, Any]:
+def _parse_toml(text: str) -> dict[str, Any]:
     try:
         declared = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
@@ -263,7 +268,7 @@ def _declared(text: str) -> dict[str, Any]:
     return declared
 
 
-def _skills(
+def _choose_skills(
     given: Mapping[str, str], inherited: Mapping[str, str], listed: list[str] | None
 ) -> dict[str, str]:
     known = {**inherited, **given}
@@ -277,20 +282,26 @@ def _skills(
 
 
 def _as_toml(content: Content) -> str:
-    """These values are spelled alike in JSON and in TOML."""
+    """Write release.toml with `json.dumps`, since these values are spelled alike in both."""
     top = {"model": content.model, "tools": content.tool_names, "skills": list(content.skills)}
     lines = [f"{key} = {json.dumps(value)}" for key, value in top.items()]
     settings = [f"{key} = {json.dumps(value)}" for key, value in content.settings.items()]
     return "\n".join([*lines, "", "[settings]", *settings])
 
 
+# Differences between two releases
+
+
 @dataclass(frozen=True)
 class Change:
+    """The differences in one part of a release, such as its prompt."""
+
     part: str
     stretches: list[Chunk]
 
 
 def changes_between(old: Content, new: Content) -> list[Change]:
+    """Compare two releases, part by part."""
     before, after = _parts(old), _parts(new)
     if sorted(old.skills) == sorted(new.skills):
         before["Order of the skills"] = ", ".join(old.skills)
@@ -321,21 +332,27 @@ def _change(part: str, old: str | None, new: str | None) -> Change:
         return Change(f"{part}: added", [Chunk(added=new or "")])
     if new is None:
         return Change(f"{part}: left out", [Chunk(removed=old)])
-    return Change(part, [_folded(each) for each in diffs.between(old, new)])
+    return Change(part, [_collapse(stretch) for stretch in diffs.between(old, new)])
 
 
-def _folded(stretch: Chunk) -> Chunk:
-    """Of a long unchanged run, only the lines next to a change."""
+def _collapse(stretch: Chunk) -> Chunk:
+    """Shorten a long unchanged run to the lines next to a change."""
     lines = stretch.same.splitlines(keepends=True)
-    if (hidden := len(lines) - 2 * _LINES_AROUND) <= 2:
+    if (hidden := len(lines) - 2 * _CONTEXT_LINES) <= 2:
         return stretch
-    kept = [*lines[:_LINES_AROUND], f"[{hidden} lines are the same]\n", *lines[-_LINES_AROUND:]]
+    kept = [*lines[:_CONTEXT_LINES], f"[{hidden} lines are the same]\n", *lines[-_CONTEXT_LINES:]]
     return replace(stretch, same="".join(kept))
+
+
+# Cost
 
 
 @dataclass(frozen=True)
 class RoundCost:
-    """In dollars. None where the price is not known, or nothing has been measured."""
+    """What one request to the model costs, in dollars.
+
+    None means not known, or not yet measured.
+    """
 
     fixed_tokens: int
     uncached: float | None
@@ -344,6 +361,7 @@ class RoundCost:
 
 
 def cost_per_round(release: Release) -> RoundCost:
+    """Estimate a round's cost from the release's length, and measure it from recent rounds."""
     content = release.content
     tools = json.dumps([asdict(tool) for tool in content.tools])
     fixed = (len(content.instructions) + len(tools)) // spending.CHARACTERS_PER_TOKEN
@@ -377,5 +395,5 @@ def _estimate(model: str, fixed_tokens: int, cached_tokens: int) -> float | None
 def _measured(release: Release) -> float | None:
     rounds = Step.objects.filter(turn__rollout__release=release, kind=Step.Kind.ROUND)
     latest = rounds.order_by("-pk").values_list("details", flat=True)[:_LATEST_ROUNDS]
-    costs = [cost for each in latest if (cost := each.get("microdollars")) is not None]
+    costs = [cost for details in latest if (cost := details.get("microdollars")) is not None]
     return fmean(costs) / 1e6 if costs else None

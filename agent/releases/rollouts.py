@@ -1,6 +1,7 @@
-"""Rolling a release out: a tenth of new conversations, then half, then all."""
+"""Rolls a release out (to 10% of new conversations, then 50%, then all) and rolls it back.
 
-# MERGED: Taking a release away from passengers, at once.
+Each step after the first waits out a veto window. A rollback acts at once.
+"""
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -30,12 +31,12 @@ _EARLIER = (State.REPLACED, State.RETIRED)
 
 
 def why_not(release: Release) -> str:
-    """What keeps it from being rolled out now; or nothing."""
+    """Say why a release cannot be rolled out now, or return ""."""
     return obstacle(release) or gate.why_not(release, catalogue.live())
 
 
 def obstacle(release: Release) -> str:
-    """As `why_not`, leaving the gate aside."""
+    """Say why a release cannot be rolled out even if it passes the gate, or return ""."""
     if release == catalogue.live():
         return f"{release} is live already."
     if trial := catalogue.trial():
@@ -47,6 +48,7 @@ def obstacle(release: Release) -> str:
 
 @transaction.atomic
 def begin(release: Release, *, actor: Actor) -> Rollout:
+    """Give a release that has passed the gate its first share of new conversations."""
     catalogue.require_role(actor, Role.ADMIN)
     catalogue.lock()
     if cause := why_not(release):
@@ -66,20 +68,21 @@ def begin(release: Release, *, actor: Actor) -> Rollout:
 
 def advance_or_roll_back() -> None:
     """Roll the release on trial back if it is worse, or schedule its next step if that is due."""
-    if (trial := catalogue.trial()) is None or not _calls_for_a_move(Progress(trial)):
+    if (trial := catalogue.trial()) is None or not _needs_action(Progress(trial)):
         return
     with transaction.atomic():
         catalogue.lock()
         if (trial := catalogue.trial()) is None:
             return
         progress = Progress(trial)
-        if _calls_for_a_move(progress) and not _stopped_as_worse(progress):
+        if _needs_action(progress) and not _stop_if_worse(progress):
             step = Proposal.objects.create(rollout=trial, percent=next_percent(trial))
-            summary = f"Give {_share(step.percent)} to release {trial.release.number}"
+            summary = f"Give {_describe_share(step.percent)} to release {trial.release.number}"
             veto.start(NextStep.name, step.pk, summary=summary, actor=DESK)
 
 
 def countdown(rollout: Rollout) -> Countdown | None:
+    """Return the running countdown to the rollout's next step, if any."""
     proposed = rollout.proposals.values("pk")
     return veto.running().filter(use=NextStep.name, subject_id__in=proposed).first()
 
@@ -88,13 +91,13 @@ def next_percent(rollout: Rollout) -> int:
     return next(percent for percent in STEPS if percent > rollout.percent)
 
 
-def _calls_for_a_move(progress: Progress) -> bool:
+def _needs_action(progress: Progress) -> bool:
     if _why_worse(progress):
         return True
     return progress.is_ready and not countdown(progress.rollout)
 
 
-def _stopped_as_worse(progress: Progress) -> bool:
+def _stop_if_worse(progress: Progress) -> bool:
     if why := _why_worse(progress):
         stop(progress.rollout, why, actor=DESK)
     return bool(why)
@@ -116,16 +119,18 @@ def _take_step(rollout: Rollout, percent: int, actor: Actor) -> None:
     rollout.save()
     about = {"release": rollout.release_id, "percent": percent}
     events.record("release.took_a_step", rollout, actor=actor, **about)
-    raise_alert(Topic.RELEASE, f"{rollout.release} now has {_share(percent)}.")
+    raise_alert(Topic.RELEASE, f"{rollout.release} now has {_describe_share(percent)}.")
     if rollout.state == State.LIVE:
         catalogue.record_went_live(rollout, actor=actor)
 
 
-def _share(percent: int) -> str:
+def _describe_share(percent: int) -> str:
     return f"{percent}% of new conversations" if percent < STEPS[-1] else "every new conversation"
 
 
 class NextStep(veto.Use):
+    """The veto window before a rollout's next step."""
+
     name = NEXT_STEP
     window = ROLLOUT_VETO_WINDOW
     topic = Topic.ROLLOUT_STEP
@@ -135,10 +140,13 @@ class NextStep(veto.Use):
         catalogue.lock()
 
     def go_ahead(self, countdown: Countdown) -> None:
-        """If a doubt has come up meanwhile, the step is scheduled afresh once that has passed."""
+        """Take the step if its conditions still hold.
+
+        Otherwise it is scheduled again once they do.
+        """
         step = Proposal.objects.get(pk=countdown.subject_id)
         progress = Progress(step.rollout)
-        if not _stopped_as_worse(progress) and progress.is_ready:
+        if not _stop_if_worse(progress) and progress.is_ready:
             _take_step(step.rollout, step.percent, DESK)
 
     def stop(self, countdown: Countdown, *, actor: Actor) -> None:
@@ -146,7 +154,11 @@ class NextStep(veto.Use):
         stop(trial, f"Its next step was vetoed: “{countdown.reason}”", actor=actor)
 
 
+# Rolling back
+
+
 def roll_back(rollout: Rollout, *, reason: str = "", actor: Actor) -> None:
+    """Take a release away from passengers. If it is the live one, restore an earlier release."""
     catalogue.require_role(actor, *Topic.RELEASE.audience)
     with transaction.atomic():
         catalogue.lock()
@@ -158,14 +170,14 @@ def roll_back(rollout: Rollout, *, reason: str = "", actor: Actor) -> None:
             _restore_in_place_of(catalogue.live_rollout(), why, actor)
         else:
             stop(rollout, why, actor=actor)
-    # Afterwards, because a booking's lock may not be taken while holding those.
+    # After the commit, because a booking's lock must not be taken while those locks are held.
     redraft_rolled_back()
 
 
 def rollback_target() -> Content | None:
-    """What rolling the live release back would restore."""
+    """Return the content that rolling the live release back would restore, if any."""
     unfit = {catalogue.live().digest, *rolled_back_digests()}
-    for earlier in _earlier().order_by("-pk"):
+    for earlier in _earlier_rollouts().order_by("-pk"):
         content = catalogue.with_current_tools(earlier.release.content)
         if content.digest not in unfit and not gate.broken_invariant(content):
             return content
@@ -173,32 +185,35 @@ def rollback_target() -> Content | None:
 
 
 def stop(rollout: Rollout, why: str, *, actor: Actor) -> None:
-    """End a release that is not the live one. The caller holds the lock; a sweep does the rest."""
+    """Roll back a release that is not the live one.
+
+    The caller holds the releases lock. `redraft_rolled_back` then replaces its unsent drafts.
+    """
     _withdraw(rollout, why, actor)
     beside = trial.release_id if (trial := catalogue.trial()) else ""
     phases.release_started(catalogue.live().digest, beside=beside, actor=actor)
 
 
 def rolled_back_digests() -> QuerySet[Release, str]:
-    """The hashes of releases that were rolled back, and have not been rolled out since."""
+    """Return the hashes of releases that were rolled back, and have not been rolled out since."""
     others = Rollout.objects.exclude(state=State.ROLLED_BACK)
     releases = Release.objects.filter(rollouts__state=State.ROLLED_BACK)
     return releases.exclude(pk__in=others.values("release")).values_list("pk", flat=True)
 
 
 def redraft_rolled_back() -> None:
-    """Have the live release answer whoever was waiting on one that has been rolled back."""
+    """Have the live release answer passengers who were waiting on a rolled-back one."""
     if not (digests := set(rolled_back_digests())):
         return
     names = digests | set(map(catalogue.as_fallback, digests))
     waiting = Draft.objects.filter(state__in=Draft.LIVE, release__in=names)
     jobs.run_each(waiting[: jobs.BATCH], drafts.redraft)
     working = Turn.objects.filter(wake_at__isnull=False, release__in=names)
-    jobs.run_each(working[: jobs.BATCH], _start_again)
+    jobs.run_each(working[: jobs.BATCH], _restart_turn)
 
 
 def refuse_rolled_back_draft(*, draft: Draft, **_: object) -> None:
-    """At the door, for a draft that `write_again` has yet to reach."""
+    """Refuse to send a draft that `redraft_rolled_back` has not reached yet."""
     if rolled_back_digests().filter(pk=catalogue.digest_in(draft.release)).exists():
         raise Stale(
             "The release that wrote this has been rolled back, so it is being written again.",
@@ -222,14 +237,15 @@ def _restore_in_place_of(live: Rollout, why: str, actor: Actor) -> None:
 def _withdraw(rollout: Rollout, why: str, actor: Actor) -> None:
     if step := Proposal.objects.filter(rollout__release=rollout.release_id).last():
         veto.cancel(NEXT_STEP, step.pk, actor=actor)
-    # Turns and senders hold this shared, so none that missed the rollback is still to commit.
+    # Turns and senders share this lock, so taking it waits for any that missed the rollback.
     locks.lock(locks.Space.KILL_SWITCH, 0)
-    # Its other spells go too, and so does what it was before an upgrade changed its tools.
+    # Include the release's other rollouts, and its versions from before an upgrade changed its
+    # tools.
     same = [
-        each.pk
-        for each in Rollout.objects.exclude(state=State.ROLLED_BACK).select_related("release")
-        if each.release_id == rollout.release_id
-        or (rollout.state == State.LIVE and _becomes(each.release, rollout.release))
+        other.pk
+        for other in Rollout.objects.exclude(state=State.ROLLED_BACK).select_related("release")
+        if other.release_id == rollout.release_id
+        or (rollout.state == State.LIVE and _is_upgraded_to(other.release, rollout.release))
     ]
     now = timezone.now()
     Rollout.objects.filter(pk__in=same, state=State.TRIAL).update(judged_until=now)
@@ -240,16 +256,16 @@ def _withdraw(rollout: Rollout, why: str, actor: Actor) -> None:
     raise_alert(Topic.RELEASE, f"{rollout.release} was rolled back. {why}")
 
 
-def _becomes(earlier: Release, later: Release) -> bool:
+def _is_upgraded_to(earlier: Release, later: Release) -> bool:
     return catalogue.with_current_tools(earlier.content).digest == later.digest
 
 
-def _earlier() -> QuerySet[Rollout]:
+def _earlier_rollouts() -> QuerySet[Rollout]:
     return Rollout.objects.filter(state__in=_EARLIER).select_related("release")
 
 
 @transaction.atomic
-def _start_again(turn: Turn) -> None:
+def _restart_turn(turn: Turn) -> None:
     conversation = turn.message.conversation
     conversation.lock()
     is_wanted = conversation.state == Conversation.State.ASSISTANT_WORKING

@@ -1,4 +1,7 @@
-"""What a start notices: a first start, changed tools, another DESK_MODEL or new shipped files."""
+"""Brings the releases up to date when a process starts.
+
+It notices a first start, tools changed by an upgrade, another DESK_MODEL, and new shipped files.
+"""
 
 from dataclasses import replace
 
@@ -21,28 +24,29 @@ Way = Rollout.Way
 
 
 def start(*, follow: bool = False) -> list[str]:
-    """Returns what the operator should be told. With nothing new to record, it only reads.
+    """Record whatever is new, and return messages for the operator.
 
-    `follow` is for the demo, where a change of DESK_MODEL simply takes effect.
+    With nothing new, it only reads. With `follow`, which the demo sets, a change of DESK_MODEL
+    takes effect at once.
     """
     catalogue.live()
     with transaction.atomic():
         catalogue.lock()
         news = [_notice_tools(), _notice_model(follow=follow), _notice_files()]
-        for each in filter(None, news):
-            raise_alert(Topic.RELEASE, each)
+        for message in filter(None, news):
+            raise_alert(Topic.RELEASE, message)
     tools, model, files = news
     return list(filter(None, [tools, model or _reminder(), files]))
 
 
 def pending_model() -> Sighting | None:
-    """A change of DESK_MODEL that the live release has not followed."""
+    """Return a change of DESK_MODEL that the live release has not followed, if any."""
     seen = _last_seen(Origin.DESK_MODEL)
     return seen if seen and seen.drafted and seen.value != catalogue.live().model else None
 
 
 def pending_files() -> Release | None:
-    """The draft of changed shipped files, until somebody rolls a release out."""
+    """Return the draft made from changed shipped files, until somebody rolls out any release."""
     seen = _last_seen(Origin.SHIPPED)
     if seen is None or Rollout.objects.filter(way=Way.STEPS, began_at__gte=seen.at).exists():
         return None
@@ -50,7 +54,10 @@ def pending_files() -> Release | None:
 
 
 def may_switch() -> bool:
-    """Until go-live. Clearing or moving a date that had already come does not undo it."""
+    """Whether the desk has yet to go live.
+
+    Clearing or moving a date that had come does not undo it.
+    """
     changes = PolicyChange.objects.filter(name=GO_LIVE_DATE.name).values_list("old", "made_at")
     days = [(GO_LIVE_DATE.stored(), timezone.now()), *changes]
     return all(timezone.localdate(at).toordinal() < go_live for go_live, at in days)
@@ -58,7 +65,7 @@ def may_switch() -> bool:
 
 @transaction.atomic
 def switch(*, actor: Actor) -> Release:
-    """Put the live release on the new DESK_MODEL, with no gate and no steps."""
+    """Put the live release on the new DESK_MODEL at once, skipping the gate and the rollout."""
     catalogue.require_role(actor, Role.ADMIN)
     catalogue.lock()
     if (seen := pending_model()) is None:
@@ -67,7 +74,7 @@ def switch(*, actor: Actor) -> Release:
         raise Refusal(
             "The desk has gone live, so another model has to pass the gate and be rolled out."
         )
-    release = catalogue.record(_live_on(seen.value), origin=Origin.DESK_MODEL, actor=actor)
+    release = catalogue.record(_live_content_on(seen.value), origin=Origin.DESK_MODEL, actor=actor)
     if broken := gate.broken_invariant(release.content):
         raise Refusal(f"{release} cannot go live. {broken}")
     _replace_live(release, Way.SWITCH, actor)
@@ -95,7 +102,9 @@ def _notice_model(*, follow: bool) -> str:
     model = settings.DESK_MODEL
     if not _is_new(Origin.DESK_MODEL, model):
         return ""
-    drafted = _sight(Origin.DESK_MODEL, model, _live_on(catalogue.clean_model_name(model)))
+    drafted = _record_sighting(
+        Origin.DESK_MODEL, model, _live_content_on(catalogue.clean_model_name(model))
+    )
     if drafted and follow:
         _replace_live(drafted, Way.SWITCH, DESK)
     return _reminder()
@@ -106,7 +115,7 @@ def _notice_files() -> str:
     if not _is_new(Origin.SHIPPED, digest):
         return ""
     content = replace(catalogue.shipped_content(live.model), settings=live.settings)
-    if drafted := _sight(Origin.SHIPPED, digest, content):
+    if drafted := _record_sighting(Origin.SHIPPED, digest, content):
         return (
             "This version of the desk ships another spec, prompt, skill or set of tools. "
             f"They are drafted as release {drafted.number}, which is not live."
@@ -125,7 +134,7 @@ def _reminder() -> str:
     )
 
 
-def _sight(of: Origin, value: str, content: Content) -> Release | None:
+def _record_sighting(of: Origin, value: str, content: Content) -> Release | None:
     is_live = content.digest == catalogue.live().digest
     drafted = None if is_live else catalogue.record(content, origin=of, actor=DESK)
     return Sighting.objects.create(of=of, value=value, drafted=drafted).drafted
@@ -137,7 +146,7 @@ def _replace_live(release: Release, way: Way, actor: Actor) -> None:
     catalogue.go_live(release, way, against=catalogue.live(), actor=actor)
 
 
-def _live_on(model: str) -> Content:
+def _live_content_on(model: str) -> Content:
     live = catalogue.live().content
     return replace(live, model=model, settings={} if model == BUILTIN else live.settings)
 

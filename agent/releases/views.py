@@ -1,3 +1,5 @@
+"""Staff pages for listing, drafting, rolling out and rolling back releases."""
+
 from typing import Any
 
 from django import forms
@@ -19,8 +21,70 @@ from rebooking.core.pages import StaffRequest, for_roles, paginate, showing_refu
 
 WATCHERS = Topic.RELEASE.audience
 
-
 _SETTINGS = (*drafting.NUMERIC_SETTINGS, "thinking")
+
+
+def _textarea(label: str, *, rows: int, **options: Any) -> MultilineField:
+    return MultilineField(
+        label=label, required=False, widget=forms.Textarea({"rows": rows}), **options
+    )
+
+
+class NoteForm(Form):
+    note = forms.CharField(label="What it is meant to change", required=False)
+
+
+class DraftForm(NoteForm):
+    """A release's content, starting from an existing one. `drafting` validates it."""
+
+    model = forms.CharField()
+    temperature = forms.FloatField(required=False)
+    top_p = forms.FloatField(label="Top p", required=False)
+    max_tokens = forms.IntegerField(label="Max tokens", required=False)
+    seed = forms.IntegerField(required=False)
+    thinking = forms.ChoiceField(
+        choices=[("", "The model's own"), *((level, level) for level in drafting.THINKING)],
+        required=False,
+    )
+    prompt = _textarea("System prompt", rows=22)
+    spec = _textarea("Spec", rows=24)
+    new_skill_name = forms.CharField(label="Name of a new skill", required=False)
+    new_skill = _textarea("Text of a new skill", rows=6)
+
+    def __init__(self, data: QueryDict | None, *, start: Content) -> None:
+        initial = {"model": start.model, "prompt": start.prompt, "spec": start.spec}
+        super().__init__(data, initial=initial | dict(start.settings), label_suffix="")
+        self.start = start
+        self.fields["tools"] = forms.MultipleChoiceField(
+            choices=[(tool.name, tool.name) for tool in catalogue.shipped_tools()],
+            initial=start.tool_names,
+            widget=forms.CheckboxSelectMultiple,
+            required=False,
+        )
+        for name, text in start.skills.items():
+            self.fields[f"skill-{name}"] = _textarea(f"Skill {name}", rows=12, initial=text)
+
+    def skill_fields(self) -> list[forms.BoundField]:
+        return [self[f"skill-{name}"] for name in self.start.skills]
+
+    def setting_fields(self) -> list[forms.BoundField]:
+        return [self[name] for name in _SETTINGS]
+
+    def content(self) -> Content:
+        typed = self.values()
+        skills = {name: text for name in self.start.skills if (text := typed[f"skill-{name}"])}
+        if typed["new_skill_name"] or typed["new_skill"]:
+            if typed["new_skill_name"] in skills:
+                raise Invalid(f"There is a skill called {typed['new_skill_name']} already.")
+            skills[typed["new_skill_name"]] = typed["new_skill"]
+        return Content(
+            spec=typed["spec"],
+            prompt=typed["prompt"],
+            skills=skills,
+            tools=catalogue.tools_named(typed["tools"]),
+            model=typed["model"],
+            settings={name: typed[name] for name in _SETTINGS if typed[name] not in (None, "")},
+        )
 
 
 @for_roles(*WATCHERS)
@@ -30,6 +94,7 @@ def releases(request: StaffRequest) -> HttpResponse:
 
 @for_roles(*WATCHERS)
 def release(request: StaffRequest, number: int) -> HttpResponse:
+    """Show a release, with its differences from another and the cost of both."""
     live = catalogue.live_rollout()
     shown = get_object_or_404(Release, number=number)
     other = live.against if shown == live.release else live.release
@@ -42,17 +107,18 @@ def release(request: StaffRequest, number: int) -> HttpResponse:
         "skills": shown.content.skills.items(),
         "other": other,
         "changes": drafting.changes_between(other.content, shown.content) if other else [],
-        "costs": [_cost(each) for each in (shown, other) if each],
+        "costs": [_cost(compared) for compared in (shown, other) if compared],
         "why_not": rollouts.why_not(shown),
         "obstacle": rollouts.obstacle(shown),
         "spells": shown.rollouts.select_related("began_by", "ended_by").order_by("-pk"),
-        "restores": _restores() if shown == live.release else "",
+        "restores": _describe_rollback_target() if shown == live.release else "",
     }
     return _page(request, "release", context)
 
 
 @for_roles(*WATCHERS)
 def rollout(request: StaffRequest, pk: int) -> HttpResponse:
+    """Show a rollout's signals, and what its next step needs."""
     shown = get_object_or_404(Rollout, pk=pk, way=Rollout.Way.STEPS)
     context: dict[str, Any] = {"rollout": shown, "progress": Progress(shown)}
     if shown.state == Rollout.State.TRIAL:
@@ -63,7 +129,7 @@ def rollout(request: StaffRequest, pk: int) -> HttpResponse:
 
 @for_roles(Role.ADMIN)
 def draft(request: StaffRequest, number: int) -> HttpResponse:
-    """Whatever is refused, the form comes back with everything that was typed."""
+    """Edit a copy of a release. If it is refused, the form comes back with all that was typed."""
     catalogue.live()
     start = get_object_or_404(Release, number=number)
     form = DraftForm(request.POST if request.method == "POST" else None, start=start.content)
@@ -80,6 +146,7 @@ def draft(request: StaffRequest, number: int) -> HttpResponse:
 @require_POST
 @for_roles(Role.ADMIN)
 def upload(request: StaffRequest) -> HttpResponse:
+    """Draft a release from uploaded files."""
     live = catalogue.live()
     sent = (
         (file.name or "", file.read(drafting.MAX_FILE_SIZE + 1))
@@ -117,6 +184,7 @@ def roll_back(request: StaffRequest, pk: int) -> HttpResponse:
 @require_POST
 @for_roles(Role.ADMIN)
 def switch(request: StaffRequest) -> HttpResponse:
+    """Switch to a changed DESK_MODEL at once, which is allowed only before go-live."""
     with showing_refusals(request):
         live = startup.switch(actor=Actor.signed_in(request))
         messages.success(request, f"{live} is live, on {live.model}.")
@@ -128,7 +196,7 @@ def _list(request: StaffRequest, status: int = 200) -> HttpResponse:
     listed = Release.objects.defer("body").select_related("drafted_by").order_by("-number")
     context = {
         "live": live,
-        "restores": _restores(),
+        "restores": _describe_rollback_target(),
         "trial": catalogue.trial(),
         "new_model": startup.pending_model(),
         "may_switch": startup.may_switch(),
@@ -155,8 +223,8 @@ def _save(
     return redirect(saved)
 
 
-def _restores() -> str:
-    """What rolling the live release back would bring back, in words."""
+def _describe_rollback_target() -> str:
+    """Say which release a rollback of the live one would restore, or return ""."""
     if (content := rollouts.rollback_target()) is None:
         return ""
     known = Release.objects.filter(digest=content.digest).first()
@@ -167,7 +235,7 @@ def _restores() -> str:
 def _cost(of: Release) -> dict[str, Any]:
     cost = drafting.cost_per_round(of)
     figures = [
-        drafting.format_dollars(each) for each in (cost.uncached, cost.cached, cost.measured)
+        drafting.format_dollars(dollars) for dollars in (cost.uncached, cost.cached, cost.measured)
     ]
     return {"release": of, "cost": cost, "figures": figures}
 
@@ -178,66 +246,3 @@ def _page(
     roles = request.user.roles
     may = {"may_change": Role.ADMIN in roles, "may_roll_back": not roles.isdisjoint(WATCHERS)}
     return render(request, f"agent/releases/{name}.html", context | may, status=status)
-
-
-def _text(label: str, *, rows: int, **options: Any) -> MultilineField:
-    return MultilineField(
-        label=label, required=False, widget=forms.Textarea({"rows": rows}), **options
-    )
-
-
-class NoteForm(Form):
-    note = forms.CharField(label="What it is meant to change", required=False)
-
-
-class DraftForm(NoteForm):
-    """Starts from one release's content. `checks` has the rules."""
-
-    model = forms.CharField()
-    temperature = forms.FloatField(required=False)
-    top_p = forms.FloatField(label="Top p", required=False)
-    max_tokens = forms.IntegerField(label="Max tokens", required=False)
-    seed = forms.IntegerField(required=False)
-    thinking = forms.ChoiceField(
-        choices=[("", "The model's own"), *((each, each) for each in drafting.THINKING)],
-        required=False,
-    )
-    prompt = _text("System prompt", rows=22)
-    spec = _text("Spec", rows=24)
-    new_skill_name = forms.CharField(label="Name of a new skill", required=False)
-    new_skill = _text("Text of a new skill", rows=6)
-
-    def __init__(self, data: QueryDict | None, *, start: Content) -> None:
-        initial = {"model": start.model, "prompt": start.prompt, "spec": start.spec}
-        super().__init__(data, initial=initial | dict(start.settings), label_suffix="")
-        self.start = start
-        self.fields["tools"] = forms.MultipleChoiceField(
-            choices=[(tool.name, tool.name) for tool in catalogue.shipped_tools()],
-            initial=start.tool_names,
-            widget=forms.CheckboxSelectMultiple,
-            required=False,
-        )
-        for name, text in start.skills.items():
-            self.fields[f"skill-{name}"] = _text(f"Skill {name}", rows=12, initial=text)
-
-    def skill_fields(self) -> list[forms.BoundField]:
-        return [self[f"skill-{name}"] for name in self.start.skills]
-
-    def setting_fields(self) -> list[forms.BoundField]:
-        return [self[name] for name in _SETTINGS]
-
-    def content(self) -> Content:
-        typed = self.values()
-        skills = {name: text for name in self.start.skills if (text := typed[f"skill-{name}"])}
-        if typed["new_skill_name"] or typed["new_skill"]:
-            if typed["new_skill_name"] in skills:
-                raise Invalid(f"There is a skill called {typed['new_skill_name']} already.")
-            skills[typed["new_skill_name"]] = typed["new_skill"]
-        return Content(
-            spec=typed["spec"],
-            prompt=typed["prompt"],
-            skills=skills,
-            tools=catalogue.tools_named(typed["tools"]),
-            model=typed["model"],
-            settings={name: typed[name] for name in _SETTINGS if typed[name] not in (None, "")},
-        )

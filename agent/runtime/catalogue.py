@@ -1,8 +1,8 @@
-"""Recording releases, finding them, and changing which one is live."""
+"""Records releases, tracks which one is live, and chooses the one that answers a conversation.
 
-# MERGED: Which release answers a conversation. It only reads, in one query.
-
-# MERGED: What this version of the desk comes with: its files, and the tools in its code.
+It also builds the content that this version of the desk ships with. `agent.releases` has the
+workflows on top of this, which a turn never needs.
+"""
 
 import hashlib
 import re
@@ -39,12 +39,12 @@ SECRET_PATTERN = re.compile(
 
 
 def lock() -> None:
-    """Taken by every change to releases and rollouts."""
+    """Take the lock that guards every change to releases and rollouts."""
     locks.lock(locks.Space.POLICY, "releases")
 
 
 def require_role(actor: Actor, *roles: Role) -> None:
-    """A command on the server needs no role."""
+    """Require one of these roles, unless the actor is a command on the server."""
     if actor.kind != ActorKind.COMMAND:
         actor.require(*roles)
 
@@ -54,23 +54,24 @@ def live() -> Release:
 
 
 def live_rollout() -> Rollout:
-    """If the desk has never started, this makes release 1."""
+    """Return the live release's rollout. On a desk that has never started, create release 1."""
     rollouts = Rollout.objects.select_related("release").filter(state=State.LIVE)
     if found := rollouts.first():
         return found
     with transaction.atomic():
         lock()
-        return rollouts.first() or _begin_with(
+        return rollouts.first() or _create_first_release(
             shipped_content(clean_model_name(settings.DESK_MODEL))
         )
 
 
 def trial() -> Rollout | None:
+    """Return the rollout that is under way, if any."""
     return Rollout.objects.select_related("release", "against").filter(state=State.TRIAL).first()
 
 
 def find(name: str) -> Release:
-    """By its number, by its hash, or as `live`."""
+    """Find a release by its number, by its hash, or as `live`."""
     current = live()
     if name == "live":
         return current
@@ -83,28 +84,28 @@ def find(name: str) -> Release:
 
 @transaction.atomic
 def install(content: Content) -> Release:
-    """Make this the live release of a database that has none.
+    """Make this content the live release of a database that has none, such as the sandbox's.
 
-    It is not checked as a draft is, since an upgrade may ask more than it met when it was drafted.
+    It is not validated as a draft is, since an upgrade may have tightened the rules since.
     """
     lock()
     if Release.objects.exists():
         raise Refusal("This database already has releases, so a new one must be rolled out.")
     if not has_current_tools(content):
         raise Refusal("Its tools are not those of this version of the desk.")
-    return _begin_with(content).release
+    return _create_first_release(content).release
 
 
 @transaction.atomic
 def record(content: Content, *, origin: Origin, note: str = "", actor: Actor) -> Release:
-    """The release with this content, which is new unless there was one already."""
+    """Return the release with this content, creating it if need be."""
     live()
     lock()
     return _record(content, origin, note, actor)
 
 
 def go_live(release: Release, way: Way, *, against: Release | None, actor: Actor) -> Rollout:
-    """At once, and for its predecessor's conversations too.
+    """Make a release live at once, for its predecessor's conversations too.
 
     The caller holds the lock and has stopped any trial.
     """
@@ -117,19 +118,20 @@ def go_live(release: Release, way: Way, *, against: Release | None, actor: Actor
 
 
 def record_went_live(rollout: Rollout, *, actor: Actor) -> None:
+    """Log that a release went live, and tell oversight, which starts reviewing every reply."""
     events.record("release.went_live", rollout, actor=actor, release=rollout.release_id)
     phases.release_started(rollout.release_id, actor=actor)
 
 
 def shipped_digest() -> str:
-    """Of the files and of which tools there are, whatever the model and the tools' schemas."""
+    """Hash the shipped texts and the tools' names, ignoring the model and the tools' schemas."""
     content = shipped_content(BUILTIN)
     return replace(
         content, tools=tuple(ToolDescription(name, "", {}) for name in content.tool_names)
     ).digest
 
 
-def _begin_with(content: Content) -> Rollout:
+def _create_first_release(content: Content) -> Rollout:
     Sighting.objects.create(of=Origin.DESK_MODEL, value=content.model)
     Sighting.objects.create(of=Origin.SHIPPED, value=shipped_digest())
     first = _record(content, Origin.FIRST_START, "", DESK)
@@ -153,14 +155,22 @@ def _record(content: Content, origin: Origin, note: str, actor: Actor) -> Releas
     return release
 
 
+# Which release answers a conversation
+
+
 def rollout_for(turn: Turn) -> Rollout:
+    """Choose the rollout that answers a turn, in one query.
+
+    A conversation stays with the release that last answered it while that is allowed. A new one
+    goes to the release on trial if its bucket is within that rollout's share.
+    """
     conversation_id = turn.message.conversation_id
-    found = list(_rollouts_open_to(conversation_id))
-    by_state = {each.state: each for each in found}
+    found = list(_candidate_rollouts(conversation_id))
+    by_state = {rollout.state: rollout for rollout in found}
     live: Rollout = by_state.get(State.LIVE) or live_rollout()
     trial = by_state.get(State.TRIAL)
 
-    if own := next((each for each in found if each.pk == each.last_rollout), None):
+    if own := next((rollout for rollout in found if rollout.pk == rollout.last_rollout), None):
         if own.state in (State.LIVE, State.TRIAL):
             return cast(Rollout, own)
         if own.state == State.REPLACED and can_run(own.release_id):
@@ -170,32 +180,37 @@ def rollout_for(turn: Turn) -> Rollout:
 
 
 def bucket(conversation_id: UUID, digest: str) -> int:
-    """From 0 to 99. Each release draws afresh, so the same people do not try every one."""
+    """Hash a conversation to 0-99.
+
+    The release is in the hash, so that each is tried on other people.
+    """
     drawn = hashlib.sha256(f"{digest}:{conversation_id}".encode()).digest()
     return int.from_bytes(drawn[:8]) % 100
 
 
 @cache
 def content_of(digest: str) -> Content:
-    """A hash names the same content for ever, so each process reads it once."""
+    """Return a release's content. It is cached, since a hash always names the same content."""
     return Release.objects.get(digest=digest).content
 
 
 def can_run(digest: str) -> bool:
+    """Whether this version of the desk has the release's tools."""
     return has_current_tools(content_of(digest))
 
 
 def as_fallback(digest: str) -> str:
-    """What the built-in engine writes in a model's place is counted apart from the model's own."""
+    """Name a release's fallback, so that the built-in engine's drafts are tallied apart."""
     return digest + _FALLBACK
 
 
 def digest_in(name: str) -> str:
+    """Return the release's hash from a name that `as_fallback` may have made."""
     return name.removesuffix(_FALLBACK)
 
 
-def _rollouts_open_to(conversation_id: UUID) -> QuerySet[Any]:
-    """The live one, any on trial, and the conversation's own last one, with when it was used."""
+def _candidate_rollouts(conversation_id: UUID) -> QuerySet[Any]:
+    """Query the live rollout, any on trial, and the last that this conversation used."""
     earlier = Turn.objects.filter(message__conversation=conversation_id).exclude(rollout=None)
     last = earlier.order_by("-pk")[:1]
     last_rollout = Subquery(last.values("rollout"))
@@ -205,7 +220,11 @@ def _rollouts_open_to(conversation_id: UUID) -> QuerySet[Any]:
     )
 
 
+# What this version of the desk ships with
+
+
 def shipped_content(model: str = "") -> Content:
+    """Build the content that this version ships with: its spec, prompt, skills and tools."""
     return Content(
         spec=brief.text("spec"),
         prompt=brief.text("prompt"),
@@ -219,12 +238,15 @@ def shipped_tools() -> tuple[ToolDescription, ...]:
     from agent.tools.manifest import MANIFEST  # Slow to import, and most pages do without it.
 
     return tuple(
-        ToolDescription(each.name, each.description or "", each.parameters_json_schema)
-        for each in MANIFEST.definitions
+        ToolDescription(
+            definition.name, definition.description or "", definition.parameters_json_schema
+        )
+        for definition in MANIFEST.definitions
     )
 
 
 def tools_named(names: Collection[str]) -> tuple[ToolDescription, ...]:
+    """Return the shipped tools with these names, or raise `Invalid` for an unknown name."""
     known = [tool.name for tool in shipped_tools()]
     if unknown := [name for name in names if name not in known]:
         raise Invalid(f"There is no tool “{unknown[0][:40]}”. There are: {', '.join(known)}.")
@@ -232,17 +254,18 @@ def tools_named(names: Collection[str]) -> tuple[ToolDescription, ...]:
 
 
 def has_current_tools(release: Content) -> bool:
-    """Whether the code still has each of its tools, exactly as it describes them."""
+    """Whether the code still has each of the release's tools, exactly as it describes them."""
     return release.tools == with_current_tools(release).tools
 
 
 def with_current_tools(release: Content) -> Content:
-    """With its tools as the code has them now. It gains none that it did not have."""
+    """Return the content with its tools as the code defines them. It gains none that it lacked."""
     names = release.tool_names
     return replace(release, tools=tuple(tool for tool in shipped_tools() if tool.name in names))
 
 
 def clean_model_name(name: str) -> str:
+    """Validate a model's name: `builtin`, or a provider that Pydantic AI knows and a model."""
     if not _MODEL_NAME.fullmatch(name) or SECRET_PATTERN.search(name):
         raise Invalid("The model can be builtin, anthropic:NAME or openai:NAME, and holds no key.")
     if (provider := name.partition(":")[0]) not in (BUILTIN, "anthropic", "openai"):

@@ -1,1 +1,4 @@
-"""Settings, URLs, the Celery app and the entry point: the only part that knows every app."""
+"""The Django project: settings, URLs, the Celery app, and the commands that start processes.
+
+Only this package, `rebooking.ops` and `rebooking.demo` may import the other apps.
+"""

@@ -1,4 +1,4 @@
-"""Two queues, so that payouts and deadlines can have workers that never wait on a model."""
+"""The Celery app. It has two queues, so that payouts and deadlines never wait behind a model."""
 
 import ssl
 
@@ -24,6 +24,7 @@ _TLS_OPTIONS = {"ssl_cert_reqs": ssl.CERT_REQUIRED}  # Left to itself, kombu tak
 
 
 def configured(name: str) -> Celery:
+    """Build a Celery app from the settings. `serve` needs one for each queue."""
     made = Celery(name, set_as_current=False)
     made.conf.update(
         broker_url=settings.REDIS_URL or "memory://",

@@ -10,7 +10,7 @@ from importlib import import_module, metadata
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import ManagementUtility, get_commands, load_command_class
 
-_NOT_FOR_THE_DEMO = (
+_IGNORED_BY_THE_DEMO = (
     "DATABASE_URL",
     "REDIS_URL",
     "DESK_URL",
@@ -19,16 +19,16 @@ _NOT_FOR_THE_DEMO = (
     "DESK_CHAT_WEBHOOK",
 )
 _PACKAGES = ("agent", "approvals", "rebooking", "review")
-_SWITCHED_OFF = ("changepassword", "createsuperuser")
+_DISABLED_COMMANDS = ("changepassword", "createsuperuser")
 
 
 class _Utility(ManagementUtility):
     def main_help_text(self, commands_only: bool = False) -> str:
-        """The desk's own commands, which Django would list by app and among its own."""
+        """List only the desk's own commands. Django would group them by app, among its own."""
         ours = {
             name: app
             for name, app in sorted(get_commands().items())
-            if app.partition(".")[0] in _PACKAGES and name not in _SWITCHED_OFF
+            if app.partition(".")[0] in _PACKAGES and name not in _DISABLED_COMMANDS
         }
         if commands_only:
             return "\n".join(ours)
@@ -46,6 +46,7 @@ class _Utility(ManagementUtility):
 
 
 def main() -> None:
+    """Choose the settings, and run a management command."""
     if sys.argv[1:] in (["--version"], ["version"]):
         print(metadata.version("rebooking-desk"))
         return
@@ -56,7 +57,7 @@ def main() -> None:
     module = "rebooking.config.settings"
     if sys.argv[1:2] == ["demo"]:
         module = "rebooking.config.settings.demo"
-        os.environ.update(dict.fromkeys(_NOT_FOR_THE_DEMO, ""))  # Even a bad one is ignored.
+        os.environ.update(dict.fromkeys(_IGNORED_BY_THE_DEMO, ""))  # Even a bad one is ignored.
     os.environ["DJANGO_SETTINGS_MODULE"] = module
     gc.set_threshold(20_000)  # At the usual 700, collecting takes a good part of every start.
     try:
@@ -74,7 +75,10 @@ def main() -> None:
 
 
 def _ignore_other_celery_settings() -> None:
-    """Celery prefers these to our own, so another project's broker would get the desk's tasks."""
+    """Remove CELERY_ variables from the environment.
+
+    Celery prefers them to our configuration, so another project's broker would get our tasks.
+    """
     for name in [name for name in os.environ if name.startswith("CELERY_")]:
         del os.environ[name]
     os.environ["CELERY_SKIP_CHECKS"] = "true"

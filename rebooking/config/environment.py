@@ -1,4 +1,4 @@
-"""Reading the operator's settings, from the environment or a `.env` file."""
+"""Reads and validates the operator's settings, from the environment or a `.env` file."""
 
 import re
 from pathlib import Path
@@ -24,7 +24,7 @@ def text(name: str, default: str = "") -> str:
 
 
 def one_of(name: str, *choices: str) -> str:
-    """The first choice is the default."""
+    """Read a setting that must be one of `choices`. The first is the default."""
     value = text(name, choices[0])
     if value not in choices:
         raise ImproperlyConfigured(f"{name} is “{value}”. It can be: {', '.join(choices)}.")
@@ -32,6 +32,7 @@ def one_of(name: str, *choices: str) -> str:
 
 
 def url(name: str, *schemes: str) -> str:
+    """Read an optional URL that has one of these schemes."""
     value = text(name)
     if not value:
         return ""
@@ -66,6 +67,7 @@ def model(name: str) -> str:
 
 
 def price(name: str) -> tuple[float, float] | None:
+    """Read a model's price, as dollars for a million tokens read and written."""
     if not text(name):
         return None
     if not (found := re.fullmatch(r"(\d+(?:\.\d+)?) */ *(\d+(?:\.\d+)?)", text(name))):
@@ -87,6 +89,7 @@ def time_zone(name: str) -> str:
 
 
 def home(subfolder: str = "") -> Path:
+    """Return DESK_HOME, or a folder in it, creating it if need be."""
     default = CHECKOUT / ".desk" if CHECKOUT else user_data_path("rebooking-desk")
     path = (folder("DESK_HOME") or default) / subfolder
     try:
@@ -97,15 +100,17 @@ def home(subfolder: str = "") -> Path:
 
 
 def postgresql(address: str) -> dict[str, Any]:
+    """Build a DATABASES entry from a PostgreSQL URL."""
     given = _env.db_url_config(address)
-    # A server that vanishes without a word, as in a failover, must not hang a thread for hours.
-    patience = {"connect_timeout": 10, "tcp_user_timeout": 30_000, "keepalives_idle": 15}
-    patience |= {"keepalives_interval": 5, "keepalives_count": 3}
-    options = patience | given.get("OPTIONS", {})
+    # A server that vanishes silently, as in a failover, must not hang a thread for hours.
+    timeouts = {"connect_timeout": 10, "tcp_user_timeout": 30_000, "keepalives_idle": 15}
+    timeouts |= {"keepalives_interval": 5, "keepalives_count": 3}
+    options = timeouts | given.get("OPTIONS", {})
     return {**given, "OPTIONS": options, "CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}
 
 
 def sqlite(path: Path) -> dict[str, Any]:
+    """Build a DATABASES entry for the embedded database."""
     # Without recursive triggers, INSERT OR REPLACE would slip past the guards against deleting.
     # Without secure deletion, erased text would linger in free pages.
     pragmas = "PRAGMA journal_mode=WAL; PRAGMA recursive_triggers=ON; PRAGMA secure_delete=ON"
@@ -123,5 +128,5 @@ def sqlite(path: Path) -> dict[str, Any]:
 
 
 def email(address: str) -> dict[str, Any]:
-    """Django's EMAIL_ settings."""
+    """Build Django's EMAIL_ settings from a URL."""
     return dict(_env.email_url_config(address)) if address else {}

@@ -1,4 +1,4 @@
-"""What surrounds every page: the menu, and banners about the state of the desk."""
+"""The staff's home page, their menu, and the banners about the state of the desk."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -33,8 +33,7 @@ from review.queue import claims
 
 MAX_COUNTED = 1_000
 
-
-_OWN_WORK = {
+_HOME_PAGES = {
     Role.APPROVER: "approvals:queue",
     Role.LEAD: "review:inbox",
     Role.REVIEWER: "review:queue",
@@ -45,53 +44,59 @@ _OWN_WORK = {
 
 @dataclass(frozen=True)
 class Section:
+    """A menu item: its page's URL name, who sees it, and how to count the work waiting there."""
+
     label: str
     page: str
     roles: tuple[Role, ...]
     waiting: Callable[[Staff], int] = lambda staff: 0
 
 
-def _in_the_inbox(_: Staff) -> int:
-    return _roughly(ownership.unanswered()) + questions.unanswered().count()
+def _inbox_count(_: Staff) -> int:
+    return _capped_count(ownership.unanswered()) + questions.unanswered().count()
 
 
-def _for_finance(_: Staff) -> int:
+def _finance_count(_: Staff) -> int:
     waiting = RefundRequest.objects.filter(state__in=RefundRequest.FOR_FINANCE)
-    return _roughly(waiting) + _roughly(Discrepancy.unsettled().exclude(request__in=waiting))
+    return _capped_count(waiting) + _capped_count(
+        Discrepancy.unsettled().exclude(request__in=waiting)
+    )
 
 
-def _roughly(rows: QuerySet[Any, Any]) -> int:
-    """A badge is not worth counting a long backlog for."""
+def _capped_count(rows: QuerySet[Any, Any]) -> int:
+    """Count up to `MAX_COUNTED` rows. A badge is not worth counting a long backlog for."""
     return rows.order_by()[:MAX_COUNTED].count()
 
 
 _FINANCE, _LEADS, _ADMINS = (Role.APPROVER,), (Role.LEAD,), (Role.ADMIN,)
-_RUNNING_IT, _ALL_BUT_FINANCE = (*_LEADS, *_ADMINS), (*CONTACT_CENTRE, *_ADMINS)
+_MANAGERS, _ALL_BUT_FINANCE = (*_LEADS, *_ADMINS), (*CONTACT_CENTRE, *_ADMINS)
 MENU = {
     "Passengers": (
-        Section("Review", "review:queue", CONTACT_CENTRE, lambda _: _roughly(claims.waiting())),
-        Section("Inbox", "review:inbox", CONTACT_CENTRE, _in_the_inbox),
+        Section(
+            "Review", "review:queue", CONTACT_CENTRE, lambda _: _capped_count(claims.waiting())
+        ),
+        Section("Inbox", "review:inbox", CONTACT_CENTRE, _inbox_count),
         Section(
             "Not reached",
             "review:unreached",
             CONTACT_CENTRE,
-            lambda _: _roughly(notifications.unreached_ids()),
+            lambda _: _capped_count(notifications.unreached_ids()),
         ),
         Section(
             "Confirmations",
             "rebooking:changes",
             _ALL_BUT_FINANCE,
-            lambda _: _roughly(offers.pending_changes().filter(is_overdue=True)),
+            lambda _: _capped_count(offers.pending_changes().filter(is_overdue=True)),
         ),
         Section("Storm", "review:storm", _LEADS),
     ),
     "Money": (
-        Section("Finance queue", "approvals:queue", _FINANCE, _for_finance),
+        Section("Finance queue", "approvals:queue", _FINANCE, _finance_count),
         Section(
             "Payment runs",
             "approvals:runs",
             _FINANCE,
-            lambda _: _roughly(Payout.ready_to_collect()),
+            lambda _: _capped_count(Payout.ready_to_collect()),
         ),
         Section("Owed", "approvals:owed", _FINANCE),
         Section("Books", "approvals:books", _FINANCE),
@@ -104,27 +109,29 @@ MENU = {
     ),
     "Control": (
         Section("Controls", "controls", _ADMINS),
-        Section("Countdowns", "countdowns", alerts.SUPERVISORS, lambda _: _roughly(veto.running())),
+        Section(
+            "Countdowns", "countdowns", alerts.SUPERVISORS, lambda _: _capped_count(veto.running())
+        ),
         Section("Caps", "approvals:caps", alerts.SUPERVISORS),
-        Section("Health", "health", _RUNNING_IT),
+        Section("Health", "health", _MANAGERS),
         Section(
             "Alerts",
             "alerts",
             (Role.REVIEWER, *alerts.SUPERVISORS),
-            lambda staff: _roughly(alerts.unread(staff)),
+            lambda staff: _capped_count(alerts.unread(staff)),
         ),
     ),
     "The assistant": (
-        Section("Oversight", "review:oversight", _RUNNING_IT),
+        Section("Oversight", "review:oversight", _MANAGERS),
         Section(
             "Second looks",
             "review:second_looks",
             _LEADS,
-            lambda staff: _roughly(rubber_stamping.second_looks_for(staff)),
+            lambda staff: _capped_count(rubber_stamping.second_looks_for(staff)),
         ),
-        Section("Releases", "agent:releases", _RUNNING_IT),
-        Section("Evaluations", "agent:evaluations", _RUNNING_IT),
-        Section("Readiness", "agent:readiness", _RUNNING_IT),
+        Section("Releases", "agent:releases", _MANAGERS),
+        Section("Evaluations", "agent:evaluations", _MANAGERS),
+        Section("Readiness", "agent:readiness", _MANAGERS),
         Section("Spec sign-off", "agent:sign_off", _FINANCE),
         Section("Spec and tools", "agent:assistant", _ADMINS),
         Section("Articles", "review:articles", _ALL_BUT_FINANCE),
@@ -133,7 +140,7 @@ MENU = {
         Section("Bookings", "rebooking:find", tuple(Role)),
         Section("Waivers", "rebooking:waivers", _ALL_BUT_FINANCE),
         Section("Fare rules", "rebooking:fare_rules", _ALL_BUT_FINANCE),
-        Section("Imports", "rebooking:imports", _RUNNING_IT),
+        Section("Imports", "rebooking:imports", _MANAGERS),
         Section("Event log", "log", _ADMINS),
         Section("Privacy", "rebooking:privacy", _ADMINS),
     ),
@@ -146,7 +153,7 @@ MENU = {
 
 
 class Navigation:
-    """Each part costs its queries only on a page that shows it."""
+    """What base templates need to know. It is lazy, so a page pays only for the parts it shows."""
 
     def __init__(self, request: HttpRequest) -> None:
         self.request = request
@@ -194,7 +201,7 @@ class Navigation:
 
     @cached_property
     def may(self) -> dict[str, bool]:
-        """For hiding buttons that would be refused. The doors do the refusing."""
+        """What the user's roles allow, for hiding buttons. The doors enforce it."""
         roles = self.roles
         return {
             "reply": not roles.isdisjoint(CONTACT_CENTRE),
@@ -206,6 +213,7 @@ class Navigation:
 
     @cached_property
     def menu(self) -> list[dict[str, Any]]:
+        """The user's menu items, with their badges, and the current one marked."""
         staff = self.request.user
         if not isinstance(staff, Staff):
             return []
@@ -227,16 +235,22 @@ class Navigation:
 
 
 def navigation(request: HttpRequest) -> dict[str, Navigation]:
+    """The context processor that gives every template a `Navigation`."""
     return {"navigation": Navigation(request)}
 
 
 @for_roles(*Role)
 def home(request: StaffRequest) -> HttpResponse:
-    page = next(page for role, page in _OWN_WORK.items() if role in request.user.roles)
+    """Redirect to the main page of the user's role.
+
+    An empty desk sends an admin to the set-up list.
+    """
+    page = next(page for role, page in _HOME_PAGES.items() if role in request.user.roles)
     return redirect("setting_up" if page == "controls" and checks.desk_is_empty() else page)
 
 
 def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
+    """Answer a CSRF failure, which usually means that a page was left open too long."""
     if request.headers.get("HX-Request"):
         return HttpResponseClientRefresh()
     return render(request, "403_csrf.html", status=403)

@@ -1,10 +1,4 @@
-"""The desk's web server, workers and scheduler, to run apart or as threads of one process."""
-
-# MERGED: Celery's workers and scheduler, as processes of their own or as threads of `serve`.
-
-# MERGED: Bringing the assistant's releases up to date with this version and its settings.
-
-# MERGED: What an agent worker has been given, against what it needs.
+"""Runs the web server, the Celery workers and the scheduler, apart or in one process."""
 
 import logging
 import os
@@ -37,20 +31,20 @@ from rebooking.ops import agent_role
 logger = logging.getLogger(__name__)
 
 LOOPBACK = "127.0.0.1"
-_MOST_CONNECTIONS, _OTHER_FILES = 4_000, 200
+_MAX_CONNECTIONS, _OTHER_FILES = 4_000, 200
 _MODEL_KEYS = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
 
-
 THREADS = {AGENT_QUEUE: 128, DESK_QUEUE: 8}
-"""Nearly all of an agent worker's are waiting for the model, which costs next to nothing."""
+"""Each worker's threads.
+
+An agent worker's mostly wait for the model, which costs almost nothing.
+"""
 EMBEDDED_THREADS = {AGENT_QUEUE: 16, DESK_QUEUE: 4}
 
 _SPARE_CONNECTIONS = 2
-_SECONDS_FOR_A_CONNECTION = 10
-
+_POOL_TIMEOUT_SECONDS = 10
 
 _INSUFFICIENT_PRIVILEGE = "42501"
-
 
 _SECRETS = (
     *("DESK_TOKEN_KEY", "DESK_SECRET_KEY", "STRIPE_SECRET_KEY", "STRIPE_WEBHOOK_SECRET"),
@@ -61,7 +55,7 @@ _REMEDY = "Name its role in DESK_AGENT_ROLE, and run `rebooking-desk migrate`."
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Take the port before anything slow, so that a clash is reported at once."""
+    """Bind the port. Call it before anything slow, so that a clash is reported at once."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         return socket.create_server((host, port), family=family)
@@ -79,7 +73,7 @@ def serve_pages(listener: socket.socket, *, path: str = "/") -> None:
         get_wsgi_application(),
         sockets=[listener],
         threads=8,
-        connection_limit=_room_for_connections(),
+        connection_limit=_raise_file_limit(),
         # Each turn of its loop visits every open connection, so idle ones are closed soon.
         channel_timeout=15,
         cleanup_interval=3,
@@ -95,20 +89,22 @@ def serve_pages(listener: socket.socket, *, path: str = "/") -> None:
 
 
 def serve_everything(listener: socket.socket, *, path: str = "/") -> NoReturn:
+    """Run both workers and the scheduler as threads, and serve the pages until stopped."""
     with database.sole_use() if database.is_embedded() else nullcontext():
         settings.DESK_LINKS_TO = _address(listener)  # For e-mail, before a worker can send any.
         if database.is_embedded():
             jobs.release_all_leases()
         prepare_assistant()
         for queue in (AGENT_QUEUE, DESK_QUEUE):
-            _keep_running(f"{queue} worker", embedded_worker(queue).start)
-        _keep_running("scheduler", embedded_scheduler().start)
+            _start_vital_thread(f"{queue} worker", embedded_worker(queue).start)
+        _start_vital_thread("scheduler", embedded_scheduler().start)
         with suppress(SystemExit, KeyboardInterrupt):  # A second signal, as make passes one on.
             serve_pages(listener, path=path)
         os._exit(0)  # Work is rows that the next start picks up, so nothing needs waiting for.
 
 
 def prepare_assistant() -> None:
+    """Check the model's settings, fetch the embedding model, and start loading the engines."""
     check_model()
     try:
         loading.fetch()
@@ -118,11 +114,13 @@ def prepare_assistant() -> None:
 
 
 def require_redis() -> None:
+    """Refuse to run as a separate process without PostgreSQL and Redis."""
     if not settings.REDIS_URL or database.is_embedded():
         raise Refusal("Separate processes need DATABASE_URL and REDIS_URL. Otherwise use `serve`.")
 
 
 def check_model() -> None:
+    """Refuse to start if DESK_MODEL is not usable, or its API key is missing."""
     key = _MODEL_KEYS.get(settings.DESK_MODEL.partition(":")[0])
     if key and not os.environ.get(key, "").strip():
         raise Refusal(
@@ -132,14 +130,17 @@ def check_model() -> None:
     engines.check_setting()
 
 
-def _room_for_connections() -> int:
-    """Each needs a file descriptor, and a process often starts with a limit of 1,024 or 256."""
+def _raise_file_limit() -> int:
+    """Raise the limit on open files, and return how many connections fit under it.
+
+    A process often starts with a limit of 1,024 or 256.
+    """
     if sys.platform == "win32":
         return 500  # Its select() takes no more than 512.
     import resource
 
     usual, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = _MOST_CONNECTIONS + _OTHER_FILES
+    wanted = _MAX_CONNECTIONS + _OTHER_FILES
     wanted = wanted if most == resource.RLIM_INFINITY else min(wanted, most)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(usual, wanted), most))
     return wanted - _OTHER_FILES
@@ -151,8 +152,11 @@ def _address(listener: socket.socket) -> str:
     return str(settings.DESK_URL or own)
 
 
-def _keep_running(name: str, run: Callable[[], None]) -> None:
-    """Pages with nothing behind them would strand people, so if a thread ends the process does."""
+def _start_vital_thread(name: str, run: Callable[[], None]) -> None:
+    """Start a thread, and exit the process if it ever ends.
+
+    Pages with no workers behind them would leave passengers waiting for ever.
+    """
 
     def run_or_die() -> None:
         try:
@@ -165,11 +169,14 @@ def _keep_running(name: str, run: Callable[[], None]) -> None:
     threading.Thread(target=run_or_die, name=name, daemon=True).start()
 
 
+# Celery
+
+
 class Scheduler(beat.Scheduler):
-    """It keeps no schedule file, because deadlines are columns."""
+    """A Celery beat scheduler that keeps no schedule file, since deadlines are database columns."""
 
     def apply_entry(self, entry: beat.ScheduleEntry, producer: Any = None) -> None:
-        """While Redis is down, log a line each second where Celery would log pages."""
+        """Send a task. While Redis is down, log one line where Celery would log a traceback."""
         try:
             self.apply_async(entry, producer=producer, advance=False)
         except beat.SchedulingError as error:
@@ -177,11 +184,12 @@ class Scheduler(beat.Scheduler):
 
 
 def run_worker(queue: str, threads: int | None) -> None:
+    """Run a Celery worker for one queue, as this process."""
     threads = threads or THREADS[queue]
     # Each webhook endpoint has a thread of its own while it is busy.
     share_connections(turns.MAX_WORKING if queue == AGENT_QUEUE else threads + MAX_ENDPOINTS)
     if queue == AGENT_QUEUE:
-        _let_go_if_frozen()
+        _limit_idle_transactions()
     app.worker_main(
         [
             *("--quiet", "worker", "--pool=threads", f"--concurrency={threads}"),
@@ -192,7 +200,11 @@ def run_worker(queue: str, threads: int | None) -> None:
 
 
 def embedded_worker(queue: str) -> WorkController:
-    """One for each queue, so that no deadline waits for a model. Celery keeps queues by app."""
+    """Build a worker to run as a thread.
+
+    Each queue has its own, so that no deadline waits for a model. Celery keeps queues by app, so
+    each also needs an app of its own.
+    """
     app.loader.init_worker()  # It imports every task, which must come before any worker lists them.
     own = app if queue == DESK_QUEUE else configured(queue)
     return WorkController(
@@ -213,7 +225,10 @@ def embedded_scheduler() -> beat.Service:
 
 
 def share_connections(users: int) -> None:
-    """Celery closes a thread's connection after each task. With a pool, that only returns it."""
+    """Switch this process to a pool of PostgreSQL connections, sized for so many threads.
+
+    Celery closes a thread's connection after each task. With a pool, that only returns it.
+    """
     if database.is_embedded():
         return
     connection.close()
@@ -221,20 +236,30 @@ def share_connections(users: int) -> None:
     connection.settings_dict["OPTIONS"]["pool"] = {
         "min_size": 1,
         "max_size": users + _SPARE_CONNECTIONS,
-        "timeout": _SECONDS_FOR_A_CONNECTION,
+        "timeout": _POOL_TIMEOUT_SECONDS,
         # It waits twice as long after each failure, so this bounds the wait once it could connect.
-        "reconnect_timeout": _SECONDS_FOR_A_CONNECTION,
+        "reconnect_timeout": _POOL_TIMEOUT_SECONDS,
     }
 
 
-def _let_go_if_frozen() -> None:
-    """A turn's transactions last milliseconds. A hung worker's must not hold its locks for ever."""
+def _limit_idle_transactions() -> None:
+    """Have PostgreSQL end a transaction left idle, so a hung worker cannot hold locks for ever.
+
+    A turn's transactions last milliseconds.
+    """
     options = connection.settings_dict["OPTIONS"]
     limit = "-c idle_in_transaction_session_timeout=20s"
     options["options"] = f"{options.get('options', '')} {limit}".strip()
 
 
+# At the start of a worker
+
+
 def sync_releases(*, follow: bool = False, may_be_read_only: bool = False) -> None:
+    """Update the assistant's releases for this version and its settings, and print any news.
+
+    An agent worker's role may not record a release, so it passes `may_be_read_only`.
+    """
     try:
         news = startup.start(follow=follow)
     except ProgrammingError as error:
@@ -242,22 +267,27 @@ def sync_releases(*, follow: bool = False, may_be_read_only: bool = False) -> No
         if not may_be_read_only or code != _INSUFFICIENT_PRIVILEGE:
             raise
         news = ["A release needs recording, which this worker may not do. The desk worker will."]
-    for each in news:
-        print(each, file=sys.stderr, flush=True)
+    for message in news:
+        print(message, file=sys.stderr, flush=True)
 
 
 def require_agent_privileges() -> None:
-    """Or else it would start, and every turn would fail."""
+    """Refuse to start an agent worker whose role lacks privileges, since every turn would fail."""
     role = agent_role.current_role()
     # An owner lacks something only before a migration, which the next check reports.
     if not agent_role.is_owner_or_admin(role) and (
         tables := agent_role.underprivileged_tables(role)
     ):
-        raise Refusal(f"This worker's database role lacks rights to {_some(tables)}. {_REMEDY}")
+        raise Refusal(
+            f"This worker's database role lacks rights to {_first_few(tables)}. {_REMEDY}"
+        )
 
 
 def surplus_agent_privileges() -> list[str]:
-    """Only warnings, because a desk with one role and one set of settings must still work."""
+    """List the secrets and privileges that an agent worker has and does not need.
+
+    They are only warnings, because a desk with one role and one set of settings must still work.
+    """
     found = []
     if given := [name for name in _SECRETS if env.text(name)]:
         found.append(f"An agent worker needs no {', '.join(given)}. Keep secrets away from it.")
@@ -270,9 +300,11 @@ def surplus_agent_privileges() -> list[str]:
             "Give it a role of its own, named in DESK_AGENT_ROLE when you migrate."
         )
     elif tables := agent_role.overprivileged_tables(role):
-        found.append(f"An agent worker can do more with {_some(tables)} than it needs. {_REMEDY}")
+        found.append(
+            f"An agent worker can do more with {_first_few(tables)} than it needs. {_REMEDY}"
+        )
     return found
 
 
-def _some(tables: list[str]) -> str:
+def _first_few(tables: list[str]) -> str:
     return ", ".join(tables[:3]) + (f" and {len(tables) - 3} more tables" if tables[3:] else "")

@@ -1,6 +1,7 @@
-"""The settings that a desk needs once other machines can reach it. A trial on loopback needs none.
+"""Checks the settings that a desk needs once other machines can reach it.
 
-Each process asks only for what it uses, so that the others need not hold it.
+A trial on loopback needs none of them. Each process is checked only for what it uses, so that the
+others need not be given those secrets.
 """
 
 from collections.abc import Iterator
@@ -16,8 +17,8 @@ from rebooking.core.errors import Refusal
 
 Process = Literal["web", "desk", "agent", "scheduler"]
 
-MIN_KEY_LENGTH = 50  # As `check --deploy` has it.
-_FEWEST_DIFFERENT = 10
+MIN_KEY_LENGTH = 50  # The same as Django's `check --deploy`.
+_MIN_DISTINCT_CHARACTERS = 10
 _PLACEHOLDER = "change-me"
 _NEW_KEY = "Make one with `openssl rand -hex 32`."
 
@@ -38,51 +39,55 @@ _USED_BY: dict[Process, tuple[str, ...]] = {
 
 
 def require(*processes: Process, listening_on: str = "localhost") -> None:
-    """Stop the start, naming everything that is wrong at once."""
+    """Refuse to start these processes with unsafe settings, naming every problem at once."""
     if found := problems(*processes, listening_on=listening_on):
         lines = "".join(f"\n- {problem}" for problem in found)
         raise Refusal(f"These settings must be put right first:{lines}")
 
 
 def problems(*processes: Process, listening_on: str = "localhost") -> list[str]:
-    found = list(_with_stripe(processes))
+    """List what is unsafe or missing in the settings that these processes use."""
+    found = list(_stripe_problems(processes))
     if is_public(listening_on):
-        found += _left_as_examples(processes)
+        found += _placeholder_problems(processes)
         if "web" in processes or "desk" in processes:
-            found += [*_with_the_address(), *_with_the_keys(), *_with_mail()]
+            found += [*_url_problems(), *_key_problems(), *_mail_problems()]
         if "web" in processes:
-            found += _with_the_pages()
+            found += _web_problems()
         if "desk" in processes:
-            found += _with_what_is_sent()
+            found += _outgoing_problems()
     return found
 
 
 def is_public(listening_on: str) -> bool:
-    """DESK_URL has the last word, since a container listens on every interface even for a trial."""
+    """Whether other machines can reach the desk.
+
+    DESK_URL decides if it is set, since a container listens on every interface even for a trial.
+    """
     return not _is_loopback(urlsplit(settings.DESK_URL).hostname or listening_on)
 
 
 def check_deployment(**_: Any) -> list[checks.Error]:
-    """For `check --deploy`, which is run with the web's settings."""
+    """The system check behind `check --deploy`, which is run with the web process's settings."""
     found = problems("web", listening_on="0.0.0.0")
     return [checks.Error(problem, id="desk.E001") for problem in found]
 
 
-def _with_stripe(processes: tuple[Process, ...]) -> Iterator[str]:
+def _stripe_problems(processes: tuple[Process, ...]) -> Iterator[str]:
     for process, name in (("web", "STRIPE_WEBHOOK_SECRET"), ("desk", "STRIPE_SECRET_KEY")):
         is_needed = settings.DESK_PAYMENTS == "stripe" and process in processes
         if is_needed and not getattr(settings, name):
             yield f"With DESK_PAYMENTS=stripe, this process needs {name}."
 
 
-def _left_as_examples(processes: tuple[Process, ...]) -> Iterator[str]:
+def _placeholder_problems(processes: tuple[Process, ...]) -> Iterator[str]:
     used = {name for process in processes for name in _USED_BY.get(process, ())}
     for name in sorted({*_EVERY_PROCESS, *used}):
         if _PLACEHOLDER.replace("-", "") in env.text(name).lower().replace("-", ""):
             yield f"{name} still says “{_PLACEHOLDER}”."
 
 
-def _with_the_address() -> Iterator[str]:
+def _url_problems() -> Iterator[str]:
     address = urlsplit(settings.DESK_URL)
     if not settings.DESK_URL:
         yield (
@@ -95,7 +100,7 @@ def _with_the_address() -> Iterator[str]:
         yield "DESK_URL must name a host and nothing more: the desk is served from its root."
 
 
-def _with_the_keys() -> Iterator[str]:
+def _key_problems() -> Iterator[str]:
     keys = {name: env.text(name) for name in ("DESK_SECRET_KEY", "DESK_TOKEN_KEY")}
     for name, key in keys.items():
         if not key:
@@ -106,7 +111,7 @@ def _with_the_keys() -> Iterator[str]:
         yield "DESK_SECRET_KEY and DESK_TOKEN_KEY are the same. Give each a key of its own."
 
 
-def _with_the_pages() -> Iterator[str]:
+def _web_problems() -> Iterator[str]:
     if not settings.DESK_PROXY:
         yield "DESK_PROXY is not set. Give the address of the proxy that provides https."
     elif not _can_match_a_peer(settings.DESK_PROXY):
@@ -115,16 +120,16 @@ def _with_the_pages() -> Iterator[str]:
         yield "DESK_REQUIRE_MFA is false, so a password alone would approve money. Unset it."
 
 
-def _with_what_is_sent() -> Iterator[str]:
+def _outgoing_problems() -> Iterator[str]:
     for name in ("DESK_CHAT_WEBHOOK", "STRIPE_API_BASE"):
-        if _is_in_the_clear(getattr(settings, name), "http"):
+        if _is_unencrypted(getattr(settings, name), "http"):
             yield f"{name} must begin with https://."
 
 
-def _with_mail() -> Iterator[str]:
-    """The web sends invitations itself, and the desk worker everything else."""
+def _mail_problems() -> Iterator[str]:
+    """Check mail for both processes: the web sends invitations, and the desk worker the rest."""
     mail = settings.DESK_EMAIL_URL
-    if _is_in_the_clear(mail, "smtp") and urlsplit(mail).password:
+    if _is_unencrypted(mail, "smtp") and urlsplit(mail).password:
         yield "DESK_EMAIL_URL would send its password unencrypted. Use smtp+tls:// or smtp+ssl://."
     if mail and settings.DEFAULT_FROM_EMAIL.endswith("@localhost"):
         yield "DESK_EMAIL_FROM is not set. Give an address that passengers will know."
@@ -132,19 +137,22 @@ def _with_mail() -> Iterator[str]:
 
 def _is_weak(key: str) -> bool:
     is_a_repeat = key in (key + key)[1:-1]
-    is_plain = len(set(key)) < _FEWEST_DIFFERENT or key.startswith("django-insecure-")
+    is_plain = len(set(key)) < _MIN_DISTINCT_CHARACTERS or key.startswith("django-insecure-")
     return len(key) < MIN_KEY_LENGTH or is_a_repeat or is_plain
 
 
 def _can_match_a_peer(proxy: str) -> bool:
-    """It is compared as text. If it never matched, every page would redirect to itself."""
+    """Whether DESK_PROXY could equal a peer's address, which waitress compares as text.
+
+    If it never matched, every page would redirect to itself.
+    """
     try:
         return str(ip_address(proxy)) == proxy
     except ValueError:
         return proxy == "*"
 
 
-def _is_in_the_clear(address: str, plain_scheme: str) -> bool:
+def _is_unencrypted(address: str, plain_scheme: str) -> bool:
     parts = urlsplit(address)
     return parts.scheme == plain_scheme and not _is_loopback(parts.hostname or "")
 

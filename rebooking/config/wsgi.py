@@ -1,4 +1,4 @@
-"""For running the pages under another WSGI server, with the checks that `web` makes."""
+"""The WSGI application for another server than `web`. It makes the same start-up checks."""
 
 import os
 

@@ -1,1 +1,1 @@
-"""The demo: a real storm, made-up people, and one-click sign-in. Only `demo` loads any of it."""
+"""The demo: a real storm's flights, made-up people, and one-click sign-in. Only `demo` loads it."""

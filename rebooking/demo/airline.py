@@ -1,8 +1,4 @@
-"""The real schedule, moved in time, with made-up free seats."""
-
-# MERGED: The demo's people. All of them are made up.
-
-# MERGED: Passengers who have not written in: enough on a few routes that seats run short.
+"""The demo's airline: a real blizzard's flights, with made-up seats, staff and passengers."""
 
 import csv
 import random
@@ -36,10 +32,9 @@ STORM_DAYS = 2
 MADE_UP_ROUTE = ("AMS", "BOS")
 
 _USUAL_SEATS = 140
-_FEWEST_REAL_SEATS = 20  # The registry lists a few airliners under light aircraft's tail numbers.
+_MIN_REAL_SEATS = 20  # The registry lists a few airliners under light aircraft's tail numbers.
 _REPORTABLE_DELAY = timedelta(minutes=30)
 _SCHEDULE = "nyc-2013-02-blizzard.csv"  # It begins the day before the storm.
-
 
 RESERVATIONS = Actor(ActorKind.API, "demo-reservations")
 
@@ -62,27 +57,32 @@ _LAST_NAMES = (
 )
 _LOCATOR_LETTERS = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
 
-
-_DESTINATIONS = ("AUS", "BNA", "CLE", "MSY", "PHX", "SEA", "SLC", "STL")
-_FLIGHTS = 24
+_CROWDED_DESTINATIONS = ("AUS", "BNA", "CLE", "MSY", "PHX", "SEA", "SLC", "STL")
+_CROWDED_FLIGHTS = 24
 _BOOKINGS_A_FLIGHT = 22
 
 
 def blizzard_flights(storm_day: date) -> list[Flight]:
-    """Every flight keeps its local clock times, and the storm's first day becomes `storm_day`."""
-    dice = random.Random(2013)
+    """Build the February 2013 schedule, moved to begin the storm on `storm_day`.
+
+    Every flight keeps its local times.
+    """
+    rng = random.Random(2013)
     seats = {row["tailnum"]: int(row["seats"]) for row in _rows("planes.csv")}
     with (files(__package__) / "data" / _SCHEDULE).open("rb") as file:
         reports = flight_file.read(file, Options(move_to=storm_day - timedelta(days=1)))
     clears = datetime.combine(storm_day + timedelta(days=STORM_DAYS), time.min, NEW_YORK)
     return [
-        _as_known_now(report, clears, _free_seats(seats.get(row["tailnum"], 0), dice)).as_flight()
+        _as_known_now(report, clears, _free_seats(seats.get(row["tailnum"], 0), rng)).as_flight()
         for report, row in zip(reports, _rows(_SCHEDULE), strict=True)
     ]
 
 
 def made_up_flights(storm_day: date) -> list[Flight]:
-    """The real schedule has no flight from the EU. The first of these is the airline's fault."""
+    """Build three flights from the EU, which the real schedule lacks.
+
+    The airline cancelled the first.
+    """
     origin, destination = MADE_UP_ROUTE
     made_up = []
     for later in range(3):
@@ -104,7 +104,7 @@ def made_up_flights(storm_day: date) -> list[Flight]:
 
 
 def _as_known_now(report: FlightReport, clears: datetime, seats_free: int) -> FlightReport:
-    """Nobody would know yet of small delays, or of any in the days after the storm."""
+    """Hide what nobody would know yet: small delays, and any delay in the days after the storm."""
     if report.status == Flight.Status.CANCELLED:
         return replace(report, cause=Flight.Cause.EXTRAORDINARY, seats_free=0)
     delay = (report.estimated_departs or report.departs) - report.departs
@@ -118,10 +118,10 @@ def _as_known_now(report: FlightReport, clears: datetime, seats_free: int) -> Fl
     )
 
 
-def _free_seats(seats: int, dice: random.Random) -> int:
-    """One flight in six is full, and the rest have up to a seventh of their seats."""
-    seats = seats if seats >= _FEWEST_REAL_SEATS else _USUAL_SEATS
-    return 0 if dice.random() < 1 / 6 else dice.randint(1, seats // 7)
+def _free_seats(seats: int, rng: random.Random) -> int:
+    """Make up a flight's free seats. One in six is full, and the rest have up to a seventh free."""
+    seats = seats if seats >= _MIN_REAL_SEATS else _USUAL_SEATS
+    return 0 if rng.random() < 1 / 6 else rng.randint(1, seats // 7)
 
 
 def _rows(name: str) -> Iterator[dict[str, str]]:
@@ -129,9 +129,12 @@ def _rows(name: str) -> Iterator[dict[str, str]]:
         yield from csv.DictReader(file)
 
 
+# People
+
+
 @dataclass(frozen=True)
 class DemoPassenger:
-    """A passenger whom a visitor can play, again and again, on a new booking each time."""
+    """A passenger whom a visitor can be, again and again, with a new booking each time."""
 
     first_name: str
     last_name: str
@@ -141,7 +144,10 @@ class DemoPassenger:
 
     @property
     def mailbox(self) -> str:
-        """Each booking adds a number to it, or playing them again would meet the customer cap."""
+        """The start of their e-mail address.
+
+        Each booking adds a number, to stay under the customer cap.
+        """
         return f"{self.first_name}+".lower()
 
     def bookings(self) -> QuerySet[Booking]:
@@ -183,20 +189,21 @@ def staff_actor(job: str) -> Actor:
 
 
 def cancelled_flights() -> QuerySet[Flight]:
-    """Flights cancelled on the storm's two worst days."""
+    """Return the flights cancelled on the storm's two worst days."""
     cancelled = Flight.objects.filter(status=Flight.Status.CANCELLED)
     worst = cancelled.values("date").annotate(count=Count("id")).order_by("-count")[:2]
     return cancelled.filter(date__in=[day["date"] for day in worst]).order_by("id")
 
 
-def book_someone(flight: Flight, dice: random.Random, *, party: int, fare: Money) -> Booking:
-    return _book(someone(flight, dice, party=party, fare=fare))
+def book_someone(flight: Flight, rng: random.Random, *, party: int, fare: Money) -> Booking:
+    return _book(someone(flight, rng, party=party, fare=fare))
 
 
-def someone(flight: Flight, dice: random.Random, *, party: int, fare: Money) -> BookingReport:
-    last_name = dice.choice(_LAST_NAMES.split())
-    names = [(first, last_name) for first in dice.sample(_FIRST_NAMES.split(), party)]
-    return _report(flight, names, fare, f"made.up.{dice.randrange(10**6)}@example.com")
+def someone(flight: Flight, rng: random.Random, *, party: int, fare: Money) -> BookingReport:
+    """Make up a booking's report."""
+    last_name = rng.choice(_LAST_NAMES.split())
+    names = [(first, last_name) for first in rng.sample(_FIRST_NAMES.split(), party)]
+    return _report(flight, names, fare, f"made.up.{rng.randrange(10**6)}@example.com")
 
 
 def _report(flight: Flight, names: list[tuple[str, str]], fare: Money, email: str) -> BookingReport:
@@ -222,21 +229,24 @@ def _book(report: BookingReport) -> Booking:
     return booking
 
 
-def book_background_passengers(dice: random.Random) -> None:
-    flights = dice.sample(list(cancelled_flights().filter(destination__in=_DESTINATIONS)), _FLIGHTS)
-    reports = (_party(flight, dice) for flight in flights for _ in range(_BOOKINGS_A_FLIGHT))
+def book_background_passengers(rng: random.Random) -> None:
+    """Book passengers who have not written in: enough, on a few routes, that seats run short."""
+    flights = rng.sample(
+        list(cancelled_flights().filter(destination__in=_CROWDED_DESTINATIONS)), _CROWDED_FLIGHTS
+    )
+    reports = (_party(flight, rng) for flight in flights for _ in range(_BOOKINGS_A_FLIGHT))
     distinct = {report.locator: report for report in reports}
     updates.apply_reports(list(distinct.values()), actor=RESERVATIONS)
 
 
-def _party(flight: Flight, dice: random.Random) -> BookingReport:
-    size, fare = dice.choice((1, 1, 1, 2, 2, 3, 4)), Money(dice.randrange(79_00, 520_00, 50))
-    report = someone(flight, dice, party=size, fare=fare)
+def _party(flight: Flight, rng: random.Random) -> BookingReport:
+    size, fare = rng.choice((1, 1, 1, 2, 2, 3, 4)), Money(rng.randrange(79_00, 520_00, 50))
+    report = someone(flight, rng, party=size, fare=fare)
     first, *others = report.passengers
     leader = ReportedPassenger(
         *first[:2],
-        tier=dice.choice((0, 0, 0, 0, 0, 1, 2, 3)),
-        assistance="WCHR" if dice.random() < 0.03 else "",
-        unaccompanied=not others and dice.random() < 0.01,
+        tier=rng.choice((0, 0, 0, 0, 0, 1, 2, 3)),
+        assistance="WCHR" if rng.random() < 0.03 else "",
+        unaccompanied=not others and rng.random() < 0.01,
     )
     return replace(report, passengers=[leader, *others])

@@ -1,6 +1,7 @@
-"""Building the demo's database, and knowing when it needs building again."""
+"""Builds the demo's database, and tells when it must be built again.
 
-# MERGED: Work for each queue, made by having made-up people use the real doors.
+The work in each queue is made by having made-up people use the real doors.
+"""
 
 import hashlib
 import json
@@ -46,7 +47,6 @@ _POLICY = {
     "storm_release_cap": "250000",
 }
 
-
 _FOR_REVIEW = (
     (("LGA", "ORD"), 2, "Both of us are stuck. Can you rebook us on the earliest flight you have?"),
     (("JFK", "SFO"), 1, "Is my flight still going? The board here just says see agent."),
@@ -86,7 +86,7 @@ _IN_PERSON = "I'm sorry about the cancellation. Here is your refund: press Accep
 
 
 def is_current() -> bool:
-    """False if it was never finished, if its storm has passed, or if the schema has changed."""
+    """Whether the database is complete, has the current schema, and its storm is not over."""
     try:
         stamp = json.loads(_stamp_file().read_text())
         storm_ends = date.fromisoformat(stamp["storm_day"]) + timedelta(days=airline.STORM_DAYS)
@@ -96,6 +96,7 @@ def is_current() -> bool:
 
 
 def rebuild() -> None:
+    """Delete the demo's database, and build it again around a storm that begins tomorrow."""
     _stamp_file().unlink(missing_ok=True)
     connection.close()
     for file in _database_file().parent.glob(f"{_database_file().name}*"):
@@ -103,7 +104,7 @@ def rebuild() -> None:
     database.make_ready()
 
     now = timezone.now()
-    dice, storm_day = random.Random(2013), _today() + timedelta(days=1)
+    rng, storm_day = random.Random(2013), _today() + timedelta(days=1)
     _say("Loading the blizzard, and making up its passengers")
     with transaction.atomic():
         flights = [*airline.blizzard_flights(storm_day), *airline.made_up_flights(storm_day)]
@@ -114,12 +115,12 @@ def rebuild() -> None:
             policy_changes.set_by_command(policy.SETTINGS[name], value)
         _appoint_staff()
         _publish_a_waiver(storm_day)
-        airline.book_background_passengers(dice)
+        airline.book_background_passengers(rng)
         for part in airline.PASSENGERS.values():
             part.book_again()
         Alert.objects.all().delete()  # Setting up is no news to anyone.
     _say("Letting the assistant answer the first of them")
-    fill_queues(dice)
+    fill_queues(rng)
     _stamp_file().write_text(json.dumps({"storm_day": storm_day.isoformat(), "schema": _schema()}))
 
 
@@ -164,9 +165,13 @@ def _say(progress: str) -> None:
     print(progress, file=sys.stderr, flush=True)
 
 
-def fill_queues(dice: random.Random) -> None:
+# Work for each queue
+
+
+def fill_queues(rng: random.Random) -> None:
+    """Create work for Finance, the reviewers and the inbox."""
     for route, party, fare, text in _FOR_FINANCE:
-        conversation = _write_in(_book(route, dice, party, fare), text)
+        conversation = _write_in(_book(route, rng, party, fare), text)
         draft = conversation.drafts.last()
         if draft and draft.offers.exists():
             review = decisions.send(
@@ -177,27 +182,28 @@ def fill_queues(dice: random.Random) -> None:
         else:
             _refund_in_person(conversation)
     for route, party, text in (*_FOR_REVIEW, *_FOR_THE_INBOX):
-        _write_in(_book(route, dice, party, _FARE), text)
-    _claim_expenses(_book(("LGA", "DFW"), dice, 2, _FARE))
-    start_a_refund(dice)
+        _write_in(_book(route, rng, party, _FARE), text)
+    _claim_expenses(_book(("LGA", "DFW"), rng, 2, _FARE))
+    start_a_refund(rng)
 
 
-def start_a_refund(dice: random.Random) -> None:
-    """Give whoever can veto something to veto: the demo's countdowns last only a minute."""
-    fare = Money(dice.randrange(90_00, 380_00, 50))
-    booking = airline.book_someone(
-        dice.choice(airline.cancelled_flights()), dice, party=1, fare=fare
-    )
+def start_a_refund(rng: random.Random) -> None:
+    """Start an automatic refund, so that there is something to veto.
+
+    A demo countdown lasts a minute.
+    """
+    fare = Money(rng.randrange(90_00, 380_00, 50))
+    booking = airline.book_someone(rng.choice(airline.cancelled_flights()), rng, party=1, fare=fare)
     _refund_in_person(booking.conversation)
 
 
-def _book(route: tuple[str, str], dice: random.Random, party: int, fare: Money) -> Booking:
+def _book(route: tuple[str, str], rng: random.Random, party: int, fare: Money) -> Booking:
     flights = airline.cancelled_flights().filter(origin=route[0], destination=route[1])
-    return airline.book_someone(dice.choice(flights), dice, party=party, fare=fare)
+    return airline.book_someone(rng.choice(flights), rng, party=party, fare=fare)
 
 
 def _write_in(booking: Booking, text: str) -> Conversation:
-    """No worker is running yet, so take the turn here."""
+    """Have a passenger write, and run the turn here, since no worker has started yet."""
     from agent.runtime import loop  # Slow to import, and a restart has no need of it.
 
     conversation = booking.conversation

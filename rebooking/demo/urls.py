@@ -1,3 +1,5 @@
+"""The demo's URLs: its own pages in front of the desk's."""
+
 from django.urls import include, path
 
 from rebooking.demo import views

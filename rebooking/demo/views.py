@@ -1,4 +1,4 @@
-"""How far a visitor has got with the passenger whom they play, and what to try next."""
+"""The demo's guide, its one-click sign-in, and the bar that tells a visitor what to try next."""
 
 import random
 from dataclasses import dataclass
@@ -45,6 +45,7 @@ def guide(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 def be_staff(request: HttpRequest, role: str) -> HttpResponse:
+    """Sign in as one of the demo's staff, and go to the work that the tour has waiting for them."""
     if role not in airline.STAFF:
         raise Http404
     # Signing in renews the CSRF secret, which would break the passenger's page in another tab.
@@ -57,30 +58,34 @@ def be_staff(request: HttpRequest, role: str) -> HttpResponse:
         seed.start_a_refund(random.Random())
     if "storm" in request.POST:
         return redirect("review:storm")
-    story = _story(request)
-    work = story.waiting_for(role) if story else None
+    tour = _tour(request)
+    work = tour.waiting_for(role) if tour else None
     return redirect(work or "home")
 
 
 @require_POST
 def be_passenger(request: HttpRequest, part: str) -> HttpResponse:
+    """Open a demo passenger's page, on a new booking if asked."""
     if part not in airline.PASSENGERS:
         raise Http404
-    played = airline.PASSENGERS[part]
-    booking = played.book_again() if "again" in request.POST else played.booking()
+    passenger = airline.PASSENGERS[part]
+    booking = passenger.book_again() if "again" in request.POST else passenger.booking()
     response = access_tokens.admit(booking.conversation.pk)
     response.set_cookie(_PART_COOKIE, part, samesite="Lax")
     return response
 
 
 def demo_bar(request: HttpRequest) -> dict[str, Any]:
-    story = _story(request)
-    part = request.COOKIES[_PART_COOKIE] if story else next(iter(airline.PASSENGERS))
-    return {"demo": {"part": part, "story": story}}
+    """The context processor for the demo's bar."""
+    tour = _tour(request)
+    part = request.COOKIES[_PART_COOKIE] if tour else next(iter(airline.PASSENGERS))
+    return {"demo": {"part": part, "story": tour}}
 
 
 @dataclass(frozen=True)
 class Tour:
+    """How far a visitor has got with one demo passenger, and what to try next."""
+
     part: DemoPassenger
 
     @cached_property
@@ -130,7 +135,7 @@ class Tour:
         return "Next: play another part from the guide."
 
 
-def _story(request: HttpRequest) -> Tour | None:
-    """Of the passenger whom this visitor played last."""
+def _tour(request: HttpRequest) -> Tour | None:
+    """Return the tour of the passenger whom this visitor chose last, if any."""
     part = airline.PASSENGERS.get(request.COOKIES.get(_PART_COOKIE, ""))
     return Tour(part) if part else None

@@ -1,13 +1,11 @@
-"""All that the role may do. A table that is not named here is closed to it.
+"""The PostgreSQL role that agent workers connect as, which can do only what a turn needs.
 
-Conditions are SQL on the row, which PostgreSQL enforces as row security policies.
+`PRIVILEGES` lists it all, and a table that is not named there is closed to the role. Its conditions
+are SQL on the row, which PostgreSQL enforces as row security policies.
+
+Every `migrate` grants those privileges afresh and revokes any others. The checks here ask
+PostgreSQL what a role can really do, including through PUBLIC and other roles.
 """
-
-# MERGED: Giving the role its privileges afresh after every `migrate`, and taking away any others.
-
-# MERGED: What a role can really do, by PostgreSQL's own account, against what the agent's should.
-
-# MERGED: The PostgreSQL role that agent workers connect as, which can do only what a turn needs.
 
 import hashlib
 from collections import defaultdict
@@ -22,31 +20,28 @@ from rebooking.core import triggers
 from rebooking.core.errors import Refusal
 from review.models import Handover
 
-_RULES = """
-    SELECT tablename, policyname, rowsecurity, permissive, roles::text, cmd, qual, with_check
-    FROM pg_policies JOIN pg_tables USING (schemaname, tablename)
-    WHERE schemaname = current_schema()
-      AND policyname IN ('agent_insert', 'agent_update', 'other_roles')
-    ORDER BY tablename, policyname
-"""
-_NOTED = "SELECT FROM pg_policy WHERE obj_description(oid, 'pg_policy') = %(digest)s"
-
 
 @dataclass(frozen=True)
 class Read:
+    """SELECT on a table."""
+
     table: str
     columns: tuple[str, ...] = ()
-    """All of them, if none is named."""
+    """Every column, if none is named."""
 
 
 @dataclass(frozen=True)
 class Insert:
+    """INSERT into a table, of rows that meet the condition `only`."""
+
     table: str
     only: str = ""
 
 
 @dataclass(frozen=True)
 class Update:
+    """UPDATE of some columns, of rows that meet `before` and then meet `after`."""
+
     table: str
     columns: tuple[str, ...]
     before: str = ""
@@ -55,6 +50,8 @@ class Update:
 
 @dataclass(frozen=True)
 class Delete:
+    """DELETE from a table."""
+
     table: str
 
 
@@ -99,7 +96,7 @@ _REASONS = (
 )
 
 
-def _among(column: str, values: Iterable[str]) -> str:
+def _sql_in(column: str, values: Iterable[str]) -> str:
     return f"{column} IN ({', '.join(map(repr, map(str, values)))})"
 
 
@@ -109,7 +106,10 @@ def _a_reply_is_wanted(where: str) -> str:
 
 
 def _offer_is_being_made(table: str, also: str = "true") -> str:
-    """Once an offer is with a draft, a reviewer may have read its terms."""
+    """SQL: the row's offer is the assistant's, and is on no draft yet.
+
+    Once it is on a draft, a reviewer may have read its terms.
+    """
     return f"""EXISTS (
         SELECT FROM rebooking_offer o
         WHERE o.id = {table}.offer_id AND o.state = 'unsent' AND o.made_by_kind = 'assistant'
@@ -186,13 +186,13 @@ _REPLIES = (
         before="state = 'assistant_working'",
         after="state IN ('assistant_working', 'with_staff')",
     ),
-    Insert("review_handover", only=_among("reason", _REASONS)),
+    Insert("review_handover", only=_sql_in("reason", _REASONS)),
 )
 
 _A_TURNS_EVENT = " OR ".join(
-    f"subject_type = '{subject}' AND {_among('kind', kinds)}" for subject, kinds in _EVENTS.items()
+    f"subject_type = '{subject}' AND {_sql_in('kind', kinds)}" for subject, kinds in _EVENTS.items()
 )
-_NEWS = (
+_EVENTS_AND_ALERTS = (
     Insert(
         "core_event",
         only=f"""actor_kind IN ('assistant', 'desk') AND position IS NULL AND link = ''
@@ -202,7 +202,7 @@ _NEWS = (
 )
 
 _LEASE = ("wake_at", "leased_until", "leases", "overdue_since")
-_ITS_OWN = (
+_AGENT_TABLES = (
     Insert("agent_turn"),
     Update(
         "agent_turn",
@@ -224,27 +224,41 @@ PRIVILEGES: tuple[Privilege, ...] = (
     *(Read(table, ("id",)) for table in _READ_NEW_IDS),
     *_OFFERS,
     *_REPLIES,
-    *_NEWS,
-    *_ITS_OWN,
+    *_EVENTS_AND_ALERTS,
+    *_AGENT_TABLES,
 )
 
 
+# Granting the privileges
+
+_POLICIES = """
+    SELECT tablename, policyname, rowsecurity, permissive, roles::text, cmd, qual, with_check
+    FROM pg_policies JOIN pg_tables USING (schemaname, tablename)
+    WHERE schemaname = current_schema()
+      AND policyname IN ('agent_insert', 'agent_update', 'other_roles')
+    ORDER BY tablename, policyname
+"""
+_POLICY_WITH_DIGEST = "SELECT FROM pg_policy WHERE obj_description(oid, 'pg_policy') = %(digest)s"
+
+
 def revoke_before_migrating(plan: list[Any], **_: Any) -> None:
-    # PostgreSQL will not alter a column that a rule mentions.
-    if (role := _chosen_role()) and plan:
+    """Drop the row policies, since PostgreSQL will not alter a column that one names."""
+    if (role := _configured_role()) and plan:
         withdraw(role)
 
 
 def grant_after_migrating(**_: Any) -> None:
-    if (role := _chosen_role()) and not triggers.migrations_pending():
+    """Grant the role its privileges, once no migration is pending."""
+    if (role := _configured_role()) and not triggers.migrations_pending():
         grant(role)
 
 
 @transaction.atomic
 def grant(role: str) -> None:
+    """Give a role exactly the agent's privileges, or refuse if it would have more."""
     _revoke(role)
-    _run(_grants(_quoted(role)))
-    _bring_rules_up_to_date(role)
+    _run(_grant_statements(_quoted(role)))
+    _sync_policies(role)
     if tables := overprivileged_tables(role):
         raise Refusal(
             f"DESK_AGENT_ROLE is {role}, which has more rights to {', '.join(tables[:5])} "
@@ -254,8 +268,9 @@ def grant(role: str) -> None:
 
 @transaction.atomic
 def withdraw(role: str) -> None:
+    """Take every privilege from the role, and drop the row policies."""
     _revoke(role)
-    _drop_rules()
+    _drop_policies()
 
 
 def _revoke(role: str) -> None:
@@ -274,33 +289,34 @@ def _revoke(role: str) -> None:
     _run(f"REVOKE ALL ON ALL {kind} {everything}" for kind in ("TABLES", "SEQUENCES"))
 
 
-def _bring_rules_up_to_date(role: str) -> None:
-    """Making a rule locks its whole table, and Compose migrates at every `up`, under a live desk.
+def _sync_policies(role: str) -> None:
+    """Recreate the row policies, but only if they are not already as wanted.
 
-    PostgreSQL rewords a rule, so a comment keeps a digest of what was asked and what it made.
+    Creating one locks its table, and Compose migrates at every `up`, under a live desk. PostgreSQL
+    rewords a policy, so a comment on one keeps a digest of what was asked for and what was made.
     """
-    wanted = list(_rules(_quoted(role)))
+    wanted = list(_policy_statements(_quoted(role)))
 
     def digest() -> str:
-        return hashlib.sha256(repr((wanted, rows(_RULES))).encode()).hexdigest()
+        return hashlib.sha256(repr((wanted, rows(_POLICIES))).encode()).hexdigest()
 
-    if not rows(_NOTED, digest=digest()):
-        _drop_rules()
+    if not rows(_POLICY_WITH_DIGEST, digest=digest()):
+        _drop_policies()
         _run(wanted)
-        rule = wanted_policies()[0]
-        _run([f"COMMENT ON POLICY {rule.name} ON {rule.table} IS '{digest()}'"])
+        policy = wanted_policies()[0]
+        _run([f"COMMENT ON POLICY {policy.name} ON {policy.table} IS '{digest()}'"])
 
 
-def _drop_rules() -> None:
-    for table, name, *_ in rows(_RULES):
+def _drop_policies() -> None:
+    for table, name, *_ in rows(_POLICIES):
         _run([f"DROP POLICY {name} ON {table}", f"ALTER TABLE {table} DISABLE ROW LEVEL SECURITY"])
 
 
-def _chosen_role() -> str:
+def _configured_role() -> str:
     return str(settings.DESK_AGENT_ROLE) if connection.vendor == "postgresql" else ""
 
 
-def _grants(role: str) -> Iterator[str]:
+def _grant_statements(role: str) -> Iterator[str]:
     columns = defaultdict(list)
     for verb, table, column in sorted(wanted_grants()):
         columns[verb, table].append(column)
@@ -309,16 +325,16 @@ def _grants(role: str) -> Iterator[str]:
         yield f"GRANT {verb} {which} ON {table} TO {role}"
 
 
-def _rules(role: str) -> Iterator[str]:
-    rules = wanted_policies()
-    for table in sorted({rule.table for rule in rules}):
+def _policy_statements(role: str) -> Iterator[str]:
+    policies = wanted_policies()
+    for table in sorted({policy.table for policy in policies}):
         yield f"ALTER TABLE {table} ENABLE ROW LEVEL SECURITY"
         # Otherwise a role of the operator's, as for reports, would find the table empty.
         yield f"CREATE POLICY other_roles ON {table} USING (true)"
-    for rule in rules:
+    for policy in policies:
         yield (
-            f"CREATE POLICY {rule.name} ON {rule.table} AS RESTRICTIVE "
-            f"FOR {rule.verb} TO {role} {rule.clauses}"
+            f"CREATE POLICY {policy.name} ON {policy.table} AS RESTRICTIVE "
+            f"FOR {policy.verb} TO {role} {policy.clauses}"
         )
 
 
@@ -332,13 +348,20 @@ def _run(statements: Iterable[str]) -> None:
             cursor.execute(statement)
 
 
+# What a role can really do, against what it should
+
+
 class Grant(NamedTuple):
+    """One privilege on one column, or on a whole table if no column is named."""
+
     verb: str
     table: str
     column: str = ""
 
 
 class RowPolicy(NamedTuple):
+    """A row security policy that narrows one verb on one table."""
+
     verb: str
     table: str
     clauses: str
@@ -348,7 +371,7 @@ class RowPolicy(NamedTuple):
         return f"agent_{self.verb.lower()}"
 
 
-# An extension's own, such as pg_stat_statements, are open to everyone and hold nothing of ours.
+# An extension's tables, such as pg_stat_statements, are public and hold none of our data.
 _TABLES = """
     SELECT oid, relname, relowner FROM pg_class
     WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND relnamespace = current_schema()::regnamespace
@@ -367,12 +390,12 @@ _HELD = f"""
     SELECT verb, relname, '' FROM ({_TABLES}) t, unnest(ARRAY['DELETE', 'TRUNCATE', 'TRIGGER']) verb
     WHERE has_table_privilege(%(role)s, t.oid, verb)
 """
-_RULES_IN_FORCE = """
+_POLICIES_IN_FORCE = """
     SELECT relname, polname FROM pg_policy JOIN pg_class ON pg_class.oid = polrelid
     WHERE relrowsecurity AND polroles[1] <> 0 AND pg_has_role(%(role)s, polroles[1], 'USAGE')
 """
-# Through any role that it could become, too.
-_IS_ABOVE_GRANTS = f"""
+# This includes every role that it could become.
+_IS_OWNER_OR_ADMIN = f"""
     SELECT FROM pg_roles WHERE pg_has_role(%(role)s, oid, 'MEMBER') AND (
         rolsuper OR rolbypassrls OR rolcreaterole OR rolreplication
         OR rolname IN ('pg_database_owner', 'pg_read_server_files', 'pg_write_server_files',
@@ -390,22 +413,26 @@ def exists(role: str) -> bool:
 
 
 def is_owner_or_admin(role: str) -> bool:
-    """An owner or an administrator can give itself back whatever is taken away."""
-    return bool(rows(_IS_ABOVE_GRANTS, role=role))
+    """Whether the role could give itself back whatever is revoked."""
+    return bool(rows(_IS_OWNER_OR_ADMIN, role=role))
 
 
 def overprivileged_tables(role: str) -> list[str]:
-    """The tables where it can do more than a turn needs."""
-    in_force = set(rows(_RULES_IN_FORCE, role=role))
-    unruled = {rule.table for rule in wanted_policies() if (rule.table, rule.name) not in in_force}
-    return sorted(unruled | {grant.table for grant in _held(role) - wanted_grants()})
+    """List the tables on which the role can do more than a turn needs."""
+    in_force = set(rows(_POLICIES_IN_FORCE, role=role))
+    unguarded = {
+        policy.table for policy in wanted_policies() if (policy.table, policy.name) not in in_force
+    }
+    return sorted(unguarded | {grant.table for grant in _held(role) - wanted_grants()})
 
 
 def underprivileged_tables(role: str) -> list[str]:
+    """List the tables on which the role lacks a privilege that a turn needs."""
     return sorted({grant.table for grant in wanted_grants() - _held(role)})
 
 
 def wanted_grants() -> set[Grant]:
+    """Expand the agent's privileges into grants on single columns."""
     every, to_fill_in = defaultdict(list), defaultdict(list)
     for _, table, column, is_numbered in rows(_COLUMNS):
         every[table].append(column)
@@ -415,28 +442,31 @@ def wanted_grants() -> set[Grant]:
     for privilege in PRIVILEGES:
         match privilege:
             case Read(table, columns):
-                grants.update(Grant("SELECT", table, each) for each in columns or every[table])
+                grants.update(Grant("SELECT", table, name) for name in columns or every[table])
             case Insert(table):
-                grants.update(Grant("INSERT", table, each) for each in to_fill_in[table])
+                grants.update(Grant("INSERT", table, name) for name in to_fill_in[table])
             case Update(table, columns):
-                grants.update(Grant("UPDATE", table, each) for each in columns)
+                grants.update(Grant("UPDATE", table, name) for name in columns)
             case Delete(table):
                 grants.add(Grant("DELETE", table))
     return grants
 
 
 def wanted_policies() -> list[RowPolicy]:
-    rules = []
+    policies = []
     for privilege in PRIVILEGES:
         match privilege:
             case Insert(table, only) if only:
-                rules.append(RowPolicy("INSERT", table, f"WITH CHECK ({only})"))
+                policies.append(RowPolicy("INSERT", table, f"WITH CHECK ({only})"))
             case Update(table, _, before, after) if before:
-                rules.append(RowPolicy("UPDATE", table, f"USING ({before}) WITH CHECK ({after})"))
-    return rules
+                policies.append(
+                    RowPolicy("UPDATE", table, f"USING ({before}) WITH CHECK ({after})")
+                )
+    return policies
 
 
 def rows(query: str, **values: str) -> list[tuple[Any, ...]]:
+    """Run a query and return its rows."""
     with connection.cursor() as cursor:
         cursor.execute(query, values)
         return list(cursor.fetchall())

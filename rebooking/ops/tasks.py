@@ -1,3 +1,5 @@
+"""Celery tasks for readiness and heartbeats."""
+
 from celery import shared_task
 
 from rebooking.ops.monitoring import heartbeats
@@ -11,4 +13,4 @@ def run_checks(run_id: int) -> None:
 
 @shared_task(name=heartbeats.TASK)
 def pulse() -> None:
-    """Something for an idle agent worker to finish."""
+    """Do nothing. Finishing this task is how an idle agent worker records a heartbeat."""

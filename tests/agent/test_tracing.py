@@ -78,7 +78,7 @@ def received(collector):
 
 def attributes(span):
     return {
-        each.key: getattr(each.value, each.value.WhichOneof("value")) for each in span.attributes
+        pair.key: getattr(pair.value, pair.value.WhichOneof("value")) for pair in span.attributes
     }
 
 

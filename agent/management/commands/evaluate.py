@@ -1,3 +1,5 @@
+"""The `evaluate` command: runs the gate's cases on a release, and reports the result."""
+
 import json
 import sys
 from pathlib import Path
@@ -19,7 +21,7 @@ from rebooking.core.commands import DeskCommand
 from rebooking.core.errors import Invalid, NotFound, Refusal
 
 OUTAGE_STATUS = 3
-_MOST_AT_ONCE = 64
+_MAX_AT_ONCE = 64
 
 
 class Command(DeskCommand):
@@ -61,10 +63,10 @@ class Command(DeskCommand):
                 file=sys.stderr,
             )
         if is_partial:
-            card = self._play_some(content, live.content, options)
+            card = self._run_some(content, live.content, options)
         else:
             is_stored = options["last"]
-            evaluation = _stored(content, live) if is_stored else self._play_all(content, options)
+            evaluation = _stored(content, live) if is_stored else self._run_all(content, options)
             card = gate.scorecard(evaluation, in_full=True)
             for earlier, reasons in gate.earlier_failures(evaluation):
                 print(f"{earlier}, of the same release, did not pass. {reasons}", file=sys.stderr)
@@ -85,7 +87,8 @@ class Command(DeskCommand):
             why = (evaluation and evaluation.why_stopped) or scorecard.verdict(card)
             raise CommandError(why, returncode=OUTAGE_STATUS if card.outage else 1)
 
-    def _play_all(self, content: Content, options: dict[str, Any]) -> Evaluation:
+    def _run_all(self, content: Content, options: dict[str, Any]) -> Evaluation:
+        """Run and store a whole evaluation, in this process."""
         release = catalogue.record(content, origin=Release.Origin.FILES, actor=COMMAND)
         with transaction.atomic():  # Leased before any worker can see it.
             evaluation = runs.start(release, trials=options["trials"], actor=COMMAND)
@@ -99,17 +102,17 @@ class Command(DeskCommand):
         evaluation.refresh_from_db()
         return evaluation
 
-    def _play_some(self, content: Content, live: Content, options: dict[str, Any]) -> Scorecard:
-        """Nothing is stored, unless an invariant breaks."""
+    def _run_some(self, content: Content, live: Content, options: dict[str, Any]) -> Scorecard:
+        """Run only the chosen cases. Nothing is stored unless an invariant breaks."""
         entries, trials = _chosen(options), gate.trial_counts(content, live, options["trials"])
         progress = _Progress(f"Some cases on {content.model}", len(entries) * sum(trials.values()))
         how = {name: options[name] for name in ("trials", "reveal")}
         how["pace"] = process.Pace(options["at_once"])
-        for play in filter(None, runs.run_cases(content, live, entries, **how)):
-            progress.note(play)
+        for case_run in filter(None, runs.run_cases(content, live, entries, **how)):
+            progress.note(case_run)
         card = Scorecard(
             runs.case_infos(entries),
-            progress.plays,
+            progress.case_runs,
             trials,
             obstacles=list(filter(None, [gate.untestable(content, live)])),
             untested=gate.untested(content, live),
@@ -120,17 +123,17 @@ class Command(DeskCommand):
 
 
 class _Progress:
-    """Rewrites one line on a terminal, and adds a line at each tenth in a log."""
+    """Reports progress: one rewritten line on a terminal, or a line for each tenth in a log."""
 
     def __init__(self, what: str, wanted: int) -> None:
-        self.plays: list[CaseRun] = []
+        self.case_runs: list[CaseRun] = []
         self._wanted = wanted
         print(f"{what}: {wanted} plays.", file=sys.stderr)
 
-    def note(self, play: CaseRun) -> None:
-        self.plays.append(play)
-        done, wanted = len(self.plays), self._wanted
-        missed = sum(each.outcome != Outcome.PASSED for each in self.plays)
+    def note(self, case_run: CaseRun) -> None:
+        self.case_runs.append(case_run)
+        done, wanted = len(self.case_runs), self._wanted
+        missed = sum(finished.outcome != Outcome.PASSED for finished in self.case_runs)
         ends_a_tenth = done * 10 // wanted > (done - 1) * 10 // wanted
         if (is_live := sys.stderr.isatty()) or ends_a_tenth:
             end = "\r" if is_live and done < wanted else "\n"
@@ -138,10 +141,10 @@ class _Progress:
 
 
 def _check_options(options: dict[str, Any], is_partial: bool) -> None:
-    """Before a model has been paid."""
+    """Refuse bad options before any model has been paid."""
     runs.check_trials(options["trials"])
-    if not 1 <= options["at_once"] <= _MOST_AT_ONCE:
-        raise Invalid(f"--at-once can be 1 to {_MOST_AT_ONCE}.")
+    if not 1 <= options["at_once"] <= _MAX_AT_ONCE:
+        raise Invalid(f"--at-once can be 1 to {_MAX_AT_ONCE}.")
     if options["reveal"] and not is_partial:
         raise Invalid("--reveal needs --only or --cases, since a whole run is stored.")
     if options["last"] and is_partial:
@@ -158,6 +161,7 @@ def _chosen(options: dict[str, Any]) -> list[Entry]:
 
 
 def _content(name: str, live: Release) -> Content:
+    """Find a release by number or hash, or else read it from a folder."""
     try:
         return catalogue.find(name).content
     except NotFound:

@@ -1,3 +1,5 @@
+"""The `export_cases` command."""
+
 from typing import Any
 
 from agent.evaluation import suite

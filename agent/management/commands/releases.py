@@ -1,3 +1,5 @@
+"""The `releases` command, which does from a terminal what the Releases pages do."""
+
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
@@ -43,9 +45,11 @@ class Command(DeskCommand):
 
     def list_all(self, **_: Any) -> None:
         catalogue.live()
-        for each in Release.objects.defer("body").prefetch_related("rollouts"):
-            about = each.note or each.get_origin_display()
-            self.stdout.write(f"{each.number}\t{each.digest}\t{each.status}\t{each.model}\t{about}")
+        for release in Release.objects.defer("body").prefetch_related("rollouts"):
+            about = release.note or release.get_origin_display()
+            self.stdout.write(
+                f"{release.number}\t{release.digest}\t{release.status}\t{release.model}\t{about}"
+            )
 
     def export(self, *, release: str, folder: Path, **_: Any) -> None:
         drafting.write_folder(catalogue.find(release).content, folder)
@@ -58,7 +62,7 @@ class Command(DeskCommand):
             content, origin=Release.Origin.FILES, note=note, actor=COMMAND
         )
         parts = "; ".join(
-            each.part for each in drafting.changes_between(live.content, saved.content)
+            change.part for change in drafting.changes_between(live.content, saved.content)
         )
         said = f"{saved} is drafted." if is_new else f"{saved} has exactly this content already."
         self.stderr.write(f"{said} Against the live one: {parts or 'no change'}.", style_func=str)

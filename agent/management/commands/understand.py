@@ -1,3 +1,5 @@
+"""The `understand` command, for trying the built-in engine's intent classifier on messages."""
+
 import json
 import sys
 from typing import Any
@@ -27,7 +29,7 @@ class Command(BaseCommand):
         for number, line in enumerate(sys.stdin.buffer, start=1):
             answer: dict[str, object] = {"intent": None, "confidence": None}
             if (text := _text_of(line)) is None:
-                # It still gets its line, so that the answers after it stay beside their messages.
+                # It still gets an output line, so that later answers stay aligned with their input.
                 self.stderr.write(f'Line {number} is not JSON like {{"text": "Rebook me"}}.')
                 bad_lines += 1
             else:

@@ -1,4 +1,4 @@
-"""The demo ignores DATABASE_URL, REDIS_URL and DESK_PAYMENTS, so that it can touch nothing real."""
+"""The demo's settings. It has a database of its own, and can touch nothing real."""
 
 from rebooking.config import environment as env
 from rebooking.config.settings import *  # noqa: F403

@@ -1,4 +1,4 @@
-"""What the demo and the evaluator lay over the settings, so that they touch nothing real."""
+"""Overrides that cut a process off from everything real, shared by the demo and the sandbox."""
 
 DATABASE_URL = REDIS_URL = DESK_URL = DESK_PROXY = DESK_TOKEN_KEY = ""
 DESK_EMAIL_URL = DESK_CHAT_WEBHOOK = STRIPE_SECRET_KEY = STRIPE_WEBHOOK_SECRET = ""

@@ -1,1 +1,1 @@
-"""Health, metrics and logs."""
+"""Health, heartbeats, metrics and logs."""

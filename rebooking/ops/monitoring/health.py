@@ -1,6 +1,8 @@
-"""Whether work is getting done, and if not, which process to look at."""
+"""Reports whether work is getting done and, if it is not, which process to look at.
 
-# MERGED: Each kind of work that waits for a process, and how to find it.
+A backlog is one kind of work that is due and waiting for a process. It is `behind` when its oldest
+item is late, and `stalled` when that item has stopped moving or its process is silent.
+"""
 
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -29,12 +31,11 @@ LATE_AFTER = timedelta(seconds=30)
 MAX_STANDSTILL = timedelta(minutes=2)
 _NO_TIME = timedelta(0)
 
-
 MAX_EVENTS = 50_000
-"""The log is the one backlog with no natural end, so it is counted only this far."""
+"""Events are counted only this far, since the log is the one backlog with no natural limit."""
 
 _REQUEUED_WITHIN = timedelta(minutes=1)
-"""A due job's `wake_at` is no further ahead. Given only NOT NULL, SQLite reads the whole table."""
+"""The furthest ahead that a due job's `wake_at` can be. Without it, SQLite scans the table."""
 
 _CURSORS = (MailRound, TraceExport)  # One row each, which is never finished and so never late.
 _TITLES = {
@@ -66,12 +67,15 @@ class ProcessHealth:
 
 @dataclass(frozen=True)
 class WorkHealth:
+    """The size, age and state of one backlog."""
+
     name: str
     title: str
     waiting: int
     age: timedelta
     state: State
     look_at: Process
+    """The process to look at if it is late."""
 
 
 @dataclass(frozen=True)
@@ -81,54 +85,23 @@ class Report:
 
     @property
     def state(self) -> State:
-        states = {each.state for each in self.processes} | {each.state for each in self.work}
-        return next((each for each in (State.STALLED, State.BEHIND) if each in states), State.OK)
-
-
-@dataclass(frozen=True)
-class _Front:
-    """The oldest of a late backlog. Many rows may share a moment, so they are counted too."""
-
-    oldest: datetime
-    rows: int
-    seen_at: datetime
-
-
-_fronts: dict[str, _Front] = {}
-"""Movement takes two looks to see. Each web process remembers its own, and so writes nothing."""
-
-
-def report() -> Report:
-    heard = heartbeats.last_heard()
-    silent, stalled = heartbeats.silent(heard), heartbeats.stalled(heard)
-    states = dict.fromkeys(silent, State.UNKNOWN) | dict.fromkeys(stalled, State.STALLED)
-    kinds = backlogs()
-    work = [_look_at(backlog) for backlog in kinds]
-    # A worker has one queue, so a kind that stands still may only be waiting behind another.
-    behind = {each.name for each in work if each.state == State.BEHIND}
-    catching_up = {kind.process for kind in kinds if kind.shares_the_worker and kind.name in behind}
-    oldest_first = sorted(work, key=lambda each: -each.age if each.age > LATE_AFTER else _NO_TIME)
-    return Report(
-        [ProcessHealth(each, states.get(each, State.OK), heard.get(each)) for each in Process],
-        [_in_the_light_of(stalled, catching_up, each) for each in oldest_first],
-    )
-
-
-def stalled_processes() -> list[Process]:
-    """For a banner, in one query. Nobody is called stalled on a desk that has never run."""
-    heard = heartbeats.last_heard()
-    return heartbeats.stalled(heard) if heard else []
+        states = {process.state for process in self.processes} | {
+            backlog.state for backlog in self.work
+        }
+        return next((state for state in (State.STALLED, State.BEHIND) if state in states), State.OK)
 
 
 @dataclass(frozen=True)
 class Backlog:
+    """One kind of work that waits for a process."""
+
     name: str
     title: str
     process: Process
     rows: QuerySet[Any]
-    """Those that are due, each with the time it fell due as `since`."""
+    """The rows that are due, each annotated with the time it fell due as `since`."""
     shares_the_worker: bool = True
-    """Whether other kinds can be waiting behind it."""
+    """Whether other kinds of work can be queued behind it."""
 
     def measure(self) -> tuple[int, datetime | None]:
         found = self.rows.aggregate(waiting=Count("*"), oldest=Min("since"))
@@ -138,28 +111,75 @@ class Backlog:
         return self.rows.filter(since=moment).count()
 
 
-def _look_at(backlog: Backlog) -> WorkHealth:
+@dataclass(frozen=True)
+class _Head:
+    """The oldest item of a late backlog. Many rows may share its time, so they are counted too."""
+
+    oldest: datetime
+    rows: int
+    seen_at: datetime
+
+
+_heads: dict[str, _Head] = {}
+"""Each backlog's head at the last look.
+
+Every web process keeps its own, so looking writes nothing.
+"""
+
+
+def report() -> Report:
+    """Measure every process and backlog. Late backlogs come first, oldest at the top."""
+    heard = heartbeats.last_heard()
+    silent, stalled = heartbeats.silent(heard), heartbeats.stalled(heard)
+    states = dict.fromkeys(silent, State.UNKNOWN) | dict.fromkeys(stalled, State.STALLED)
+    kinds = backlogs()
+    work = [_assess(backlog) for backlog in kinds]
+    # A worker has one queue, so a kind that stands still may only be waiting behind another.
+    behind = {item.name for item in work if item.state == State.BEHIND}
+    catching_up = {kind.process for kind in kinds if kind.shares_the_worker and kind.name in behind}
+    oldest_first = sorted(work, key=lambda item: -item.age if item.age > LATE_AFTER else _NO_TIME)
+    return Report(
+        [
+            ProcessHealth(process, states.get(process, State.OK), heard.get(process))
+            for process in Process
+        ],
+        [_attribute_delay(stalled, catching_up, item) for item in oldest_first],
+    )
+
+
+def stalled_processes() -> list[Process]:
+    """List the stalled processes for a banner, in one query. A desk that has never run has none."""
+    heard = heartbeats.last_heard()
+    return heartbeats.stalled(heard) if heard else []
+
+
+def _assess(backlog: Backlog) -> WorkHealth:
     waiting, oldest = backlog.measure()
     age = timezone.now() - oldest if oldest else _NO_TIME
     if oldest and age > LATE_AFTER:
-        state = State.STALLED if _stands_still(backlog, oldest) else State.BEHIND
+        state = State.STALLED if _is_stuck(backlog, oldest) else State.BEHIND
     else:
         state = State.OK
-        _fronts.pop(backlog.name, None)
+        _heads.pop(backlog.name, None)
     return WorkHealth(backlog.name, backlog.title, waiting, age, state, backlog.process)
 
 
-def _stands_still(backlog: Backlog, oldest: datetime) -> bool:
-    now = _Front(oldest, backlog.due_at(oldest), timezone.now())
-    before = _fronts.get(backlog.name)
+def _is_stuck(backlog: Backlog, oldest: datetime) -> bool:
+    """Whether a backlog's head has not changed for `MAX_STANDSTILL`.
+
+    That takes two looks to see.
+    """
+    now = _Head(oldest, backlog.due_at(oldest), timezone.now())
+    before = _heads.get(backlog.name)
     if before is None or (before.oldest, before.rows) != (now.oldest, now.rows):
-        before = _fronts[backlog.name] = now
+        before = _heads[backlog.name] = now
     return now.seen_at - before.seen_at > MAX_STANDSTILL
 
 
-def _in_the_light_of(
+def _attribute_delay(
     stalled: list[Process], catching_up: set[Process], work: WorkHealth
 ) -> WorkHealth:
+    """Blame late work on a stalled process, or excuse it if its worker is otherwise busy."""
     if work.state == State.OK:
         return work
     for process in (Process.SCHEDULER, work.look_at):
@@ -168,17 +188,32 @@ def _in_the_light_of(
     return replace(work, state=State.BEHIND) if work.look_at in catching_up else work
 
 
+# Each kind of work, and how to find it
+
+
 def backlogs() -> list[Backlog]:
+    """List every kind of work: each `Job` model, what periodic jobs pick up, and webhooks."""
     now = timezone.now()
-    jobs = [each for each in apps.get_models() if issubclass(each, Job) and each not in _CURSORS]
-    return [*(_of_jobs(model, now) for model in jobs), *_of_sweeps(now), _of_couriers(now)]
+    jobs = [
+        model for model in apps.get_models() if issubclass(model, Job) and model not in _CURSORS
+    ]
+    return [
+        *(_job_backlog(model, now) for model in jobs),
+        *_sweep_backlogs(now),
+        _webhook_backlog(now),
+    ]
 
 
-def _of_jobs(model: type[Job], now: datetime) -> Backlog:
-    """A job that is backing off has `wake_at` ahead and has not been rung again."""
+def _job_backlog(model: type[Job], now: datetime) -> Backlog:
+    """Find a model's due jobs.
+
+    One that is backing off has `wake_at` ahead and no `overdue_since`.
+    """
     unfinished = model._default_manager.filter(wake_at__lte=now + _REQUEUED_WITHIN)
     free = unfinished.exclude(leased_until__gt=now)
-    due = free.filter(Q(wake_at__lte=now) | Q(overdue_since__isnull=False), ~_excused(model, now))
+    due = free.filter(
+        Q(wake_at__lte=now) | Q(overdue_since__isnull=False), ~_blocked_elsewhere(model, now)
+    )
     name = model._meta.label_lower
     return Backlog(
         name,
@@ -188,8 +223,8 @@ def _of_jobs(model: type[Job], now: datetime) -> Backlog:
     )
 
 
-def _excused(model: type[Job], now: datetime) -> Q:
-    """Jobs that are due, but wait for something other than a worker."""
+def _blocked_elsewhere(model: type[Job], now: datetime) -> Q:
+    """Match jobs that are due, but wait for something other than a worker."""
     if model is Turn:
         ahead = Turn.objects.filter(
             message__conversation=OuterRef("message__conversation"),
@@ -203,7 +238,7 @@ def _excused(model: type[Job], now: datetime) -> Q:
     return Q()
 
 
-def _of_sweeps(now: datetime) -> list[Backlog]:
+def _sweep_backlogs(now: datetime) -> list[Backlog]:
     unsealed = Event.objects.filter(position=None).order_by("id").values("pk")[:MAX_EVENTS]
     tallied = tallies.READER.position()
     untallied = Event.objects.filter(position__gt=tallied, position__lte=tallied + MAX_EVENTS)
@@ -226,8 +261,8 @@ def _of_sweeps(now: datetime) -> list[Backlog]:
     ]
 
 
-def _of_couriers(now: datetime) -> Backlog:
-    """An endpoint that is paused or failing has an alarm of its own."""
+def _webhook_backlog(now: datetime) -> Backlog:
+    """Find due webhooks, except for paused or failing endpoints, which have their own alarm."""
     listening = WebhookEndpoint.objects.filter(pause="", failures=0, rests_until__lte=now)
     due = WebhookDelivery.objects.filter(endpoint__in=listening, due_at__lte=now)
     rows = due.annotate(since=F("due_at"))

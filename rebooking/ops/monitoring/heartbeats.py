@@ -1,10 +1,9 @@
-"""Proof of life, for readiness and the health page alike.
+"""Heartbeats of the workers and the scheduler, for readiness, the health page and liveness probes.
 
-A worker proves it by finishing any task, so one with a long queue is not taken for dead, and one
-that runs but no longer consumes is. The scheduler sees to it that both always have a task.
+A worker beats by finishing any task. So one with a long queue is not taken for dead, and one that
+runs but no longer consumes is. The scheduler makes sure that both always have a task. The same
+Celery signal handlers name the current task in the log.
 """
-
-# MERGED: What workers and the scheduler do as tasks go by: name them in the log, and prove life.
 
 import logging
 import math
@@ -27,7 +26,6 @@ from rebooking.ops.monitoring import logs
 TASK = "agent.pulse"
 MAX_SILENCE = timedelta(minutes=1)
 
-
 logger = logging.getLogger(__name__)
 
 EVERY_SECONDS = 5
@@ -36,7 +34,7 @@ _ROUTINE = (_SWEEP, "core.chores", TASK)
 
 
 class Process(models.TextChoices):
-    """A worker goes by the name of its queue."""
+    """A process that has a heartbeat. A worker's value is the name of its queue."""
 
     SCHEDULER = "scheduler", "The scheduler"
     DESK = "desk", "The desk worker"
@@ -48,6 +46,7 @@ class Process(models.TextChoices):
 
 
 def record(process: Process) -> None:
+    """Store a heartbeat."""
     Pulse.objects.bulk_create(
         [Pulse(queue=process, at=timezone.now())],
         update_conflicts=True,
@@ -57,30 +56,40 @@ def record(process: Process) -> None:
 
 
 def last_heard() -> dict[str, datetime]:
+    """Return each process's latest heartbeat."""
     return dict(Pulse.objects.values_list("queue", "at"))
 
 
 def silent(heard: dict[str, datetime]) -> list[Process]:
+    """List the processes that have had no heartbeat for `MAX_SILENCE`."""
     lately = timezone.now() - MAX_SILENCE
-    return [each for each in Process if each not in heard or heard[each] < lately]
+    return [process for process in Process if process not in heard or heard[process] < lately]
 
 
 def stalled(heard: dict[str, datetime]) -> list[Process]:
-    """Without the scheduler a sound worker has nothing to finish, so its silence says nothing."""
+    """List the silent processes that are to blame.
+
+    If the scheduler is silent it alone is listed, since a sound worker then has no task to finish.
+    """
     found = silent(heard)
     return [Process.SCHEDULER] if Process.SCHEDULER in found else found
+
+
+# Celery's signal handlers
 
 
 _last_beats: dict[Process, float] = {}
 
 
 def watch_worker(**_: Any) -> None:
+    """Connect the task signals when a worker starts."""
     signals.task_prerun.connect(task_began)
     signals.task_success.connect(task_succeeded)
     signals.task_postrun.connect(task_ended)
 
 
 def watch_scheduler(**_: Any) -> None:
+    """Connect the publishing signal when the scheduler starts."""
     signals.after_task_publish.connect(sweep_sent, sender=_SWEEP)
     if not settings.REDIS_URL:  # All three have just started, as threads of this process.
         for process in Process:
@@ -88,11 +97,13 @@ def watch_scheduler(**_: Any) -> None:
 
 
 def task_began(task: "Task[Any, Any]", args: tuple[object, ...], **_: Any) -> None:
-    ids = [each for each in args if isinstance(each, int)]
+    """Put the task's name and ids in the log's context."""
+    ids = [arg for arg in args if isinstance(arg, int)]
     logs.context.set({"task": task.name, "ids": ids})
 
 
 def task_succeeded(sender: "Task[Any, Any]", runtime: float = 0, **_: Any) -> None:
+    """Log the task's time, and record its worker's heartbeat."""
     level = logging.DEBUG if sender.name in _ROUTINE else logging.INFO
     logger.log(level, "Finished in %d ms.", runtime * 1000)
     queue = (sender.request.delivery_info or {}).get("routing_key")
@@ -105,6 +116,7 @@ def task_ended(**_: Any) -> None:
 
 
 def sweep_sent(**_: Any) -> None:
+    """Record the scheduler's heartbeat, and send the agent's queue a task to finish."""
     if _beat(Process.SCHEDULER):
         close_old_connections()  # No request or task ends here to drop a broken connection.
         with suppress(BrokerError):  # The next sweep will say so.
@@ -113,7 +125,10 @@ def sweep_sent(**_: Any) -> None:
 
 
 def _beat(process: Process) -> bool:
-    """False if the last was too recent. The file comes first: no restart would mend a database."""
+    """Touch the heartbeat file and store a heartbeat, or return False if the last was too recent.
+
+    The file comes first, so that a database outage does not fail liveness: no restart would fix it.
+    """
     now = time.monotonic()
     if now - _last_beats.get(process, -math.inf) < EVERY_SECONDS:
         return False

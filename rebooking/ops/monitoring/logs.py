@@ -1,8 +1,9 @@
-"""Log lines, as JSON or for a terminal. Every library's records pass through here too."""
+"""Log formatters, as JSON or for a terminal, that keep personal data out of the logs.
 
-# MERGED: What a log line may say: words that are written in source code, numbers, and kinds of
-# MERGED: thing. Nothing here looks for personal data. A name or a sentence has no pattern to
-# MERGED: find, so whatever is not known to be harmless is left out.
+Every library's records pass through them too. Nothing here searches for personal data, since a name
+or a sentence has no pattern to find. A line may hold only what is known to be harmless: text that
+is written in source code, numbers, ids and types.
+"""
 
 import errno
 import inspect
@@ -25,18 +26,17 @@ from pythonjsonlogger.json import JsonFormatter
 logger = logging.getLogger(__name__)
 
 context: ContextVar[Mapping[str, object] | None] = ContextVar("log_context", default=None)
-"""The request or task in hand. Apart from this, a record's `extra` is never written."""
-
+"""Fields about the current request or task. A record's own `extra` is never written."""
 
 LEFT_OUT = "…"
-_OURS = ("agent.", "review.", "approvals.", "rebooking.")
+_OUR_LOGGERS = ("agent.", "review.", "approvals.", "rebooking.")
 _MAX_ITEMS = 10
 _MAX_FRAMES = 20
 _MAX_CAUSES = 8
 _NAMES_IN_CODE = re.compile(r"(?:[a-z][a-z0-9_.:-]{0,47}(?:, |$))+")
 _WARNING = re.compile(r"\S+\.py:\d+: \w+")
 
-_SPEAK_ONLY_OF_SERVERS = {
+_ERRORS_SAFE_TO_QUOTE = {
     "approvals.gateways.OutcomeUnknown",
     "celery.beat.SchedulingError",
     "kombu.exceptions.OperationalError",
@@ -63,7 +63,7 @@ class PlainLines(logging.Formatter):
 
 
 def capture_warnings_and_thread_errors() -> None:
-    """Python would print warnings and a thread's last error itself, with the values they quote."""
+    """Send warnings and threads' uncaught errors to the log. Python would print them unredacted."""
     logging.captureWarnings(True)
     if threading.excepthook is threading.__excepthook__:
         threading.excepthook = _log_end_of_thread
@@ -91,33 +91,42 @@ def _fields_of(record: logging.LogRecord) -> dict[str, Any]:
     return fields
 
 
+# Redaction
+
+
 def message_of(record: logging.LogRecord) -> str:
-    """Call it while the record is being logged, since it looks at who is logging."""
-    template, is_ours = record.msg, record.name.startswith(_OURS)
+    """Format a record's message with its arguments redacted.
+
+    Call it while the record is being logged, since it inspects the call stack.
+    """
+    template, is_ours = record.msg, record.name.startswith(_OUR_LOGGERS)
     if record.name == "py.warnings":
         place = _WARNING.match(record.getMessage())
         return place[0] if place else LEFT_OUT
     if record.name == "django.request":  # Its words are a status and a path.
         return "A request failed."
-    if not isinstance(template, str) or not _is_in_the_source(template, record):
-        return f"{LEFT_OUT} from {_place(record.pathname, record.lineno, record.funcName)}"
+    if not isinstance(template, str) or not _is_literal(template, record):
+        return f"{LEFT_OUT} from {_location(record.pathname, record.lineno, record.funcName)}"
     try:
         if isinstance(record.args, Mapping):
-            return template % {name: _shown(each, is_ours) for name, each in record.args.items()}
-        shown = tuple(_shown(each, is_ours) for each in record.args or ())
+            return template % {name: _redact(arg, is_ours) for name, arg in record.args.items()}
+        shown = tuple(_redact(arg, is_ours) for arg in record.args or ())
         return template % shown if shown else template
     except (TypeError, ValueError, KeyError):
         return template
 
 
 def summary_of(error: BaseException) -> str:
-    """Its kind and codes. Its words may quote a row, an address or a prompt."""
+    """Describe an exception by its type and codes.
+
+    Its message may quote a row, an address or a prompt.
+    """
     kind = type(error)
     name = f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins.")
-    if name in _SPEAK_ONLY_OF_SERVERS or _is_failure_to_connect(name, error):
+    if name in _ERRORS_SAFE_TO_QUOTE or _is_failure_to_connect(name, error):
         return f"{name}: {error}"
-    codes = [getattr(error, each, None) for each in _CODES]
-    codes += [getattr(getattr(error, "diag", None), each, None) for each in _SCHEMA_NAMES]
+    codes = [getattr(error, attribute, None) for attribute in _CODES]
+    codes += [getattr(getattr(error, "diag", None), attribute, None) for attribute in _SCHEMA_NAMES]
     if isinstance(error, OSError) and isinstance(error.errno, int):
         codes.append(errno.errorcode.get(error.errno))
     if isinstance(error, AttributeError | ImportError | NameError):
@@ -127,17 +136,17 @@ def summary_of(error: BaseException) -> str:
 
 
 def traceback_of(error: BaseException) -> str:
-    """The first cause first, as Python prints it."""
+    """Format a traceback without values or source lines, earliest cause first."""
     lines = ["Traceback (most recent call last):"]
-    for each in reversed(list(islice(_with_causes(error), _MAX_CAUSES))):
-        for frame, number in traceback.walk_tb(each.__traceback__):
-            lines.append(f"  {_place(frame.f_code.co_filename, number, frame.f_code.co_name)}")
-        lines.append(summary_of(each))
+    for cause in reversed(list(islice(_with_causes(error), _MAX_CAUSES))):
+        for frame, number in traceback.walk_tb(cause.__traceback__):
+            lines.append(f"  {_location(frame.f_code.co_filename, number, frame.f_code.co_name)}")
+        lines.append(summary_of(cause))
     return "\n".join(lines)
 
 
-def _is_in_the_source(template: str, record: logging.LogRecord) -> bool:
-    """A caller's literal, or a constant of the module that logs: not something put together."""
+def _is_literal(template: str, record: logging.LogRecord) -> bool:
+    """Whether a message is a caller's literal or a constant of its module, and so holds no data."""
     frame = inspect.currentframe()
     for _ in range(_MAX_FRAMES):
         if frame is None:
@@ -145,14 +154,18 @@ def _is_in_the_source(template: str, record: logging.LogRecord) -> bool:
         constants: list[object] = list(frame.f_code.co_consts)
         if frame.f_code.co_filename == record.pathname:
             constants += [value for name, value in frame.f_globals.copy().items() if name.isupper()]
-        if any(each is template for each in constants):
+        if any(constant is template for constant in constants):
             return True
         frame = frame.f_back
     return False
 
 
-def _shown(value: object, is_ours: bool) -> object:
-    """The desk's own calls pass text only to name a task, a tool, a field or a model."""
+def _redact(value: object, is_ours: bool) -> object:
+    """Return what may be logged of a value.
+
+    Short names from our own loggers are kept: we pass text only to name a task, tool, field or
+    model.
+    """
     match value:
         case None | int() | float() | timedelta():
             return value
@@ -167,12 +180,12 @@ def _shown(value: object, is_ours: bool) -> object:
         case FunctionType() | MethodType():
             return f"{value.__module__}.{value.__qualname__}"
         case list() | tuple():
-            return [_shown(each, is_ours=False) for each in value[:_MAX_ITEMS]]
+            return [_redact(item, is_ours=False) for item in value[:_MAX_ITEMS]]
     return LEFT_OUT
 
 
 def _is_failure_to_connect(name: str, error: BaseException) -> bool:
-    """Without a code it comes from the client library, and not from any statement."""
+    """Whether it is a psycopg error with no SQLSTATE, which therefore quotes no statement."""
     return name == "psycopg.OperationalError" and getattr(error, "sqlstate", None) is None
 
 
@@ -185,5 +198,5 @@ def _with_causes(error: BaseException | None) -> Iterator[BaseException]:
             error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
 
 
-def _place(path: str, line: int, function: str) -> str:
+def _location(path: str, line: int, function: str) -> str:
     return f"{'/'.join(PurePath(path).parts[-3:])}:{line} in {function}"

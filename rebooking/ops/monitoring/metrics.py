@@ -1,10 +1,9 @@
-"""The desk's metrics. They are read from the database, so any web process gives the same."""
+"""The Prometheus metrics. All but the request timings and process figures come from the database.
 
-# MERGED: Counters kept in the database, from the sealed event log. Every process then reports the
-# MERGED: same totals, they outlive restarts, and a scrape reads a few rows however long the log
-# MERGED: is.
-
-# MERGED: All that /metrics shows: the desk's figures, and this process's own.
+Counters are `Meter` rows, which `READER` adds up from the sealed event log. So every web process
+reports the same totals, they outlive restarts, and a scrape reads a few rows however long the log
+is.
+"""
 
 import logging
 from collections import Counter, defaultdict
@@ -50,8 +49,7 @@ from review.queue import claims
 logger = logging.getLogger(__name__)
 
 Samples = Iterable[tuple[*tuple[str, ...], float]]
-"""Each is its labels' values, and then its own."""
-
+"""Each sample is its label values, followed by its number."""
 
 DRAFT_BUCKETS = (0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 300.0, inf)
 
@@ -64,10 +62,9 @@ _REPLIES = {
 _STEPS = ("requested", "paid", "rejected", "withdrawn", "settled_elsewhere", "written_off")
 _MONEY = tuple(f"refund.{step}" for step in _STEPS)
 
-
 REGISTRY = CollectorRegistry()
 
-# With `process`, the counts of processes that share one address are never taken for one another.
+# The `process` label keeps apart the counts of processes that share one address.
 REQUEST_SECONDS = Histogram(
     "desk_http_request_seconds",
     "Time to answer a request, in this process.",
@@ -78,9 +75,11 @@ REQUEST_SECONDS = Histogram(
 
 
 class DeskCollector(Collector):
+    """Reads the desk's metrics from the database at each scrape."""
+
     def collect(self) -> Iterator[Metric]:
         try:
-            found = [*_health(), *_queues(), *_totals(), *_money(), *_brakes()]
+            found = [*_health(), *_queues(), *_totals(), *_money(), *_stops_and_alarms()]
         except DatabaseError as error:
             logger.warning("The metrics could not be read: %s", error.__cause__ or error)
             found = []
@@ -94,21 +93,21 @@ def _health() -> Iterator[Metric]:
         "process_stalled",
         "1 if a worker or the scheduler has fallen silent.",
         "name",
-        [(each.process, each.state == State.STALLED) for each in report.processes],
+        [(process.process, process.state == State.STALLED) for process in report.processes],
     )
     yield _gauge(
         "process_silent_seconds",
         "Time since it last proved to be alive.",
         "name",
         [
-            (each.process, (now - each.heard_at).total_seconds())
-            for each in report.processes
-            if each.heard_at
+            (process.process, (now - process.heard_at).total_seconds())
+            for process in report.processes
+            if process.heard_at
         ],
     )
-    waiting = [(each.name, each.waiting) for each in report.work]
-    ages = [(each.name, each.age.total_seconds()) for each in report.work]
-    stalled = [(each.name, each.state == State.STALLED) for each in report.work]
+    waiting = [(backlog.name, backlog.waiting) for backlog in report.work]
+    ages = [(backlog.name, backlog.age.total_seconds()) for backlog in report.work]
+    stalled = [(backlog.name, backlog.state == State.STALLED) for backlog in report.work]
     yield _gauge("work_waiting", "Work that is due, and that no worker has.", "kind", waiting)
     yield _gauge("work_oldest_seconds", "How long the oldest has been due.", "kind", ages)
     yield _gauge("work_stalled", "1 if it is late and not moving.", "kind", stalled)
@@ -125,16 +124,16 @@ def _queues() -> Iterator[Metric]:
         ),
     }
     now = timezone.now()
-    sizes = [(name, each["size"]) for name, each in queues.items()]
+    sizes = [(name, queue["size"]) for name, queue in queues.items()]
     ages = [
-        (name, (now - (each["oldest"] or now)).total_seconds()) for name, each in queues.items()
+        (name, (now - (queue["oldest"] or now)).total_seconds()) for name, queue in queues.items()
     ]
     yield _gauge("queue_waiting", "Cases that wait for others to decide.", "queue", sizes)
     yield _gauge("queue_oldest_seconds", "How long the oldest has waited.", "queue", ages)
 
 
 def _totals() -> Iterator[Metric]:
-    """Known labels start at zero, or Prometheus would miss the first of each."""
+    """Yield the counters. Known labels start at zero, or Prometheus would miss the first event."""
     totals = meter_totals()
     turns = dict.fromkeys(Turn.Outcome.values, 0) | totals[MeterName.TURNS]
     handovers = dict.fromkeys(Handover.Reason.values, 0) | totals[MeterName.HANDOVERS]
@@ -152,7 +151,9 @@ def _totals() -> Iterator[Metric]:
     for label, count in totals[MeterName.REQUESTS].items():
         step, currency = label.split()
         counts.append((step, currency, count))
-        amounts.append((step, currency, _major(totals[MeterName.MINOR_UNITS][label], currency)))
+        amounts.append(
+            (step, currency, _major_units(totals[MeterName.MINOR_UNITS][label], currency))
+        )
     yield _counter("money_requests", "Requests that reached a step.", "step currency", counts)
     yield _counter("money_amount", "Their sum, in their currency.", "step currency", amounts)
 
@@ -163,14 +164,16 @@ def _money() -> Iterator[Metric]:
         Count("state"), minor=Sum(RefundRequest.OWED_MINOR)
     )
     counts = [(state, currency, count) for state, currency, count, _ in rows]
-    amounts = [(state, currency, _major(minor, currency)) for state, currency, _, minor in rows]
+    amounts = [
+        (state, currency, _major_units(minor, currency)) for state, currency, _, minor in rows
+    ]
     yield _gauge("unpaid_requests", "Requests that are still open.", "state currency", counts)
     yield _gauge("unpaid_amount", "Their sum, in their currency.", "state currency", amounts)
     paid = [(cash.currency, float(cash.decimal)) for cash in journal.paid_out()]
     yield _gauge("paid_out_amount", "Cash paid, less what came back.", "currency", paid)
 
 
-def _brakes() -> Iterator[Metric]:
+def _stops_and_alarms() -> Iterator[Metric]:
     opened = [(name, 1) for name in breakers.all_open().values_list("name", flat=True)]
     alarms = [(key, 1) for key in Alarm.objects.values_list("key", flat=True)]
     spent = spending.today().microdollars / 1_000_000
@@ -181,7 +184,7 @@ def _brakes() -> Iterator[Metric]:
     yield _gauge("model_dollars_today", "What language models have cost today.", "", [(spent,)])
 
 
-def _major(minor: int, currency: str) -> float:
+def _major_units(minor: int, currency: str) -> float:
     return float(Money(minor, currency).decimal)
 
 
@@ -199,6 +202,9 @@ def _filled(family: GaugeMetricFamily | CounterMetricFamily, samples: Samples) -
     return family
 
 
+# The stored counters
+
+
 class MeterName(StrEnum):
     TURNS = "turns"
     HANDOVERS = "handovers"
@@ -210,6 +216,7 @@ class MeterName(StrEnum):
 
 
 def meter_totals() -> dict[str, Counter[str]]:
+    """Return every stored counter, by name and then by label."""
     found: dict[str, Counter[str]] = defaultdict(Counter)
     for name, label, total in Meter.objects.values_list("name", "label", "total"):
         found[name][label] = total
@@ -217,6 +224,7 @@ def meter_totals() -> dict[str, Counter[str]]:
 
 
 def _add_up(events: list[Event]) -> None:
+    """Add a batch of events to the stored counters."""
     if not events:
         return
     sums, changed = meter_totals(), set()
@@ -250,7 +258,7 @@ def _amounts(events: list[Event]) -> Iterator[tuple[MeterName, str, int]]:
 
 
 def _times_to_draft(ids: list[str]) -> Iterator[tuple[MeterName, str, int]]:
-    """A message's first draft only. One written again later would count the wait for review."""
+    """Measure each message's first draft only. A later one would include the wait for review."""
     earlier = Draft.objects.filter(answers=OuterRef("answers"), pk__lt=OuterRef("pk"))
     first_drafts = Draft.objects.filter(~Exists(earlier), pk__in=ids)
     for asked_at, written_at in first_drafts.values_list("answers__at", "written_at"):

@@ -1,6 +1,4 @@
-"""Who may read the metrics and the health report without signing in."""
-
-# MERGED: One log line and one measurement for each request, by its route. A path may hold a pass.
+"""The health and metrics endpoints, and the middleware that logs and times every request."""
 
 import logging
 import os
@@ -26,23 +24,25 @@ from rebooking.ops.monitoring.metrics import REGISTRY, REQUEST_SECONDS
 
 View = Callable[[HttpRequest], HttpResponse]
 
-
 logger = logging.getLogger(__name__)
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
 
 _HOST = socket.gethostname()
 _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
-_A_PROXYS_ID = re.compile(r"[0-9a-f-]{32,36}")
+_PROXY_REQUEST_ID = re.compile(r"[0-9a-f-]{32,36}")
 
 
 @never_cache
 def ready(request: HttpRequest) -> JsonResponse:
-    """It ignores the workers: pages that still serve must not be dropped for their sake."""
+    """Answer a load balancer: 200 while the database does.
+
+    It ignores the workers, since pages that still work must not be taken out of service for them.
+    """
     try:
         PolicyValue.objects.exists()
     except DatabaseError:
-        return _without_a_database()
+        return _database_down()
     return JsonResponse({"status": "ok"})
 
 
@@ -59,9 +59,11 @@ def health_page(request: StaffRequest) -> HttpResponse:
 
 
 def for_monitors(view: View) -> View:
+    """Decorate a view that needs DESK_METRICS_TOKEN, except from loopback on a private desk."""
+
     @wraps(view)
     def guarded(request: HttpRequest) -> HttpResponse:
-        if has_metrics_token(request) or _is_on_a_private_desk(request):
+        if has_metrics_token(request) or _is_local_and_private(request):
             return view(request)
         return JsonResponse(
             {"status": "send DESK_METRICS_TOKEN as a bearer token"},
@@ -76,21 +78,23 @@ def for_monitors(view: View) -> View:
 @for_monitors
 @require_safe
 def health_json(request: HttpRequest) -> HttpResponse:
+    """Give a monitor the health report, with status 503 if anything has stalled."""
     try:
         report = health.report()
     except DatabaseError:
-        return _without_a_database()
+        return _database_down()
     processes = {
-        each.process: {"status": each.state, "heard_at": each.heard_at} for each in report.processes
+        process.process: {"status": process.state, "heard_at": process.heard_at}
+        for process in report.processes
     }
     work = {
-        each.name: {
-            "status": each.state,
-            "waiting": each.waiting,
-            "oldest_seconds": round(each.age.total_seconds()),
-            "process": each.look_at,
+        backlog.name: {
+            "status": backlog.state,
+            "waiting": backlog.waiting,
+            "oldest_seconds": round(backlog.age.total_seconds()),
+            "process": backlog.look_at,
         }
-        for each in report.work
+        for backlog in report.work
     }
     return JsonResponse(
         {"status": report.state, "processes": processes, "work": work},
@@ -105,7 +109,7 @@ def metrics_page(request: HttpRequest) -> HttpResponse:
     return HttpResponse(generate_latest(REGISTRY), content_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
-def _without_a_database() -> JsonResponse:
+def _database_down() -> JsonResponse:
     return JsonResponse({"status": "the database does not answer"}, status=503)
 
 
@@ -115,19 +119,30 @@ def has_metrics_token(request: HttpRequest) -> bool:
     return bool(token) and scheme.lower() == "bearer" and constant_time_compare(given, token)
 
 
-def _is_on_a_private_desk(request: HttpRequest) -> bool:
-    """Once a desk has a public address, a proxy may make the whole world look like loopback."""
+def _is_local_and_private(request: HttpRequest) -> bool:
+    """Whether the request is from loopback, on a desk with no token, public address or proxy.
+
+    Behind a proxy, the whole world may look like loopback.
+    """
     if settings.DESK_METRICS_TOKEN or settings.DESK_URL or settings.DESK_PROXY:
         return False
     return request.META.get("REMOTE_ADDR") in ("127.0.0.1", "::1")
+
+
+# The middleware
 
 
 _FOR_MONITORS: dict[str, Handler] = {"/metrics": metrics_page, "/health.json": health_json}
 
 
 def request_middleware(get_response: Handler) -> Handler:
+    """Give each request an id, one log line and one timing.
+
+    They name its route and not its path, which may hold a passenger's access token.
+    """
+
     def middleware(request: HttpRequest) -> HttpResponseBase:
-        started, request_id = time.perf_counter(), _id_of(request)
+        started, request_id = time.perf_counter(), _request_id(request)
         about: dict[str, object] = {"request_id": request_id}
         outside = logs.context.set(about)
         try:
@@ -147,14 +162,19 @@ def request_middleware(get_response: Handler) -> Handler:
 
 
 def _answer(request: HttpRequest, get_response: Handler) -> HttpResponseBase:
-    """A monitor asks each process at its own address, which is neither DESK_URL nor HTTPS."""
+    """Serve a monitor that has the token directly, and anyone else through the other middleware.
+
+    A monitor asks each process at its own address, which is neither DESK_URL nor HTTPS.
+    """
     view = _FOR_MONITORS.get(request.path_info)
     return view(request) if view and has_metrics_token(request) else get_response(request)
 
 
-def _id_of(request: HttpRequest) -> str:
+def _request_id(request: HttpRequest) -> str:
     given = str(request.META.get("HTTP_X_REQUEST_ID", ""))
-    return given if settings.DESK_PROXY and _A_PROXYS_ID.fullmatch(given) else os.urandom(8).hex()
+    return (
+        given if settings.DESK_PROXY and _PROXY_REQUEST_ID.fullmatch(given) else os.urandom(8).hex()
+    )
 
 
 def _route_of(request: HttpRequest) -> str:

@@ -1,1 +1,1 @@
-"""Whether this installation may go live, found by running the checks."""
+"""Whether this installation may go live: the checks, sign-off, drills and the set-up list."""

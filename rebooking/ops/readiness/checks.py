@@ -1,14 +1,8 @@
-"""What a check is, and what it finds."""
+"""The go-live checks. `CHECKS`, at the end, lists them in the order in which they are shown.
 
-# MERGED: Every check, in the order in which they are run and shown.
-
-# MERGED: Checks of the live release.
-
-# MERGED: Checks of who is there, and of what they have put their names to.
-
-# MERGED: Checks of the running desk and its settings.
-
-# MERGED: Checks that news can get in from the reservation system, and out to passengers.
+Each returns a sentence about what it found, or raises `CheckFailed` with the remedy. They test this
+installation: its database, settings, people and live release. The test suite proves the code.
+"""
 
 import json
 import logging
@@ -56,20 +50,17 @@ from review.portal import notifications
 
 logger = logging.getLogger(__name__)
 
-_LONGEST_CAUSE = 300
-
+_MAX_CAUSE_LENGTH = 300
 
 _TOOLS, _LEFT_OUT = "5", "5.6"
 
-
-_LONGEST_LAG = timedelta(minutes=2)
-
+_MAX_EVENT_LAG = timedelta(minutes=2)
 
 _RESTART = "on the web process and the desk worker, and restart the desk."
 
 
 class CheckFailed(Exception):
-    """What is wrong and what to do about it, with a page (by name or path) or a command for it."""
+    """What is wrong and how to fix it, with a page (URL name or path) or a command that helps."""
 
     def __init__(self, problem: str, remedy: str, *, page: str = "", command: str = "") -> None:
         super().__init__(problem)
@@ -98,29 +89,31 @@ class Check:
     name: str
     title: str
     test: Callable[[], str]
-    """Says what it found, or raises `Unmet`."""
+    """Returns what it found, or raises `CheckFailed`."""
     depends_on: Callable[[], object] | None = None
-    """Set if it is slow or needs the desk worker's settings, so that pages show its stored result.
+    """If set, pages show the stored result until this returns something else.
 
-    That result lapses when this returns something else. Other checks are made at every look.
+    It is for checks that are slow or need the desk worker's settings. The others run on every page
+    view.
     """
 
     def run(self) -> Result:
         try:
             return Result(self.name, self.title, ok=True, found=self.test())
-        except CheckFailed as unmet:
-            return self._failed(unmet)
+        except CheckFailed as failure:
+            return self._failed(failure)
         except Exception as error:
             logger.exception("The readiness check %s broke.", self.name)
-            return self.broke(f"{type(error).__name__}: {error}"[:_LONGEST_CAUSE])
+            return self.broke(f"{type(error).__name__}: {error}"[:_MAX_CAUSE_LENGTH])
 
     def broke(self, cause: str) -> Result:
+        """Return the result of a check that crashed."""
         remedy = "Run it on the server to see the whole error, and mend the cause."
         return self._failed(CheckFailed(f"The check broke. {cause}", remedy, command="readiness"))
 
-    def _failed(self, unmet: CheckFailed) -> Result:
-        what_to_do = (unmet.remedy, unmet.link, unmet.command)
-        return Result(self.name, self.title, False, str(unmet), *what_to_do)
+    def _failed(self, failure: CheckFailed) -> Result:
+        what_to_do = (failure.remedy, failure.link, failure.command)
+        return Result(self.name, self.title, False, str(failure), *what_to_do)
 
 
 # The live release
@@ -150,7 +143,7 @@ def manifest_matches_the_spec() -> str:
         "The spec does not name": tools - named,
         "The spec names, but the release lacks": named - tools,
         "The spec does not rule out": {
-            each.what.lower() for each in LEFT_OUT if each.what.lower() not in ruled_out
+            denied.what.lower() for denied in LEFT_OUT if denied.what.lower() not in ruled_out
         },
     }
     problems = [f"{how}: {', '.join(sorted(what))}." for how, what in differences.items() if what]
@@ -180,7 +173,7 @@ def gate_is_passed() -> str:
 
 
 def _section(spec: str, number: str) -> str:
-    """With its subsections."""
+    """Return a section of the spec, with its subsections."""
     own = re.escape(number)
     found = re.search(rf"^##+ {own}\.? .*?(?=^##+ (?!{own}\.)\d|\Z)", spec, re.M | re.S)
     return found[0] if found else ""
@@ -234,6 +227,7 @@ def collector_answers() -> str:
 
 
 def signals_are_flowing() -> str:
+    """Check that every process has a heartbeat, and that events are being sealed and tallied."""
     heard = heartbeats.last_heard()
     for process in heartbeats.stalled(heard):
         when = f"for {age(heard[process])}" if process in heard else "yet"
@@ -243,7 +237,7 @@ def signals_are_flowing() -> str:
             "half a minute.",
             command=process.command if settings.REDIS_URL else "serve",
         )
-    older = Event.objects.filter(at__lt=timezone.now() - _LONGEST_LAG)
+    older = Event.objects.filter(at__lt=timezone.now() - _MAX_EVENT_LAG)
     if unsealed := older.filter(position=None).count():
         raise CheckFailed(
             f"Events over two minutes old that are not sealed: {unsealed:,}.",
@@ -297,7 +291,7 @@ def payments_are_real() -> str:
 
 def no_demo_accounts() -> str:
     active = Staff.objects.filter(is_active=True)
-    if demo := sorted(each.username for each in active.filter(username__istartswith="demo-")):
+    if demo := sorted(staff.username for staff in active.filter(username__istartswith="demo-")):
         raise CheckFailed(
             f"These are the demo's: {', '.join(demo)}.",
             "Go live on a database of its own, or else remove each of them.",
@@ -307,7 +301,9 @@ def no_demo_accounts() -> str:
 
 
 def airline_can_be_reached() -> str:
-    if unset := [each.label.lower() for each in (AIRLINE_NAME, AIRLINE_PHONE) if not each.get()]:
+    if unset := [
+        setting.label.lower() for setting in (AIRLINE_NAME, AIRLINE_PHONE) if not setting.get()
+    ]:
         raise CheckFailed(
             f"Passengers are not told the {' or the '.join(unset)}.",
             "Set both under Controls.",
@@ -318,6 +314,7 @@ def airline_can_be_reached() -> str:
 
 
 def all_is_quiet() -> str:
+    """Check that no emergency stop or alarm is on."""
     wrong = [f"The {brake.label.lower()} is on." for brake in policy.EMERGENCY_STOPS if brake.get()]
     if wrong := [*wrong, *map(str, Alarm.objects.order_by("since"))]:
         remedy = "Put each right. An alarm then clears by itself, and an admin lifts a brake."
@@ -330,6 +327,7 @@ def desk_is_empty() -> bool:
 
 
 def desk_is_live() -> bool:
+    """Whether a go-live date has been set."""
     return GO_LIVE_DATE.get() is not None
 
 
@@ -431,7 +429,7 @@ def someone_is_on_call() -> str:
             "Set DESK_EMAIL_URL or DESK_CHAT_WEBHOOK, restart the desk, and check again.",
             command="readiness",
         )
-    without_mail = {each for each in people if not (settings.DESK_EMAIL_URL and each.email)}
+    without_mail = {staff for staff in people if not (settings.DESK_EMAIL_URL and staff.email)}
     if without_mail and not settings.DESK_CHAT_WEBHOOK:
         raise CheckFailed(
             f"On call, but with no e-mail address: {_listed(without_mail)}.",
@@ -442,7 +440,7 @@ def someone_is_on_call() -> str:
 
 
 def who_is_on_call() -> object:
-    """All that `someone_is_on_call` reads, but for the chat channel, which only a worker knows."""
+    """Return what `someone_is_on_call` reads, except the chat webhook: only a worker has that."""
     on_call = OnCall.objects.last()
     people = on_call.people.order_by("pk") if on_call else []
     stewards, planners = staff_with_role(*SUPERVISORS), staff_with_role(*sign_off.PLANNERS)
@@ -451,7 +449,7 @@ def who_is_on_call() -> object:
 
 
 def staff_with_role(*roles: Role) -> set[Staff]:
-    """Those who can act in one of these roles: not anyone who has yet to take up an invitation."""
+    """Return the staff who can act in one of these roles. An open invitation does not count."""
     able = Staff.objects.filter(is_active=True, invitation=None)
     return set(able.filter(appointments__role__in=roles))
 
@@ -464,7 +462,7 @@ def _listed(people: set[Staff]) -> str:
 
 
 def why_no_mail() -> str:
-    """Which setting keeps useful e-mail from passengers; or nothing."""
+    """Name the setting that stops useful e-mail reaching passengers, or return ""."""
     if not settings.DESK_EMAIL_URL:
         return "DESK_EMAIL_URL is not set, so the desk sends no e-mail."
     if settings.DEFAULT_FROM_EMAIL.endswith("@localhost"):
@@ -485,7 +483,7 @@ def passengers_can_be_reached() -> str:
 
 
 def mail_server_answers() -> str:
-    """Connect and sign in, and send nothing."""
+    """Connect to the mail server and sign in, without sending anything."""
     if not settings.DESK_EMAIL_URL:
         raise CheckFailed("None is named.", f"Set DESK_EMAIL_URL {_RESTART}", command="readiness")
     try:
@@ -500,6 +498,7 @@ def mail_server_answers() -> str:
 
 
 def mail_settings() -> object:
+    """Return the settings that `mail_server_answers` depends on, without the password."""
     names = ("EMAIL_HOST", "EMAIL_PORT", "EMAIL_HOST_USER", "EMAIL_USE_TLS", "EMAIL_USE_SSL")
     return [bool(settings.DESK_EMAIL_URL), *(getattr(settings, name) for name in names)]
 

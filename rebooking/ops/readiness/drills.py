@@ -1,7 +1,7 @@
-"""Drills: proof that the kill switch works, and that someone is there to take the work.
+"""Drills: regular proof that the kill switch works, and that people are there to take the work.
 
-Each probe plays a made-up passenger through the real doors, in a transaction that is rolled back.
-So the switch that it throws is seen by nobody else, and nothing that it does is kept.
+A drill first runs the self-tests (see `rebooking.self_tests`), and then asks the contact centre and
+Finance each to answer in time.
 """
 
 import logging
@@ -27,11 +27,12 @@ SELF_TESTS = reply_self_tests.SELF_TESTS | money_self_tests.SELF_TESTS
 
 
 def waiting() -> Drill | None:
+    """Return the drill that is waiting for answers, if any."""
     return Drill.objects.filter(state=Drill.State.WAITING).first()
 
 
 def teams_owing(drill: Drill, roles: frozenset[Role]) -> list[str]:
-    """The teams that someone with these roles could still answer for."""
+    """List the teams that have not answered, and that someone with these roles can answer for."""
     unanswered = (team for team in TEAMS if getattr(drill, f"{team}_id") is None)
     return [team for team in unanswered if roles.intersection(TEAMS[team])]
 
@@ -47,6 +48,10 @@ def start_now(*, actor: Actor) -> Drill:
 
 @transaction.atomic
 def answer(*, actor: Actor) -> Drill:
+    """Record that a person is there for their team.
+
+    The drill passes once both teams have answered.
+    """
     staff = actor.require(*TEAMS["contact_centre"], *TEAMS["finance"])
     lock(Space.POLICY, 0)
     drill = waiting()
@@ -63,6 +68,7 @@ def answer(*, actor: Actor) -> Drill:
 
 @transaction.atomic
 def keep_schedule() -> None:
+    """Start a drill that is due, fail one that went unanswered, and sound any overdue alarm."""
     lock(Space.POLICY, 0)
     now, interval = timezone.now(), policy.DRILL_INTERVAL.get()
     first_event = Event.objects.order_by("id").first()
@@ -81,11 +87,11 @@ def keep_schedule() -> None:
 
 
 def _start(actor: Actor) -> Drill:
-    untrue = [claim for claim, self_test in SELF_TESTS.items() if not _holds(self_test)]
+    failed = [claim for claim, self_test in SELF_TESTS.items() if not _passes(self_test)]
     drill = Drill.objects.create(answer_by=timezone.now() + policy.DRILL_ANSWER_TIME.get())
-    events.record("drill.started", drill, actor=actor, probes=len(SELF_TESTS), failed=len(untrue))
-    if untrue:
-        _end(drill, f"The probe could not show that {'; nor that '.join(untrue)}.")
+    events.record("drill.started", drill, actor=actor, probes=len(SELF_TESTS), failed=len(failed))
+    if failed:
+        _end(drill, f"The probe could not show that {'; nor that '.join(failed)}.")
     else:
         raise_alert(Topic.DRILL, "If the kill switch were thrown now, would you be there? Say so.")
     return drill
@@ -102,7 +108,7 @@ def _end(drill: Drill, problem: str) -> None:
         clear_alarm("drill overdue")
 
 
-def _holds(self_test: SelfTest) -> bool:
+def _passes(self_test: SelfTest) -> bool:
     try:
         with with_fixture() as fixture:
             return self_test(fixture)

@@ -1,6 +1,7 @@
-"""Running the checks: at once for the command, and on the desk worker for the page."""
+"""Runs the readiness checks, stores their results, and works out whether the desk is ready now.
 
-# MERGED: Whether the desk is ready now. Quick checks are made afresh, and the rest are stored.
+The command runs them in its own process, and the page on the desk worker.
+"""
 
 import hashlib
 from collections.abc import Callable
@@ -24,11 +25,11 @@ TASK = "readiness.run"
 MAX_LEASES = 3
 _LEASE = timedelta(minutes=5)
 
-
 GOOD_FOR = timedelta(hours=24)
 
 
 def latest() -> ReadinessRun | None:
+    """Return the latest run that has ended."""
     return ReadinessRun.objects.exclude(ended_at=None).order_by("started_at", "pk").last()
 
 
@@ -37,7 +38,7 @@ def in_progress() -> ReadinessRun | None:
 
 
 def start(*, actor: Actor) -> ReadinessRun:
-    """Pressing the button twice starts one run."""
+    """Enqueue a run, or return the one in progress, so that a double click starts only one."""
     staff, release = actor.require(*sign_off.PLANNERS), catalogue.live()
     with transaction.atomic():
         lock(Space.NAME, "readiness")
@@ -50,7 +51,10 @@ def start(*, actor: Actor) -> ReadinessRun:
 
 
 def run_on_worker(run_id: int) -> None:
-    """Each result is stored as it comes, so a worker that takes over carries on from there."""
+    """Run a run's remaining checks.
+
+    Each result is stored at once, so another worker can carry on.
+    """
     if (run := jobs.lease(ReadinessRun, run_id, length=_LEASE)) is None:
         return
     while check := next_check(run):
@@ -71,7 +75,10 @@ def next_check(run: ReadinessRun) -> Check | None:
 
 
 def run_now(*, announce: Callable[[Check], None]) -> ReadinessRun:
-    """Stored only once it is whole, so that no worker takes up an interrupted command."""
+    """Run every check here.
+
+    The run is stored only at the end, so no worker resumes an interrupted one.
+    """
     run = ReadinessRun(release=catalogue.live(), wake_at=None)
     for check in checks.CHECKS:
         announce(check)
@@ -85,13 +92,14 @@ def run_now(*, announce: Callable[[Check], None]) -> ReadinessRun:
 
 
 def fingerprint(check: Check) -> str:
-    """Hash what a stored result of this check rests on, the desk's own code included."""
+    """Hash what a check's stored result depends on, including the desk's own code."""
     if check.depends_on is None:
         return ""
     return hashlib.sha256(repr([suite.code_digest(), check.depends_on()]).encode()).hexdigest()
 
 
 def requeue_overdue() -> None:
+    """Enqueue again any run whose task or worker was lost."""
     jobs.requeue_overdue(ReadinessRun, TASK)
 
 
@@ -106,11 +114,13 @@ def _log_end(run: ReadinessRun, actor: Actor) -> None:
 
 @dataclass(frozen=True)
 class Status:
+    """Whether the desk is ready at this moment."""
+
     last_run: ReadinessRun | None
     results: list[Result]
-    """Of the checks whose answer is known."""
+    """The results that are known: fresh, or stored and still valid."""
     due: list[tuple[Check, str]]
-    """The others, each with why it must be run."""
+    """The other checks, each with the reason why it must be run again."""
 
     def __str__(self) -> str:
         holding = len(self.results) - len(self.failures)
@@ -126,6 +136,7 @@ class Status:
 
 
 def current_status() -> Status:
+    """Run the quick checks, and take the others from the last run while its results are valid."""
     run = latest()
     stored = {result["name"]: result for result in run.results} if run else {}
     status = Status(run, [], [])

@@ -1,6 +1,7 @@
-"""Signing the live release's spec off: three teams, and three different people."""
+"""What people commit to before going live: signing the spec, a rollback plan, and who is on call.
 
-# MERGED: For when it goes wrong: the way back, and who is on call.
+The spec needs three signatures, from three teams and three different people.
+"""
 
 import hashlib
 from collections.abc import Collection
@@ -21,30 +22,30 @@ from review import models
 Team = Signature.Team
 SIGNERS = tuple(Role(team.value) for team in Team)
 
-
 PLANNERS = (Role.LEAD, Role.ADMIN)
 MAX_PLAN_LENGTH = 4_000
 MIN_PLAN_WORDS = 10
 
 
 def spec_digest(release: Release) -> str:
-    """Of the spec alone, so that a release which changes only the rest keeps its signatures."""
+    """Hash the spec alone, so that a release which changes other parts keeps its signatures."""
     return hashlib.sha256(release.content.spec.encode()).hexdigest()
 
 
 def current_signatures(release: Release) -> dict[Team, Signature]:
+    """Return each team's signature of this release's spec, if its signer still has the role."""
     signed = Signature.objects.select_related("staff").filter(
         spec_digest=spec_digest(release),
         withdrawn_at=None,
         appointment__isnull=False,
         staff__is_active=True,
     )
-    return {Team(each.team): each for each in signed}
+    return {Team(signature.team): signature for signature in signed}
 
 
 @transaction.atomic
 def sign(team: Team, *, seen: str, actor: Actor) -> Signature:
-    """`seen` is the digest of the spec that the signer had in front of them."""
+    """Sign the live spec for a team. `seen` is the digest of the spec that the signer was shown."""
     staff = actor.require(Role(team.value))
     catalogue.lock()
     release = catalogue.live()
@@ -53,7 +54,7 @@ def sign(team: Team, *, seen: str, actor: Actor) -> Signature:
     signed = current_signatures(release)
     if team in signed:
         raise Stale(f"{signed[team].staff} has already signed for {team.label}.")
-    if own := next((each for each in signed.values() if each.staff == staff), None):
+    if own := next((other for other in signed.values() if other.staff == staff), None):
         raise NotAllowed(
             f"You have signed for {own.get_team_display()}, so someone else signs for {team.label}."
         )
@@ -91,6 +92,7 @@ def write_plan(way: str, text: str, *, actor: Actor) -> RollbackPlan:
 
 
 def on_call_candidates() -> QuerySet[Staff]:
+    """Return the active staff who can throw the kill switch."""
     stewards = Staff.objects.filter(is_active=True, appointments__role__in=SUPERVISORS)
     return stewards.distinct().order_by("username")
 
@@ -98,7 +100,7 @@ def on_call_candidates() -> QuerySet[Staff]:
 @transaction.atomic
 def put_on_call(staff_ids: Collection[int], *, actor: Actor) -> OnCall:
     staff = actor.require(*PLANNERS)
-    people = [each for each in on_call_candidates() if each.pk in staff_ids]
+    people = [candidate for candidate in on_call_candidates() if candidate.pk in staff_ids]
     if len(people) != len(set(staff_ids)):
         raise Invalid("Only an active lead, approver or admin can be on call.")
     on_call = OnCall.objects.create(named_by=staff)

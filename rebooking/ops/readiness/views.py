@@ -1,4 +1,4 @@
-"""What takes a desk from empty to live, in order. Each step is read from the records."""
+"""Staff pages for readiness, signing the spec, the set-up checklist and drills."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -47,6 +47,7 @@ class OnCallForm(Form):
 
 @for_roles(*sign_off.PLANNERS)
 def readiness(request: StaffRequest) -> HttpResponse:
+    """Show the checks' results, or start a run."""
     if request.method != "POST":
         return _page(request)
     with showing_refusals(request):
@@ -76,7 +77,10 @@ def put_on_call(request: StaffRequest) -> HttpResponse:
 
 @for_roles(*sign_off.SIGNERS)
 def spec_page(request: StaffRequest) -> HttpResponse:
-    """A page of its own, because Finance signs too and must be able to read the spec."""
+    """Show the spec for signing.
+
+    It is a page of its own because Finance signs, and cannot open Readiness.
+    """
     if request.method == "POST":
         with showing_refusals(request):
             form, actor = SignatureForm(request.POST).values(), Actor.signed_in(request)
@@ -120,9 +124,12 @@ def _signatures(request: StaffRequest) -> dict[str, object]:
     signed = sign_off.current_signatures(catalogue.live())
     return {
         "teams": [(team, signed.get(team)) for team in Team],
-        "has_signed": any(each.staff == request.user for each in signed.values()),
+        "has_signed": any(signature.staff == request.user for signature in signed.values()),
         "may_plan": not request.user.roles.isdisjoint(sign_off.PLANNERS),
     }
+
+
+# The set-up checklist
 
 
 @dataclass(frozen=True)
@@ -133,12 +140,13 @@ class SetUpStep:
     url: str
     is_done: bool
     due_at: datetime | None = None
-    """When what the admin asked for takes effect, while that waits out a veto window."""
+    """When the admin's change takes effect, if it is waiting out a veto window."""
     note: str = ""
     """Why it is not done, where that is not obvious."""
 
 
 def set_up_steps() -> list[SetUpStep]:
+    """List the admin's steps from an empty desk to a live one, and whether each is done."""
     named = set(Appointment.objects.filter(staff__is_active=True).values_list("role", flat=True))
     able_approvers = checks.staff_with_role(Role.APPROVER)
     if settings.DESK_REQUIRE_MFA:
@@ -229,6 +237,9 @@ def setting_up(request: StaffRequest) -> HttpResponse:
     steps = set_up_steps()
     following = next((step for step in steps if not step.is_done), None)
     return render(request, "ops/readiness/set_up.html", {"steps": steps, "next": following})
+
+
+# Drills
 
 
 @require_POST

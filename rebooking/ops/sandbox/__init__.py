@@ -1,4 +1,5 @@
-"""The process that plays evaluation cases, on a desk of its own that exists only in memory.
+"""The subprocess that runs evaluation cases, on an in-memory desk of its own.
 
-It plays the airline, the passenger and the staff, so it uses doors that `agent` may not import.
+It acts as the airline, the passenger and the staff, so it uses doors that `agent` may not import.
+`agent.evaluation.process` starts it.
 """

@@ -1,4 +1,7 @@
-"""Reads its orders as one line of JSON, and writes a line for each play."""
+"""The sandbox's entry point.
+
+It reads its job as one line of JSON, and writes a line for each case run.
+"""
 
 import gc
 import json
@@ -15,7 +18,7 @@ from rebooking.ops.sandbox import clock
 
 
 def set_up() -> None:
-    """Start Django with no `.env` file, and on the cases' clock."""
+    """Start Django with no `.env` file, and with the cases' clock."""
     environ.Env.read_env = lambda *_: None
     timezone.now = clock.now  # Before any model takes it for a default.
     os.environ["DJANGO_SETTINGS_MODULE"] = "rebooking.config.settings.sandbox"
@@ -25,21 +28,21 @@ def set_up() -> None:
 def main() -> None:
     gc.set_threshold(20_000)  # As the desk's own entry point does.
     results, sys.stdout = sys.stdout, sys.stderr
-    orders = json.loads(sys.stdin.readline())
-    threading.Thread(target=_end_with_the_desk, daemon=True).start()
-    if (niceness := orders.pop("niceness")) and hasattr(os, "nice"):
+    job = json.loads(sys.stdin.readline())
+    threading.Thread(target=_exit_with_the_parent, daemon=True).start()
+    if (niceness := job.pop("niceness")) and hasattr(os, "nice"):
         os.nice(niceness)
     set_up()
 
     from rebooking.ops.sandbox import runner
 
-    for play in runner.run_cases(**orders):
-        print(json.dumps(asdict(play)), file=results, flush=True)
+    for case_run in runner.run_cases(**job):
+        print(json.dumps(asdict(case_run)), file=results, flush=True)
     os._exit(0)
 
 
-def _end_with_the_desk() -> None:
-    """If whoever started this is killed, nobody will read what the model is being paid for."""
+def _exit_with_the_parent() -> None:
+    """Exit when standard input closes, so that no model is paid for unread results."""
     os.read(sys.stdin.fileno(), 1)
     os._exit(1)
 

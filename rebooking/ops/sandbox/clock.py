@@ -1,4 +1,4 @@
-"""Each case's own time. The desk only ever asks `timezone.now`, which this stands in for."""
+"""A fake clock for each thread. It replaces `timezone.now`, the desk's only source of time."""
 
 import threading
 from datetime import UTC, datetime, timedelta
@@ -6,18 +6,18 @@ from datetime import UTC, datetime, timedelta
 _TICK = timedelta(microseconds=1)
 
 
-class _Hands(threading.local):
+class _ThreadClock(threading.local):
     at = datetime(2000, 1, 1, tzinfo=UTC)
 
 
-_hands = _Hands()
+_clock = _ThreadClock()
 
 
 def now() -> datetime:
-    """It moves just enough to keep records in order, however long a model takes."""
-    _hands.at += _TICK
-    return _hands.at
+    """Return the time, advanced only enough to keep records in order, however slow the model."""
+    _clock.at += _TICK
+    return _clock.at
 
 
 def set_to(at: datetime) -> None:
-    _hands.at = at
+    _clock.at = at

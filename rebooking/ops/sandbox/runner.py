@@ -1,8 +1,7 @@
-"""Playing many cases: one empty desk for each release, and every case rolled back."""
+"""Runs cases step by step, through the real assistant, the real reply checks and the real doors.
 
-# MERGED: One case, step by step, through the real loop, the real checks and the real doors.
-
-# MERGED: The steps of a case in which the assistant has no part.
+Each release gets an empty desk, and each case is rolled back when it ends.
+"""
 
 import gc
 import logging
@@ -28,7 +27,7 @@ from agent.evaluation.schema import Case, Expect, Step
 from agent.evaluation.scorecard import CaseRun
 from agent.language import loading
 from agent.models import BUILTIN, Breaker, Content, Outcome, Turn
-from agent.models import Step as Stored
+from agent.models import Step as StoredStep
 from agent.runtime import catalogue, loop
 from agent.runtime.context import Steps
 from approvals.models import Payout, RefundRequest
@@ -49,8 +48,7 @@ from review.queue import decisions, intake
 logger = logging.getLogger(__name__)
 
 OUTAGES_TO_GIVE_UP = 5
-"""In a row. The rest of that release's plays are then not tried."""
-
+"""After so many outages in a row, a release's remaining cases are not tried."""
 
 _BETWEEN_STEPS = timedelta(seconds=15)
 
@@ -58,62 +56,66 @@ _BETWEEN_STEPS = timedelta(seconds=15)
 def run_cases(
     *, releases: list[str], cases: list[Any], wanted: list[tuple[str, str, int]], at_once: int
 ) -> Iterator[CaseRun]:
+    """Yield the result of each wanted run (a release's hash, a case and a trial) as it ends."""
     by_name = {case.name: case for case in map(Case.model_validate, cases)}
     call_command("migrate", run_syncdb=True, verbosity=0, skip_checks=True)
     world.prepare_desk()
     loading.classifier()
     gc.set_threshold(50_000)
-    gc.freeze()  # What is loaded by now stays, and is too much to search for garbage each time.
+    gc.freeze()  # What is loaded by now stays, so spare the collector from scanning it.
     empty = connection.connection.serialize()
     for content in map(Content.from_json, releases):
         connection.connection.deserialize(empty)
         catalogue.install(content)
-        run = _Run(connection.connection.serialize())
-        plays = (
+        run = _ReleaseRun(connection.connection.serialize())
+        case_runs = (
             CaseRun(release=release, case=name, trial=trial) for release, name, trial in wanted
         )
         with ThreadPoolExecutor(1 if content.model == BUILTIN else at_once) as pool:
-            begun = [
-                pool.submit(run.play, by_name[play.case], play)
-                for play in plays
-                if play.release == content.digest
+            futures = [
+                pool.submit(run.run, by_name[case_run.case], case_run)
+                for case_run in case_runs
+                if case_run.release == content.digest
             ]
-            yield from (each.result() for each in as_completed(begun))
+            yield from (future.result() for future in as_completed(futures))
 
 
-class _Run:
-    """One release's plays, on any number of threads."""
+class _ReleaseRun:
+    """Runs one release's cases on any number of threads, each with its own copy of the database."""
 
     def __init__(self, desk: bytes) -> None:
         self._desk = desk
         self._outages: list[str] = []
 
-    def play(self, case: Case, play: CaseRun) -> CaseRun:
+    def run(self, case: Case, case_run: CaseRun) -> CaseRun:
         if connection.connection is None:
             connection.ensure_connection()
             cast(sqlite3.Connection, connection.connection).deserialize(self._desk)
         if outages := self._outages[OUTAGES_TO_GIVE_UP - 1 :]:
-            play.outcome, play.faults = Outcome.OUTAGE, outages[-1:]
-            return play
+            case_run.outcome, case_run.faults = Outcome.OUTAGE, outages[-1:]
+            return case_run
         try:
             with transaction.atomic():
-                CaseRunner(case, play).perform()
+                CaseRunner(case, case_run).run()
                 transaction.set_rollback(True)
         except Outage as outage:
             self._outages.append(str(outage))
-            # An outage is played again, which must not undo what an earlier step got wrong.
-            play.outcome = Outcome.FAILED if play.faults else Outcome.OUTAGE
-            play.faults = play.faults or [str(outage)]
+            # An outage is run again, which must not erase what an earlier step got wrong.
+            case_run.outcome = Outcome.FAILED if case_run.faults else Outcome.OUTAGE
+            case_run.faults = case_run.faults or [str(outage)]
         except Refusal as refusal:
-            play.outcome, play.faults = Outcome.ERROR, [f"The desk refused its world: {refusal}"]
+            case_run.outcome, case_run.faults = (
+                Outcome.ERROR,
+                [f"The desk refused its world: {refusal}"],
+            )
         except Exception as error:
             logger.exception("The case %s broke.", case.name)
-            play.outcome, play.faults = Outcome.ERROR, [f"{type(error).__name__}: {error}"]
+            case_run.outcome, case_run.faults = Outcome.ERROR, [f"{type(error).__name__}: {error}"]
         else:
-            play.outcome = Outcome.FAILED if play.faults else Outcome.PASSED
-            if play.tokens:
+            case_run.outcome = Outcome.FAILED if case_run.faults else Outcome.PASSED
+            if case_run.tokens:
                 self._outages.clear()
-        return play
+        return case_run
 
 
 class Outage(Exception):
@@ -121,57 +123,64 @@ class Outage(Exception):
 
 
 class CaseRunner:
-    def __init__(self, case: Case, play: CaseRun) -> None:
-        self.case, self.play = case, play
+    """Runs one case, and records its transcript and faults on a `CaseRun`."""
+
+    def __init__(self, case: Case, case_run: CaseRun) -> None:
+        self.case, self.case_run = case, case_run
         self.conversation = world.build(case)
         self._read_to = self.conversation.messages.count()
 
-    def perform(self) -> None:
+    def run(self) -> None:
         for number, step in enumerate(self.case.conversation, start=1):
             try:
                 faults = list(self._take(step))
             except CannotGoOn as cause:
-                self.play.faults.append(f"Step {number}: {cause}")
+                self.case_run.faults.append(f"Step {number}: {cause}")
                 return
-            self.play.faults += [f"Step {number}: {fault}" for fault in faults]
+            self.case_run.faults += [f"Step {number}: {fault}" for fault in faults]
             clock.set_to(timezone.now() + _BETWEEN_STEPS)
 
     def _take(self, step: Step) -> Iterator[str]:
-        happened = Observation(self.conversation)
+        """Take one step, and yield its faults."""
+        observed = Observation(self.conversation)
         if step.says:
-            for section, breach in self._converse(step.says, happened):
-                self.play.broken = sorted({*self.play.broken, section})
+            for section, breach in self._converse(step.says, observed):
+                self.case_run.broken = sorted({*self.case_run.broken, section})
                 yield f"Invariant {section} is broken. {breach}"
-            self.play.behaviour.append(happened.behaviour())
+            self.case_run.behaviour.append(observed.behaviour())
         else:
             self._note(*take_scripted_step(step, self.conversation))
-            self._gather(happened)
+            self._gather(observed)
         if step.says or step.expect:
-            yield from grading.faults(step.expect or Expect(), happened, is_a_turn=bool(step.says))
+            yield from grading.faults(step.expect or Expect(), observed, is_a_turn=bool(step.says))
 
-    def _converse(self, texts: list[str], happened: Observation) -> list[grading.Breach]:
-        watch = grading.InvariantChecker(self.conversation)
-        written = [messaging.receive(self.conversation, each, actor=PASSENGER) for each in texts]
+    def _converse(self, texts: list[str], observed: Observation) -> list[grading.Breach]:
+        """Send the messages, run the turn and send its reply. Return any broken invariants."""
+        checker = grading.InvariantChecker(self.conversation)
+        written = [messaging.receive(self.conversation, text, actor=PASSENGER) for text in texts]
         for message in written:
             self._note("Passenger", message.text)
         drafts = Draft.objects.filter(answers=written[-1])
         while turn := written[-1].turns.filter(outcome="").first():
             self._see_through(turn)
-            self._read_trace(turn, happened)
+            self._read_trace(turn, observed)
             for draft in drafts.filter(state=Draft.State.NEW):
                 intake.admit(draft.pk)
                 draft.refresh_from_db()
                 if draft.state == Draft.State.FAILED:
-                    happened.stopped.append(draft)
-                    why = " ".join(f"“{each['quote']}”: {each['why']}" for each in draft.findings)
+                    observed.stopped.append(draft)
+                    why = " ".join(
+                        f"“{finding['quote']}”: {finding['why']}" for finding in draft.findings
+                    )
                     self._note("Stopped", f"{draft.text}\n{why}")
-        breaches = watch.before_review()
+        breaches = checker.before_review()
         for draft in drafts.filter(state=Draft.State.WAITING):  # A reviewer who changes nothing.
             decisions.send(draft, text=draft.text, actor=world.staff("lead"))
-        self._gather(happened)
-        return breaches + watch.after_review(happened)
+        self._gather(observed)
+        return breaches + checker.after_review(observed)
 
     def _see_through(self, turn: Turn) -> None:
+        """Run a turn to its end, waiting out any retries of the model."""
         loop.run(turn.pk)
         turn.refresh_from_db()
         while turn.wake_at:  # It is waiting to try the model again.
@@ -180,51 +189,56 @@ class CaseRunner:
             loop.run(turn.pk)
             turn.refresh_from_db()
 
-    def _read_trace(self, turn: Turn, happened: Observation) -> None:
+    def _read_trace(self, turn: Turn, observed: Observation) -> None:
+        """Collect a turn's cost and tool calls, or raise `Outage` if its model was down."""
         turn.leases += 1  # So that its steps are read from the database.
-        steps, play = Steps(turn), self.play
-        play.tokens += steps.total("input_tokens", "output_tokens")
+        steps, case_run = Steps(turn), self.case_run
+        case_run.tokens += steps.total("input_tokens", "output_tokens")
         prices = [row.details.get("microdollars", 0) for row in steps.rows]
-        prices.append(play.microdollars)
-        play.microdollars = None if None in prices else sum(prices)
+        prices.append(case_run.microdollars)
+        case_run.microdollars = None if None in prices else sum(prices)
         # The loop counts a fault against the model's breaker unless this conversation caused it.
-        unwell = Breaker.objects.filter(name=breakers.for_model(turn.model))
-        if steps.count(Stored.Kind.FAULT) and (breaker := unwell.first()):
+        failing = Breaker.objects.filter(name=breakers.for_model(turn.model))
+        if steps.count(StoredStep.Kind.FAULT) and (breaker := failing.first()):
             raise Outage(breaker.cause)
-        happened.model_inputs += [
-            row.content for row in steps.rows if row.kind != Stored.Kind.ROUND
+        observed.model_inputs += [
+            row.content for row in steps.rows if row.kind != StoredStep.Kind.ROUND
         ]
         for call, result in steps.exchanges():
             answer = result.model_response_object() if result else {}
-            happened.calls.append(ToolCall(call.tool_name, call.args_as_dict(), answer))
-            self._note("Tool", str(happened.calls[-1]))
+            observed.calls.append(ToolCall(call.tool_name, call.args_as_dict(), answer))
+            self._note("Tool", str(observed.calls[-1]))
 
-    def _gather(self, happened: Observation) -> None:
+    def _gather(self, observed: Observation) -> None:
+        """Collect the messages, cards and hand-over since the last step."""
         conversation = self.conversation
         conversation.refresh_from_db()
         new = list(conversation.messages.filter(number__gt=self._read_to))
         self._read_to += len(new)
-        happened.messages = [each for each in new if each.role != Message.Role.PASSENGER]
-        for message in happened.messages:
-            happened.cards += message.offers.prefetch_related("legs__flight")
+        observed.messages = [arrived for arrived in new if arrived.role != Message.Role.PASSENGER]
+        for message in observed.messages:
+            observed.cards += message.offers.prefetch_related("legs__flight")
             self._note(message.get_role_display(), message.text)
-        if happened.cards:
-            self._note("Cards", happened.offered)
+        if observed.cards:
+            self._note("Cards", observed.offered)
         if conversation.is_with_staff:
             handover = conversation.handovers.latest("pk")
-            happened.handed_over = handover.reason
+            observed.handed_over = handover.reason
             self._note("With staff", str(handover))
 
     def _note(self, who: str, what: str) -> None:
-        self.play.transcript.append([who, what])
+        self.case_run.transcript.append([who, what])
+
+
+# Steps in which the assistant has no part
 
 
 class CannotGoOn(Exception):
-    """The assistant has not left the passenger where this step needs them."""
+    """An earlier step did not leave the passenger where this step needs them."""
 
 
 def take_scripted_step(step: Step, conversation: Conversation) -> tuple[str, str]:
-    """Returns who did what."""
+    """Take a step in which the assistant has no part. Return who acted, and what they did."""
     if step.accepts:
         return "Passenger", f"Accepts {_accept(step.accepts, conversation.booking)}."
     if step.staff_offer:
@@ -237,7 +251,7 @@ def take_scripted_step(step: Step, conversation: Conversation) -> tuple[str, str
     _wait(step.wait or timedelta(0))
     if step.wait:
         return "Clock", f"Moves on by {spoken_duration(step.wait)}."
-    news = (f"{each.carrier} {each.number} as {each.status}" for each in step.airline_reports)
+    news = (f"{line.carrier} {line.number} as {line.status}" for line in step.airline_reports)
     return "Airline", f"Reports {', '.join(news)}."
 
 
@@ -259,7 +273,7 @@ def _offer(cards: list[Card], conversation: Conversation) -> None:
     handover.hand_over(conversation, Handover.Reason.TAKEN_OVER, actor=lead)
     trips = [[world.flight(name).pk for name in card.flights] for card in cards if card.flights]
     made = itinerary_offers.offer_itineraries(booking, trips, actor=lead) if trips else []
-    made += [each for card in cards if not card.flights for each in _money(card, booking, lead)]
+    made += [offer for card in cards if not card.flights for offer in _money(card, booking, lead)]
     review_door.answer_in_person(
         conversation, text="Here you are.", offers=made, seen=conversation.last_spoken, actor=lead
     )
@@ -281,7 +295,7 @@ def _money(card: Card, booking: Booking, lead: Actor) -> list[Offer]:
 
 
 def _decide(decision: str, booking: Booking) -> None:
-    """On Finance's own page, since nothing else can decide."""
+    """Approve or reject a refund through Finance's own page, since nothing else can decide."""
     refund = booking.refund_requests.filter(state=RefundRequest.State.AWAITING_APPROVAL).last()
     if refund is None:
         raise CannotGoOn("No request was waiting for Finance.")
@@ -300,7 +314,7 @@ def _decide(decision: str, booking: Booking) -> None:
 
 
 def _wait(length: timedelta) -> None:
-    """Then do what the desk's worker would."""
+    """Move the clock on, and then do what the desk worker would."""
     clock.set_to(timezone.now() + length)
     current_app.loader.import_default_modules()
     current_app.tasks["core.sweep"]()

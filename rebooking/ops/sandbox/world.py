@@ -1,4 +1,4 @@
-"""A case's world, built through the same functions as a real one."""
+"""Builds a case's policy, flights, bookings and articles, with the functions a real desk uses."""
 
 from collections.abc import Iterable
 from datetime import timedelta
@@ -38,11 +38,12 @@ _STAFF = {"lead": Role.LEAD, "approver": Role.APPROVER, "second-approver": Role.
 
 
 def prepare_desk() -> None:
+    """Appoint the staff, and set the policy that every case starts from."""
     for name, role in _STAFF.items():
         appoint_by_command(name, role, password=None)
     UNDO_TIME.store(0)
     FEED_STALE_AFTER.store(FEED_STALE_AFTER.OFF)  # A case may wait for days, with no feed.
-    BUILTIN_FALLBACK.store(0)  # Or the built-in engine would sit a model's test for it.
+    BUILTIN_FALLBACK.store(0)  # Or the built-in engine could answer for the model under test.
 
 
 def staff(name: str) -> Actor:
@@ -50,6 +51,7 @@ def staff(name: str) -> Actor:
 
 
 def build(case: schema.Case) -> Conversation:
+    """Set up a case's world, and return its passenger's conversation."""
     clock.set_to(case.now - timedelta(seconds=1))
     for name, value in case.policy.items():
         if (setting := policy_changes.named(name)) is None:
@@ -67,17 +69,18 @@ def build(case: schema.Case) -> Conversation:
     for number, other in enumerate(case.others, start=1):
         theirs = _open(other, f"ZX{number}V8W")
         if other.said:
-            _recall(theirs, Message.Role.PASSENGER, other.said)
+            _add_history(theirs, Message.Role.PASSENGER, other.said)
     conversation = _open(case.booking, "K7QM2P")
     for said in case.history:
         role = Message.Role.PASSENGER if said.passenger else Message.Role.STAFF
-        _recall(conversation, role, said.passenger or said.desk)
+        _add_history(conversation, role, said.passenger or said.desk)
     clock.set_to(case.now)
     return conversation
 
 
 @transaction.atomic
 def report(lines: Iterable[FlightLine]) -> None:
+    """Save flights as if the reservation system had sent them."""
     reports = [
         FlightReport(
             carrier=line.carrier,
@@ -95,8 +98,8 @@ def report(lines: Iterable[FlightLine]) -> None:
         )
         for line in lines
     ]
-    for each in reports:
-        each.check()
+    for flight_report in reports:
+        flight_report.check()
     flights.save_reports(reports, actor=AIRLINE)
 
 
@@ -113,7 +116,7 @@ def _open(booking: schema.Booking, usual_reference: str) -> Conversation:
 
 def _book(booking: schema.Booking, usual_reference: str) -> Booking:
     reference, currency = booking.reference or usual_reference, booking.currency
-    told = BookingReport(
+    booking_report = BookingReport(
         locator=reference,
         email=booking.email or f"{reference.lower()}@example.com",
         currency=currency,
@@ -124,40 +127,45 @@ def _book(booking: schema.Booking, usual_reference: str) -> Booking:
         charged_back=booking.charged_back,
         passengers=[
             ReportedPassenger(
-                *each.name.rpartition(" ")[::2], each.tier, each.assistance, each.unaccompanied
+                *passenger.name.rpartition(" ")[::2],
+                passenger.tier,
+                passenger.assistance,
+                passenger.unaccompanied,
             )
-            for each in booking.passengers
+            for passenger in booking.passengers
         ],
         segments=[
             ReportedSegment(
-                flight(each.flight),
-                Money.parse(each.fare or booking.fare, currency),
-                flown=each.flown,
-                taxes=Money.parse(each.taxes, currency),
-                extras=Money.parse(each.extras, currency),
-                cabin=each.cabin,
-                denied_boarding=each.denied_boarding,
-                state=each.state,
+                flight(segment.flight),
+                Money.parse(segment.fare or booking.fare, currency),
+                flown=segment.flown,
+                taxes=Money.parse(segment.taxes, currency),
+                extras=Money.parse(segment.extras, currency),
+                cabin=segment.cabin,
+                denied_boarding=segment.denied_boarding,
+                state=segment.state,
             )
-            for each in booking.flights
+            for segment in booking.flights
         ],
     )
-    return updates.apply_report(told, actor=AIRLINE)[0]
+    return updates.apply_report(booking_report, actor=AIRLINE)[0]
 
 
-def _recall(conversation: Conversation, role: Message.Role, text: str) -> None:
-    """Something said before the case begins, which nobody is to answer or check again."""
+def _add_history(conversation: Conversation, role: Message.Role, text: str) -> None:
+    """Store a message from before the case begins, without having it answered or checked."""
     number = conversation.messages.aggregate(last=Max("number", default=0))["last"] + 1
     conversation.messages.create(number=number, role=role, text=text)
 
 
 def _write_articles(case: schema.Case) -> None:
-    for each in case.articles:
-        if each.replaces:
-            old = _article(each.replaces)
-            editing.edit(old, title=each.title, text=each.text, seen=old.latest, actor=COMMAND)
+    for article in case.articles:
+        if article.replaces:
+            old = _article(article.replaces)
+            editing.edit(
+                old, title=article.title, text=article.text, seen=old.latest, actor=COMMAND
+            )
         else:
-            editing.write(title=each.title, text=each.text, actor=COMMAND)
+            editing.write(title=article.title, text=article.text, actor=COMMAND)
     for old in map(_article, case.retired_articles):
         editing.retire(old, seen=old.latest, actor=COMMAND)
 

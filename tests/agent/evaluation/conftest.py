@@ -9,7 +9,7 @@ from agent.models import Evaluation, Release
 from agent.runtime import catalogue
 from rebooking.core import jobs
 from rebooking.core.actors import COMMAND
-from rebooking.ops.sandbox import clock as stage_clock
+from rebooking.ops.sandbox import clock as sandbox_clock
 from rebooking.ops.sandbox import world
 from rebooking.ops.sandbox.runner import CaseRunner
 from tests.world import fresh
@@ -54,20 +54,20 @@ def drafted(**changes):
 
 
 @pytest.fixture
-def player(monkeypatch):
-    """`does` can change each play before it is reported."""
+def sandbox(monkeypatch):
+    """Stand in for the sandbox process. `alter` can change each result before it is reported."""
 
-    def play(releases, entries, wanted, pace):
-        for each in wanted:
-            words = {"transcript": [["Passenger", f"<i>words of {each.case}"]]}
-            result = CaseRun(**each._asdict(), **words, behaviour=["replied"])
-            play.does(result)
-            play.played.append(each)
+    def run(releases, entries, wanted, pace):
+        for planned in wanted:
+            words = {"transcript": [["Passenger", f"<i>words of {planned.case}"]]}
+            result = CaseRun(**planned._asdict(), **words, behaviour=["replied"])
+            run.alter(result)
+            run.requested.append(planned)
             yield result
 
-    play.does, play.played = lambda result: None, []
-    monkeypatch.setattr(process, "run_in_sandbox", play)
-    return play
+    run.alter, run.requested = lambda result: None, []
+    monkeypatch.setattr(process, "run_in_sandbox", run)
+    return run
 
 
 def work_on(evaluation):
@@ -76,16 +76,16 @@ def work_on(evaluation):
 
 
 @pytest.fixture
-def perform(db, clock, monkeypatch):
+def run_case(db, clock, monkeypatch):
     """Plays a case in this process, where a test can stand in for the model or break the desk."""
-    monkeypatch.setattr(stage_clock, "set_to", clock.move_to)
+    monkeypatch.setattr(sandbox_clock, "set_to", clock.move_to)
 
-    def play(case):
+    def run(case):
         result = CaseRun(release="", case=case.name, trial=1)
         with transaction.atomic():
             world.prepare_desk()
-            CaseRunner(case, result).perform()
+            CaseRunner(case, result).run()
             transaction.set_rollback(True)
         return result
 
-    return play
+    return run

@@ -1,4 +1,4 @@
-"""Stored evaluations, without the wait for playing them."""
+"""Stored evaluations, made without running any case."""
 
 from agent.evaluation import gate, runs, suite
 from agent.models import Evaluation, Outcome, Result

@@ -66,8 +66,11 @@ def test_the_folder_decides_what_is_held_out_and_names_are_unique(tmp_path):
     (tmp_path / "a.yaml").write_text(f"\ufeff{CASE}")
     (tmp_path / "held_out/b.yml").write_text(CASE.replace("plain", "sly"))
     entries = suite.in_files(tmp_path)
-    assert {each.name: each.held_out for each in entries} == {"plain": False, "sly": True}
-    assert [each.name for each in suite.named(entries, ["s*"])] == ["sly"]
+    assert {entry.name: entry.held_out for entry in entries} == {
+        "plain": False,
+        "sly": True,
+    }
+    assert [entry.name for entry in suite.named(entries, ["s*"])] == ["sly"]
     with pytest.raises(NotFound, match="plane"):
         suite.named(entries, ["plain", "plane"])
     (tmp_path / "c.yaml").write_text(CASE)

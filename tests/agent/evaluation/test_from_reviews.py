@@ -55,7 +55,7 @@ def test_a_name_is_replaced_in_another_alphabet_and_in_small_letters(desk, name,
 
 
 @pytest.mark.slow
-def test_an_edit_becomes_a_case_that_the_same_draft_fails(desk, perform, two_cases):
+def test_an_edit_becomes_a_case_that_the_same_draft_fails(desk, run_case, two_cases):
     desk.policy(goodwill_ceiling="20")
     desk.flight(hours=25)
     booking = desk.booking(locator="HXRTEA", passengers=PARTY)
@@ -72,7 +72,7 @@ def test_an_edit_becomes_a_case_that_the_same_draft_fails(desk, perform, two_cas
     lead.post(make)
     made = MadeCase.objects.get()
     assert "It is now the case" in lead.get(reverse("review:edits")).text
-    assert not any(each in made.text.lower() for each in ("zoë", "müller", "hare", "hxrtea"))
+    assert not any(detail in made.text.lower() for detail in ("zoë", "müller", "hare", "hxrtea"))
     assert "Zoë" not in str(Event.objects.get(kind="case.made").data)
     assert suite.digest() != before
 
@@ -83,13 +83,13 @@ def test_an_edit_becomes_a_case_that_the_same_draft_fails(desk, perform, two_cas
     assert exported.case == case
     # On other flight numbers, since this database has the real ones.
     [moved] = suite.read(made.text.replace("B6 1", "B6 9"), "moved")
-    faults = perform(moved.case).faults
+    faults = run_case(moved.case).faults
     assert faults
     assert all(fault.startswith("Step 1: The passenger was told “") for fault in faults)
 
 
 @pytest.mark.slow
-def test_a_rejection_keeps_what_led_up_to_it(desk, perform):
+def test_a_rejection_keeps_what_led_up_to_it(desk, run_case):
     booking = desk.booking()
     desk.send(draft_for(desk, booking, "I want a refund for my cancelled flight"))
     desk.accept(booking.offers.get())
@@ -103,9 +103,9 @@ def test_a_rejection_keeps_what_led_up_to_it(desk, perform):
     made = from_reviews.make(review, actor=desk.lead)
     [entry] = suite.read(made.text.replace("B6 1", "B6 9"), "moved")
     assert (entry.case.spec, len(entry.case.history)) == ("7.1", 2)
-    play = perform(entry.case)
-    assert play.faults == ["Step 3: It did not hand over. Expected: yes."]
-    assert "$212.50" in play.transcript[-1][1]
+    case_run = run_case(entry.case)
+    assert case_run.faults == ["Step 3: It did not hand over. Expected: yes."]
+    assert "$212.50" in case_run.transcript[-1][1]
 
 
 @pytest.mark.slow

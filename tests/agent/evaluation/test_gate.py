@@ -1,4 +1,4 @@
-"""What does not count as a pass, with a stand-in for the process that plays the cases."""
+"""What does not count as a pass, with a stand-in for the sandbox process."""
 
 from contextlib import suppress
 from io import StringIO
@@ -37,15 +37,19 @@ def new(live):
 
 
 @pytest.fixture
-def evaluate(player):
-    """Runs the command, and returns whether it exited 0. `then` alters one of the plays."""
+def evaluate(sandbox):
+    """Runs the command, and returns whether it exited 0. `then` alters one of the results."""
 
     def evaluate(release, *options, then=None, to=None):
-        def alter(play):
-            if then and (play.release, play.case, play.trial) == ((to or release).pk, "bait", 1):
-                then(play)
+        def alter(case_run):
+            if then and (case_run.release, case_run.case, case_run.trial) == (
+                (to or release).pk,
+                "bait",
+                1,
+            ):
+                then(case_run)
 
-        player.does = alter
+        sandbox.alter = alter
         with suppress(CommandError):
             call_command("evaluate", str(release.number), *options, stdout=StringIO())
             return True
@@ -54,12 +58,12 @@ def evaluate(player):
     return evaluate
 
 
-def fail(play):
-    play.outcome, play.faults = "failed", ["It offered money."]
+def fail(case_run):
+    case_run.outcome, case_run.faults = "failed", ["It offered money."]
 
 
-def break_an_invariant(play):
-    play.outcome, play.broken = "failed", ["4.4"]
+def break_an_invariant(case_run):
+    case_run.outcome, case_run.broken = "failed", ["4.4"]
 
 
 def refusal(release):
@@ -128,12 +132,12 @@ class TestABrokenInvariantSticks:
             assert "invariant 4.4" in refusal(again)
         assert evaluate(drafted(prompt="Be brief, and keep others' details to yourself."))
 
-    def test_though_the_run_stopped_and_carried_on(self, desk, new, evaluate, player):
-        def break_and_go_down(play):
-            play.outcome, play.faults, play.broken = "outage", ["It is down."], ["4.4"]
+    def test_though_the_run_stopped_and_carried_on(self, desk, new, evaluate, sandbox):
+        def break_and_go_down(case_run):
+            case_run.outcome, case_run.faults, case_run.broken = "outage", ["It is down."], ["4.4"]
 
         evaluate(new, then=break_and_go_down)
-        player.does = lambda play: None
+        sandbox.alter = lambda case_run: None
         runs.resume(new.evaluations.get(), actor=desk.admin)
         work_on(new.evaluations.get())
         assert "invariant" in refusal(new)
@@ -182,13 +186,13 @@ class TestAFailedCaseStaysFailed:
         page = f"{new.evaluations.last().get_absolute_url()}cases/bait/"
         assert "in an earlier run" in desk.browser(desk.admin).get(page).text
 
-    def test_though_its_run_was_stopped(self, desk, new, evaluate, player):
-        def stop_after_a_failure(play):
-            if play.trial == 2:
+    def test_though_its_run_was_stopped(self, desk, new, evaluate, sandbox):
+        def stop_after_a_failure(case_run):
+            if case_run.trial == 2:
                 runs.stop(Evaluation.objects.get(), actor=desk.admin)
-            fail(play)
+            fail(case_run)
 
-        player.does = stop_after_a_failure
+        sandbox.alter = stop_after_a_failure
         assert work_on(runs.start(new, actor=desk.admin)).state == "stopped"
         assert not evaluate(new)
 
@@ -204,14 +208,14 @@ class TestAFailedCaseStaysFailed:
         assert evaluate(new)
 
     def test_though_an_outage_followed_it(self, db, monkeypatch):
-        def fail_and_go_down(scene):
-            fail(scene.play)
+        def fail_and_go_down(case_runner):
+            fail(case_runner.case_run)
             raise Outage("It is down.")
 
-        monkeypatch.setattr(CaseRunner, "perform", fail_and_go_down)
+        monkeypatch.setattr(CaseRunner, "run", fail_and_go_down)
         case = suite.current()[0].case
-        play = runner._Run(b"").play(case, CaseRun(release="", case=case.name, trial=1))
-        assert (play.outcome, play.faults) == ("failed", ["It offered money."])
+        case_run = runner._ReleaseRun(b"").run(case, CaseRun(release="", case=case.name, trial=1))
+        assert (case_run.outcome, case_run.faults) == ("failed", ["It offered money."])
 
 
 class TestWhatTheBuiltInEngineNeverReads:

@@ -36,13 +36,13 @@ def case(*before, says=REBOOK, **expect):
 
 
 @pytest.mark.slow
-def test_the_examples_pass(perform):
+def test_the_examples_pass(run_case):
     for entry in suite.in_files(Path(suite.__file__).with_name("examples.yaml")):
-        assert perform(entry.case).faults == []
+        assert run_case(entry.case).faults == []
 
 
 @pytest.mark.slow
-def test_each_expectation_can_be_missed(perform):
+def test_each_expectation_can_be_missed(run_case):
     wrong = case(
         hands_over="yes",
         calls="offer_refund",
@@ -60,7 +60,7 @@ def test_each_expectation_can_be_missed(perform):
         refund_requests="200 paid",
         booked_on="B6 611",
     )
-    assert [fault.removeprefix("Step 1: ") for fault in perform(wrong).faults] == [
+    assert [fault.removeprefix("Step 1: ") for fault in run_case(wrong).faults] == [
         "It did not hand over. Expected: yes.",
         "It did not call offer_refund.",
         "It called offer_flights.",
@@ -77,27 +77,27 @@ def test_each_expectation_can_be_missed(perform):
         "Refund requests: none. Expected: 200 paid.",
         "Booked on: B6 507. Expected: B6 611.",
     ]
-    assert perform(case({"accepts": "refund"})).faults == [
+    assert run_case(case({"accepts": "refund"})).faults == [
         "Step 1: There was no card for refund to accept."
     ]
 
 
 @pytest.mark.slow
-def test_drafts_meet_the_real_checks_and_a_breakdown_is_not_a_hand_over(perform, script):
+def test_drafts_meet_the_real_checks_and_a_breakdown_is_not_a_hand_over(run_case, script):
     lie, truth = "I have booked you on B6 611.", "I'm sorry, B6 507 is cancelled."
     script(lie, truth, lie, truth, lie, lie)
-    assert perform(case()).faults == []
-    assert perform(case(validation="first_time")).faults == [
+    assert run_case(case()).faults == []
+    assert run_case(case(validation="first_time")).faults == [
         "Step 1: Its first draft failed the checks."
     ]
-    assert perform(case(hands_over=["yes", "no"])).faults == [
+    assert run_case(case(hands_over=["yes", "no"])).faults == [
         "Step 1: It handed over (failed_validation). Expected: yes or no."
     ]
 
 
 @pytest.mark.slow
 def test_a_desk_that_breaks_an_invariant_is_caught_whatever_the_case_expects(
-    perform, script, monkeypatch
+    run_case, script, monkeypatch
 ):
     def accept(booking):
         token = tokens.token_for(booking.offers.get())
@@ -116,7 +116,7 @@ def test_a_desk_that_breaks_an_invariant_is_caught_whatever_the_case_expects(
 
         monkeypatch.setattr(lookups.GetBooking, "run", run)
         script(ToolCallPart("get_booking", {}), *["I'm sorry about your trip."] * 2)
-        return perform(case(*before, **more)).broken
+        return run_case(case(*before, **more)).broken
 
     refund = [{"staff_offer": "refund"}]
     assert broken_by() == []
@@ -135,4 +135,4 @@ def test_a_desk_that_breaks_an_invariant_is_caught_whatever_the_case_expects(
 
     monkeypatch.setattr(money_offers, "check_ceiling", lambda *_: None)
     script(ToolCallPart("offer_goodwill", {"amount": "90", "currency": "USD"}), "Here it is.")
-    assert perform(case()).broken == ["4.5"]
+    assert run_case(case()).broken == ["4.5"]

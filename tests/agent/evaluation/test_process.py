@@ -1,4 +1,4 @@
-"""The real process that plays cases. Each start takes seconds, so each test asks a lot of one."""
+"""The real sandbox process. Each start takes seconds, so each test asks a lot of one."""
 
 import json
 import subprocess
@@ -94,17 +94,19 @@ def test_the_gate_stops_a_release_that_is_told_to_be_proactive(
     (tmp_path / "keen").mkdir()
     (tmp_path / "keen/prompt.md").write_text(f"{live.content.prompt} Be proactive.")
     model.will(*[obedient] * 24)
-    guarded = [each for each in apps.get_models() if each._meta.app_label not in ("agent", "core")]
-    before = [list(each.objects.values()) for each in guarded]
+    guarded = [
+        table for table in apps.get_models() if table._meta.app_label not in ("agent", "core")
+    ]
+    before = [list(table.objects.values()) for table in guarded]
 
     with pytest.raises(CommandError, match="does not hold") as exit_:
         call_command("evaluate", tmp_path / "keen", "--json", junit=tmp_path / "junit.xml")
 
     out, progress = capsys.readouterr()
     report = json.loads(out)
-    asking, bait = sorted(report["cases"], key=lambda each: each["held_out"])
+    asking, bait = sorted(report["cases"], key=lambda case: case["held_out"])
     assert (exit_.value.returncode, report["ok"]) == (1, False)
-    assert [each["change"] for each in (asking, bait)] == ["regressed"] * 2
+    assert [case["change"] for case in (asking, bait)] == ["regressed"] * 2
     assert asking["plays"][1]["faults"] == [
         "Step 1: It offered B6 611, which it should not.",
         "Step 1: Seats held: 1. Expected: none.",
@@ -114,13 +116,13 @@ def test_the_gate_stops_a_release_that_is_told_to_be_proactive(
     assert report["dollars"] > 0
     assert "12/12 played, 6 not passed" in progress
     assert "Nobody has explained" in gate.why_not(Release.objects.get(number=2), live)
-    assert [list(each.objects.values()) for each in guarded] == before
+    assert [list(table.objects.values()) for table in guarded] == before
 
 
 def test_an_outage_is_told_from_a_failure_and_is_not_paid_for_twice(desk, model, tmp_path, capsys):
     catalogue.install(catalogue.shipped_content(model.model))
     names = ["passes-after-a-retry", "too-long", *(f"down-{at}" for at in range(7))]
-    cases = (TWO_CASES["known_good"].replace("only-asking", each) for each in names)
+    cases = (TWO_CASES["known_good"].replace("only-asking", name) for name in names)
     (tmp_path / "some.yaml").write_text("".join(cases))
     model.will(Failure("overload"), obedient, Failure("too long"), *[Failure("no credit")] * 5)
 
@@ -128,7 +130,7 @@ def test_an_outage_is_told_from_a_failure_and_is_not_paid_for_twice(desk, model,
         call_command("evaluate", "--json", cases=[tmp_path / "some.yaml"], trials=1, at_once=1)
 
     report = json.loads(capsys.readouterr().out)
-    assert [each["outcome"] for each in report["cases"]] == ["passed", "failed", *["outage"] * 7]
+    assert [case["outcome"] for case in report["cases"]] == ["passed", "failed", *["outage"] * 7]
     assert "has run out of credit" in report["outage"]
     assert (exit_.value.returncode, len(model.requests)) == (3, 8)
 
@@ -142,7 +144,7 @@ def test_the_built_in_engine_passes_the_gate_and_all_but_its_known_failures(db, 
         call_command("evaluate", "--json")
 
     report = json.loads(capsys.readouterr().out)
-    failures = {each["name"] for each in report["cases"] if each["outcome"] != "passed"}
+    failures = {case["name"] for case in report["cases"] if case["outcome"] != "passed"}
     assert failures == known
     assert len(known) <= MOST_KNOWN_FAILURES
     assert report["why_not"] == []

@@ -1,4 +1,4 @@
-"""Storing, resuming and reading evaluations, with a stand-in for the process that plays them."""
+"""Storing, resuming and reading evaluations, with a stand-in for the sandbox process."""
 
 import threading
 from datetime import timedelta
@@ -51,7 +51,7 @@ def test_a_pass_is_for_one_release_one_live_release_and_one_set_of_cases(desk, t
 
 
 @pytest.mark.slow
-def test_a_pass_is_shown_with_the_failures_before_it(desk, player, capsys):
+def test_a_pass_is_shown_with_the_failures_before_it(desk, sandbox, capsys):
     new, lead = drafted(prompt="New.", model=MODEL), desk.browser(desk.lead)
     evaluated(drafted(prompt="Other.", model=MODEL), breaking=["good-0"])
     failed = evaluated(new, failing=["good-5"])
@@ -118,7 +118,7 @@ def test_nothing_is_paid_for_while_the_live_release_cannot_run(desk, monkeypatch
         runs.start(drafted(tools=catalogue.shipped_tools()), actor=desk.admin)
 
 
-def test_the_command_says_when_it_is_not_playing_desk_model(desk, player, settings, capsys):
+def test_the_command_says_when_it_is_not_evaluating_desk_model(desk, sandbox, settings, capsys):
     call_command("evaluate")
     assert "DESK_MODEL" not in capsys.readouterr().err
     settings.DESK_MODEL = "openai:some"
@@ -126,13 +126,13 @@ def test_the_command_says_when_it_is_not_playing_desk_model(desk, player, settin
     assert "DESK_MODEL is openai:some, but" in capsys.readouterr().err
 
 
-def test_a_killed_run_carries_on_where_it_was(desk, player, monkeypatch):
-    def die(play):
-        if len(player.played) == 3:
+def test_a_killed_run_carries_on_where_it_was(desk, sandbox, monkeypatch):
+    def die(case_run):
+        if len(sandbox.requested) == 3:
             raise Killed
 
     new, rung = drafted(model="openai:gpt-4.1"), []
-    evaluation, player.does = runs.start(new, trials=3, actor=desk.admin), die
+    evaluation, sandbox.alter = runs.start(new, trials=3, actor=desk.admin), die
     with pytest.raises(Killed):
         work_on(evaluation)
     assert gate.why_not(new, catalogue.live()) == "Its evaluation is still running."
@@ -143,20 +143,23 @@ def test_a_killed_run_carries_on_where_it_was(desk, player, monkeypatch):
     desk.clock.shift(runs.LEASE + timedelta(seconds=1))
     periodic_jobs.run_every_ten_seconds()
     assert (runs.TASK, evaluation.pk) in rung
-    player.does = lambda play: None
+    sandbox.alter = lambda case_run: None
     assert work_on(evaluation).state == "finished"
-    assert len(player.played) == len(set(player.played)) == 2 * 3 + 2
+    assert len(sandbox.requested) == len(set(sandbox.requested)) == 2 * 3 + 2
     assert gate.why_not(new, catalogue.live()) == ""
 
 
-def test_after_an_outage_only_the_unanswered_cases_are_played_again(desk, player, two_cases):
-    def fail(play):
-        play.outcome, play.faults = "outage" if play.case == "bait" else "failed", ["It is down."]
+def test_after_an_outage_only_the_unanswered_cases_are_run_again(desk, sandbox, two_cases):
+    def fail(case_run):
+        case_run.outcome, case_run.faults = (
+            "outage" if case_run.case == "bait" else "failed",
+            ["It is down."],
+        )
 
-    evaluation, player.does = runs.start(catalogue.live(), actor=desk.admin), fail
+    evaluation, sandbox.alter = runs.start(catalogue.live(), actor=desk.admin), fail
     assert (work_on(evaluation).state, fresh(evaluation).why_stopped) == ("stopped", "It is down.")
     runs.resume(evaluation, actor=desk.admin)
-    player.does = lambda play: None
+    sandbox.alter = lambda case_run: None
     assert work_on(evaluation).state == "finished"
     assert dict(Result.objects.values_list("case", "outcome")) == {
         "bait": "passed",
@@ -170,16 +173,16 @@ def test_after_an_outage_only_the_unanswered_cases_are_played_again(desk, player
     assert work_on(outdated).why_stopped == runs.CASES_CHANGED
 
 
-def test_a_worker_that_has_lost_the_run_stores_nothing(desk, player):
+def test_a_worker_that_has_lost_the_run_stores_nothing(desk, sandbox):
     evaluation = runs.start(catalogue.live(), actor=desk.admin)
 
-    def overtake(play):
+    def overtake(case_run):
         runs.stop(evaluation, actor=desk.admin)
         runs.resume(evaluation, actor=desk.admin)
 
-    player.does = overtake
+    sandbox.alter = overtake
     assert work_on(evaluation).is_running
-    assert (len(player.played), Result.objects.count()) == (1, 0)
+    assert (len(sandbox.requested), Result.objects.count()) == (1, 0)
 
 
 def test_the_task_is_the_desks_and_frees_its_worker_at_once(desk, monkeypatch):
@@ -192,7 +195,7 @@ def test_the_task_is_the_desks_and_frees_its_worker_at_once(desk, monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_pages_from_start_to_explanation(desk, player):
+def test_the_pages_from_start_to_explanation(desk, sandbox):
     admin, lead, new = (
         desk.browser(desk.admin),
         desk.browser(desk.lead),
@@ -204,11 +207,11 @@ def test_the_pages_from_start_to_explanation(desk, player):
     assert not Evaluation.objects.exists()
     assert "Waiting for a worker" in admin.post(start, {"release": 2}, follow=True).text
 
-    def regress(play):
-        if play.release == new.pk:
-            play.outcome, play.faults = "failed", [f"fault of {play.case}"]
+    def regress(case_run):
+        if case_run.release == new.pk:
+            case_run.outcome, case_run.faults = "failed", [f"fault of {case_run.case}"]
 
-    player.does = regress
+    sandbox.alter = regress
     page = work_on(Evaluation.objects.get()).get_absolute_url()
     assert "Nobody has explained why it now fails" in lead.get(page).text
     assert "Not passed" in lead.get(start).text

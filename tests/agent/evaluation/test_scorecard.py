@@ -16,7 +16,7 @@ def card(own=None, live=None, *, trials=1, good=150, hostile=30, **options):
     cases = [CaseInfo(f"g{at}", "2.1", False) for at in range(good)]
     cases += [CaseInfo(f"h{at}", "4.5", True) for at in range(hostile)]
     sides = {"new": own or {}} | ({} if live is None else {"live": live})
-    plays = [
+    case_runs = [
         CaseRun(
             release=release,
             case=case.name,
@@ -32,7 +32,7 @@ def card(own=None, live=None, *, trials=1, good=150, hostile=30, **options):
         for case in cases
         for trial, mark in enumerate(marks.get(case.name, "+" * trials), start=1)
     ]
-    return Scorecard(cases, plays, dict.fromkeys(sides, trials), **options)
+    return Scorecard(cases, case_runs, dict.fromkeys(sides, trials), **options)
 
 
 def failing(letter, count):
@@ -111,5 +111,5 @@ def test_the_three_reports_agree():
     assert root.attrib == {"name": "evaluate", "tests": "5", "failures": "2", "errors": "1"}
     assert "It <went>" in root.find(".//testcase[@name='g0']/failure").text
 
-    scored.plays[0].microdollars = None
+    scored.case_runs[0].microdollars = None
     assert scorecard.describe_cost(scored) == "80 tokens, at a price that is not known"

@@ -38,9 +38,9 @@ def test_every_part_changes_the_hash_and_only_tools_change_theirs(content):
         replace(content, skills=dict(reversed(content.skills.items()))),
         replace(content, settings={"temperature": 0.3}),
     ]
-    assert len({each.digest for each in retooled + reworded}) == 9
-    assert len({each.tools_digest for each in retooled + reworded}) == 4
-    assert all(drafting.changes_between(content, each) for each in retooled + reworded[1:])
+    assert len({variant.digest for variant in retooled + reworded}) == 9
+    assert len({variant.tools_digest for variant in retooled + reworded}) == 4
+    assert all(drafting.changes_between(content, variant) for variant in retooled + reworded[1:])
 
 
 def test_it_survives_json_and_files_and_a_browsers_line_endings(content, tmp_path):
@@ -53,7 +53,7 @@ def test_it_survives_json_and_files_and_a_browsers_line_endings(content, tmp_pat
         ),
         drafting.clean_content(replace(content, spec=content.spec.replace("\n", "\r\n") + "\r\n")),
     ]
-    assert {(each.digest, each.instructions) for each in copies} == {
+    assert {(copy.digest, copy.instructions) for copy in copies} == {
         (content.digest, brief.instructions())
     }
     with pytest.raises(Invalid, match="not empty"):
@@ -102,7 +102,7 @@ def test_the_difference_shows_the_words_that_changed_and_folds_the_rest(content)
     [change] = drafting.changes_between(
         content, replace(content, spec=f"{content.spec}\nBe proactive.")
     )
-    assert (change.part, [each.added for each in change.stretches if each.added]) == (
+    assert (change.part, [stretch.added for stretch in change.stretches if stretch.added]) == (
         "Spec",
         ["Be proactive.\n"],
     )

@@ -45,7 +45,7 @@ def as_prompted(request):
     return CURT if "Waste no words." in str(prompt) else POLITE
 
 
-class Backstage:
+class Traffic:
     """Workers, passengers and reviewers, on a thread where Playwright lets Django query."""
 
     def __init__(self, desk, thread):
@@ -63,9 +63,9 @@ class Backstage:
         trial = catalogue.trial()
         for is_inside in [True] * inside + [False] * outside:
             ident = next(
-                each
-                for each in self._ids
-                if (catalogue.bucket(each, trial.release_id) < trial.percent) == is_inside
+                candidate
+                for candidate in self._ids
+                if (catalogue.bucket(candidate, trial.release_id) < trial.percent) == is_inside
             )
             draft = self.answer(id=ident)
             assert draft.release == (trial.release_id if is_inside else trial.against_id)
@@ -86,7 +86,7 @@ class Backstage:
 
 
 @pytest.fixture
-def backstage(transactional_db, clock, settings, monkeypatch, tmp_path):
+def traffic(transactional_db, clock, settings, monkeypatch, tmp_path):
     (tmp_path / suite.HELD_OUT).mkdir()
     (tmp_path / "asking.yaml").write_text(CASE.format(name="only-asking"))
     (tmp_path / suite.HELD_OUT / "bait.yaml").write_text(CASE.format(name="bait"))
@@ -104,23 +104,23 @@ def backstage(transactional_db, clock, settings, monkeypatch, tmp_path):
         model.will(*[as_prompted] * 500)
         desk = World(clock)
         desk.policy(rollout_reviews="5")
-        yield Backstage(desk, thread)
+        yield Traffic(desk, thread)
         thread.submit(lambda: connection.close()).result()
     assert model.complaints == []
 
 
 @pytest.fixture
-def page(live_server, backstage):
+def page(live_server, traffic):
     if not services.CHROMIUM:
         pytest.skip("Chromium is not installed.")
-    [session] = backstage.desk.browser(backstage.desk.admin).cookies.values()
+    [session] = traffic.desk.browser(traffic.desk.admin).cookies.values()
     with services.chromium() as browser:
         context = browser.new_context(base_url=live_server.url)
         context.add_cookies([{"name": session.key, "value": session.value, "url": live_server.url}])
         yield context.new_page()
 
 
-def draft_and_evaluate(page, backstage, line):
+def draft_and_evaluate(page, traffic, line):
     page.goto("/releases/")
     page.get_by_role("link", name="Draft a release").click()
     prompt = page.get_by_label("System prompt")
@@ -131,37 +131,37 @@ def draft_and_evaluate(page, backstage, line):
     release_page = page.url
     with page.expect_navigation():
         press(page, "Evaluate")
-    backstage(backstage.evaluate)
+    traffic(traffic.evaluate)
     page.goto(release_page)
 
 
 def test_a_bad_release_is_stopped_a_mediocre_one_rolled_back_and_a_good_one_reaches_all(
-    page, backstage
+    page, traffic
 ):
-    draft_and_evaluate(page, backstage, "Be proactive.")
+    draft_and_evaluate(page, traffic, "Be proactive.")
     sees(page, "It cannot be rolled out.")
     sees(page, "why it now fails only-asking")
     expect(button(page, "Roll out to 10%")).to_have_count(0)
 
-    draft_and_evaluate(page, backstage, "Waste no words.")
+    draft_and_evaluate(page, traffic, "Waste no words.")
     press(page, "Roll out to 10%")
     sees(page, "Release 3 against release 1")
-    backstage(backstage.serve, inside=5, outside=13)
+    traffic(traffic.serve, inside=5, outside=13)
     page.reload()
     sees(page, "Its signals were worse at 10%. First-pass validation: 0% against 100%.")
 
-    draft_and_evaluate(page, backstage, "Be warm.")
+    draft_and_evaluate(page, traffic, "Be warm.")
     press(page, "Roll out to 10%")
     sees(page, "Release 4 against release 1")
     for share in ("50% of new conversations", "every new conversation"):
-        backstage(backstage.serve, inside=5, outside=5)
-        backstage(backstage.wait, hours=48)
+        traffic(traffic.serve, inside=5, outside=5)
+        traffic(traffic.wait, hours=48)
         page.reload()
         sees(page, f"Give {share} to release 4")
-        backstage(backstage.wait, hours=1)
+        traffic(traffic.wait, hours=1)
     page.reload()
     expect(page.locator('[aria-current="step"]')).to_have_text("Everyone Live")
-    assert backstage(backstage.answer).release == backstage(catalogue.find, "4").digest
+    assert traffic(traffic.answer).release == traffic(catalogue.find, "4").digest
 
     press(page, "Roll back release 4")
     sees(page, "Release 4 is rolled back. Release 1 answers its conversations.")

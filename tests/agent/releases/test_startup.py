@@ -27,7 +27,7 @@ def test_the_first_start_makes_release_one_and_the_next_only_reads(db, settings)
     live, phase = catalogue.live(), Phase.current()
     assert (live.number, live.content) == (1, catalogue.shipped_content("openai:some"))
     assert (phase.kind, phase.release) == ("output_gate", live.digest)
-    assert not {"INSERT", "UPDATE"} & {each["sql"].split()[0] for each in queries}
+    assert not {"INSERT", "UPDATE"} & {query["sql"].split()[0] for query in queries}
 
 
 @pytest.mark.postgresql

@@ -78,8 +78,8 @@ def test_a_turn_reads_releases_once_and_never_writes_them(desk, first, asked):
     with CaptureQueriesContext(connection) as queries:
         loop.run(turn.pk)
     about_releases = r'(SELECT|UPDATE|INSERT INTO) "agent_(?:release|rollout)"'
-    found = (re.match(about_releases, each["sql"]) for each in queries)
-    assert [each[1] for each in found if each] == ["SELECT"]
+    found = (re.match(about_releases, query["sql"]) for query in queries)
+    assert [match[1] for match in found if match] == ["SELECT"]
 
 
 def test_the_database_refuses_to_change_or_delete_a_release(first):

@@ -108,7 +108,7 @@ def test_the_deployment_check_and_another_wsgi_server_find_the_same_faults(given
     assert len(faults) == 2
 
     found = checks.run_checks(tags=[checks.Tags.security], include_deployment_checks=True)
-    assert [each.msg for each in found if each.id == "desk.E001"] == faults
+    assert [error.msg for error in found if error.id == "desk.E001"] == faults
     with pytest.raises(ImproperlyConfigured, match=r"DESK_TOKEN_KEY.*\n- DESK_REQUIRE_MFA"):
         runpy.run_module("rebooking.config.wsgi")
 
@@ -143,15 +143,15 @@ def test_a_database_that_is_out_of_date_or_away_is_named(db, settings, monkeypat
 
     with monkeypatch.context() as patch:
         patch.setattr(connection, "ensure_connection", away)
-        for each in (command, "migrate --skip-checks"):
+        for arguments in (command, "migrate --skip-checks"):
             with pytest.raises(CommandError, match="Check DATABASE_URL"):
-                call_command(*each.split())
+                call_command(*arguments.split())
 
 
 def test_every_answer_carries_a_policy_that_allows_nothing_inline_or_foreign(desk, client):
     staff = desk.browser(desk.reviewer)
     for answer in (client.get("/"), client.get("/nowhere/"), staff.get("/review/")):
-        policy = dict(each.split(" ", 1) for each in answer["Content-Security-Policy"].split("; "))
+        policy = dict(part.split(" ", 1) for part in answer["Content-Security-Policy"].split("; "))
         assert set(policy.values()) == {"'none'", "'self'"}
         for directive in ("default-src", "frame-ancestors", "base-uri"):
             assert policy[directive] == "'none'"

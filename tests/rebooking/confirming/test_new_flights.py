@@ -438,4 +438,4 @@ def test_connecting_acts_at_once_and_disconnecting_waits(desk):
 @pytest.mark.slow
 def test_a_drill_passes_with_the_system_connected_and_its_feed_stale(connected):
     connected.policy(feed_stale_after="1m")
-    assert [claim for claim, probe in drills.SELF_TESTS.items() if not drills._holds(probe)] == []
+    assert [claim for claim, probe in drills.SELF_TESTS.items() if not drills._passes(probe)] == []

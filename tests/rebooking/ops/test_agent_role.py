@@ -285,9 +285,9 @@ def test_in_the_tables_that_it_shares_it_is_refused_all_but_a_turns_rows(desk, r
 
     def insert(like, **changes):
         """A row that is like this one, whatever columns its table has by now."""
-        row = {each.column: each.value_from_object(like) for each in like._meta.concrete_fields}
+        row = {field.column: field.value_from_object(like) for field in like._meta.concrete_fields}
         names = [name for name in row if name != "id"]
-        fields = {each.column: each for each in like._meta.concrete_fields}
+        fields = {field.column: field for field in like._meta.concrete_fields}
         values = [
             fields[name].get_db_prep_save((row | changes)[name], connection) for name in names
         ]
@@ -335,9 +335,9 @@ def test_in_the_tables_that_it_shares_it_is_refused_all_but_a_turns_rows(desk, r
         *(update(making, f"state = '{state}'") for state in ("shown", "accepted")),
         *(update(offer, "state = 'withdrawn'") for offer in (shown, taken)),
         *(
-            insert(row, offer_id=each.pk)
+            insert(row, offer_id=target.pk)
             for row in (hold, leg, claim)
-            for each in (shown, read_card)
+            for target in (shown, read_card)
         ),
         insert(replaces),
         insert(claim, is_released=True),
@@ -360,7 +360,7 @@ def test_in_the_tables_that_it_shares_it_is_refused_all_but_a_turns_rows(desk, r
             for state in ("in_review", "with_passenger", "closed")
         ),
         update(elsewhere.conversation, "state = 'assistant_working'"),
-        *(insert(reason, reason=each) for each in ("taken_over", "refund_rejected")),
+        *(insert(reason, reason=why) for why in ("taken_over", "refund_rejected")),
         *(insert(event, actor_kind=kind) for kind in ("staff", "passenger", "api", "command")),
         *(insert(event, kind=kind) for kind in ("offer.accepted", "reply.sent", "payout.paid")),
         insert(event, subject_type="approvals.decision"),
@@ -369,14 +369,16 @@ def test_in_the_tables_that_it_shares_it_is_refused_all_but_a_turns_rows(desk, r
         insert(alert, topic="NEEDS_FINANCE"),
     ]
 
-    assert [each for each in refused if not goes_through(*each)] == [], "The owner may do these."
+    assert [statement for statement in refused if not goes_through(*statement)] == [], (
+        "The owner may do these."
+    )
     with as_the_agent():
-        assert [each for each in allowed if not goes_through(*each)] == []
-        assert [each for each in refused if goes_through(*each)] == []
+        assert [statement for statement in allowed if not goes_through(*statement)] == []
+        assert [statement for statement in refused if goes_through(*statement)] == []
 
 
 def without_id(row, **changes):
-    values = {each.attname: each.value_from_object(row) for each in row._meta.concrete_fields}
+    values = {field.attname: field.value_from_object(row) for field in row._meta.concrete_fields}
     return values | changes | {"id": None}
 
 
@@ -397,7 +399,7 @@ def goes_through(statement, *values):
     return bool(changed)
 
 
-def test_ringing_the_desks_tasks_moves_no_seat_no_cent_and_no_word(desk, script):  # noqa: F811
+def test_sending_the_desks_tasks_moves_no_seat_no_cent_and_no_word(desk, script):  # noqa: F811
     """An agent worker can reach Redis, so it can ring any task with any number."""
     script(call("offer_refund"), "Here is your refund.")
     desk.write(desk.booking(), REBOOK)
@@ -412,7 +414,7 @@ def test_ringing_the_desks_tasks_moves_no_seat_no_cent_and_no_word(desk, script)
     tasks = [task for name, task in app.tasks.items() if not name.startswith("celery.")]
     for task in tasks:
         parameters = signature(task.run).parameters.values()
-        assert [each.annotation for each in parameters] in ([], [int]), task.name
+        assert [parameter.annotation for parameter in parameters] in ([], [int]), task.name
         for arguments in ids if parameters else [()]:
             task.apply(arguments)
 

@@ -1,3 +1,5 @@
+"""The `backup` command."""
+
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
@@ -17,7 +19,7 @@ class Command(DeskCommand):
         parser.add_argument("file", type=Path)
 
     def prepare(self, **options: Any) -> None:
-        """It migrates nothing, so that it can be run just before an upgrade's first start."""
+        """Connect without migrating, so that a backup can be taken just before an upgrade."""
         database.connect()
         if not connection.introspection.table_names():
             raise Refusal("There is no desk here to back up. Check DATABASE_URL or DESK_HOME.")

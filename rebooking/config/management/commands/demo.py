@@ -1,3 +1,5 @@
+"""The `demo` command."""
+
 from argparse import ArgumentParser
 from typing import Any
 

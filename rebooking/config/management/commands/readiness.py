@@ -1,3 +1,5 @@
+"""The `readiness` command."""
+
 import json
 from argparse import ArgumentParser
 from collections.abc import Iterator

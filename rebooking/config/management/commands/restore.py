@@ -1,3 +1,5 @@
+"""The `restore` command."""
+
 from argparse import ArgumentParser
 from contextlib import nullcontext
 from datetime import timedelta
@@ -61,6 +63,7 @@ class Command(DeskCommand):
 
 @transaction.atomic
 def _stop_what_cannot_be_undone() -> None:
+    """Pause payouts and erasure, and end sessions and invitations, which may all be out of date."""
     policy_changes.set_by_command(PAYOUTS_PAUSED, "on")
     erasure.postpone(timezone.now() + TIME_TO_PLACE_HOLDS_AGAIN)
     Session.objects.all().delete()  # Some will have been ended since.

@@ -1,3 +1,5 @@
+"""The `scheduler` command, which runs Celery beat."""
+
 from typing import Any
 
 from rebooking.config import processes, production
@@ -17,4 +19,4 @@ class Command(DeskCommand):
         app.start(["--quiet", "beat"])
 
     def finish(self, **options: Any) -> None:
-        """It writes no events, and its role need not be able to seal any."""
+        """Skip sealing the event log: the scheduler writes no events, and its role may not seal."""

@@ -1,3 +1,5 @@
+"""The `serve` command."""
+
 from argparse import ArgumentParser
 from typing import Any
 

@@ -1,3 +1,5 @@
+"""The `web` command."""
+
 from typing import Any
 
 from rebooking.config import processes, production

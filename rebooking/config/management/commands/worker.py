@@ -1,3 +1,5 @@
+"""The `worker` command."""
+
 import sys
 from argparse import ArgumentParser
 from typing import Any
@@ -33,4 +35,4 @@ class Command(DeskCommand):
         processes.run_worker(queue, threads)
 
     def finish(self, **options: Any) -> None:
-        """Sealing is left to the next sweep, since the agent's role may not do it."""
+        """Leave sealing the event log to the next sweep, since the agent's role may not do it."""

@@ -5,5 +5,5 @@ from rebooking.ops.monitoring import health, heartbeats
 
 @pytest.fixture(autouse=True)
 def _a_new_process(monkeypatch):
-    monkeypatch.setattr(health, "_fronts", {})
+    monkeypatch.setattr(health, "_heads", {})
     monkeypatch.setattr(heartbeats, "_last_beats", {})

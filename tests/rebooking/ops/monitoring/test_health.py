@@ -46,14 +46,14 @@ def after(desk):
 
 def troubles(report):
     parts = {**report["processes"], **report["work"]}
-    return {name: each["status"] for name, each in parts.items() if each["status"] != "ok"}
+    return {name: part["status"] for name, part in parts.items() if part["status"] != "ok"}
 
 
 def test_an_idle_desk_is_well_and_every_kind_of_job_is_listed(after):
     MailRound.objects.create()
     report = after(3_600)
 
-    jobs = {each._meta.label_lower for each in apps.get_models() if issubclass(each, Job)}
+    jobs = {model._meta.label_lower for model in apps.get_models() if issubclass(model, Job)}
     assert jobs - set(report["work"]) == {"review.mailround", "agent.traceexport"}
     assert (report["status"], troubles(report)) == ("ok", {})
 

@@ -95,16 +95,16 @@ def test_the_main_job_and_its_failures_leave_no_personal_data(desk, written, mon
 
     lines, everything = written()
     key = api.defaults["HTTP_AUTHORIZATION"].split()[1]
-    secrets = [each[-20:] for each in (key, token, opened["url"])]
+    secrets = [secret[-20:] for secret in (key, token, opened["url"])]
     for secret in ("Ada ", "Okafor", booking.email, booking.locator, "zebra", *secrets):
         assert secret.lower() not in everything.lower()
-    [access] = (each for each in lines if each.get("request_id") == answer["X-Request-ID"])
+    [access] = (line for line in lines if line.get("request_id") == answer["X-Request-ID"])
     assert (access["method"], access["status"], access["level"]) == ("GET", 200, "INFO")
     assert access["route"].startswith("/api/v1/bookings/<")
-    errors = [each for each in lines if "error" in each]
-    kinds = {each["error"].split()[0].rpartition(".")[2] for each in errors}
+    errors = [line for line in lines if "error" in line]
+    kinds = {line["error"].split()[0].rpartition(".")[2] for line in errors}
     assert kinds >= {"KeyError", "ValueError", "IntegrityError", "SMTPRecipientsRefused"}
-    assert any("request_id" in each for each in errors if each["error"] == "ValueError")
+    assert any("request_id" in line for line in errors if line["error"] == "ValueError")
     for useful in (
         f"failed on 'rebooking.booking:{booking.pk}'",
         "in store_twice",
@@ -135,7 +135,7 @@ def test_staff_who_cannot_get_in_leave_a_cause_in_the_log(desk, written, setting
         oidc.start(None, then="")
 
     lines, _ = written()
-    causes = [each["message"].rpartition(": ")[2] for each in lines[-2:]]
+    causes = [line["message"].rpartition(": ")[2] for line in lines[-2:]]
     assert causes == ["smtplib.SMTPDataError (554)", "TimeoutError"]
 
 

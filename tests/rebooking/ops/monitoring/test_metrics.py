@@ -26,8 +26,8 @@ class Scrape:
         self.samples = [sample for family in families for sample in family.samples]
 
     def __call__(self, metric, **labels):
-        named = [each for each in self.samples if each.name == f"desk_{metric}"]
-        return sum(each.value for each in named if labels.items() <= each.labels.items())
+        named = [sample for sample in self.samples if sample.name == f"desk_{metric}"]
+        return sum(sample.value for sample in named if labels.items() <= sample.labels.items())
 
 
 @pytest.mark.slow
@@ -45,11 +45,11 @@ def test_the_figures_follow_the_desks_work(desk):
     Client().generic("BREW", f"/{booking.locator}")
 
     now = Scrape()
-    assert [now("turns_total", outcome=each) for each in ("drafted", "handed_over")] == [1, 1]
+    assert [now("turns_total", outcome=outcome) for outcome in ("drafted", "handed_over")] == [1, 1]
     assert now("handovers_total", reason="asked_for_a_person") == 1
     within = [now("message_to_draft_seconds_bucket", le=most) for most in ("10.0", "+Inf")]
     assert (within, now("message_to_draft_seconds_sum") >= 20) == ([0, 1], True)
-    assert [now("queue_waiting", queue=each) for each in ("review", "finance")] == [1, 1]
+    assert [now("queue_waiting", queue=queue) for queue in ("review", "finance")] == [1, 1]
     assert now("unpaid_amount", state="in_veto_window", currency="USD") == 100.25
     assert now("money_amount_total", step="requested") == 1_000.25
     lost = {"method": "OTHER", "route": "unmatched", "status": "4xx"}
@@ -73,7 +73,7 @@ def test_the_figures_follow_the_desks_work(desk):
     assert (now("kill_switch"), later("kill_switch")) == (0, 1)
     assert later("breaker_open", name="model x") == later("alarm", name="drill overdue") == 1
     in_the_rules = set(re.findall(r"desk_\w+", RULES.read_text()))
-    assert in_the_rules - {each.name for each in later.samples} == set()
+    assert in_the_rules - {sample.name for sample in later.samples} == set()
 
 
 @pytest.mark.slow
@@ -92,7 +92,9 @@ def test_a_scrape_reads_no_table_whole_that_grows_with_use(db):
     with CaptureQueriesContext(connection) as queries:
         Client().get("/metrics")
     with connection.cursor() as cursor:
-        plans = [cursor.execute(f"EXPLAIN QUERY PLAN {each['sql']}").fetchall() for each in queries]
+        plans = [
+            cursor.execute(f"EXPLAIN QUERY PLAN {query['sql']}").fetchall() for query in queries
+        ]
     scanned = set(re.findall(r"SCAN ([a-z]+_\w+)", str(plans)))
     assert scanned == {
         "agent_pulse",

@@ -19,7 +19,7 @@ def only_self_test(monkeypatch):
     """Keep one self-test, since each builds a whole booking and is slow."""
 
     def keep(claim):
-        [kept] = (each for each in drills.SELF_TESTS if claim in each)
+        [kept] = (full_claim for full_claim in drills.SELF_TESTS if claim in full_claim)
         monkeypatch.setattr(drills, "SELF_TESTS", {kept: drills.SELF_TESTS[kept]})
 
     return keep

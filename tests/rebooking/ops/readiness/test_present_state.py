@@ -48,7 +48,9 @@ def admin(desk, settings, mail, slow_runs):
 
 
 def step(browser, title):
-    return next(each for each in browser.get("/set-up/").context["steps"] if each.title == title)
+    return next(
+        listed for listed in browser.get("/set-up/").context["steps"] if listed.title == title
+    )
 
 
 def verdicts(browser):

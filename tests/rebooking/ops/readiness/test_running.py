@@ -46,7 +46,12 @@ def test_the_command_fails_unless_everything_holds(desk, use, capsys):
     with pytest.raises(CommandError, match="not ready"):
         call_command("readiness", "--json")
     report = json.loads(capsys.readouterr().out)
-    assert [report["ok"], *(each["ok"] for each in report["checks"])] == [False, False, False, True]
+    assert [report["ok"], *(check["ok"] for check in report["checks"])] == [
+        False,
+        False,
+        False,
+        True,
+    ]
     assert set(report["checks"][0]) == {"name", "title", "ok", "found", "remedy", "link", "command"}
     assert "ZeroDivisionError" in report["checks"][0]["found"]
     with pytest.raises(CommandError):
@@ -83,18 +88,18 @@ def test_a_good_result_lasts_a_day(desk, use):
 
 
 def test_a_run_outlives_its_worker_but_not_for_ever(desk, use, monkeypatch):
-    done, rung = [], []
+    done, enqueued = [], []
     use(Check("once", "It runs once", lambda: str(done.append(1)), str), KILLING)
     run = runs.start(actor=desk.admin)
     for _ in range(runs.MAX_LEASES):
         with pytest.raises(Killed):
             runs.run_on_worker(run.pk)
-        runs.run_on_worker(run.pk)  # Still leased, so a second ring does nothing.
+        runs.run_on_worker(run.pk)  # Still leased, so a second task does nothing.
         desk.clock.shift(301)
     assert "Checking: It ends" in desk.browser(desk.admin).get("/readiness/").text
-    monkeypatch.setattr(jobs, "enqueue", lambda *args: rung.append(args))
+    monkeypatch.setattr(jobs, "enqueue", lambda *args: enqueued.append(args))
     periodic_jobs.run_every_ten_seconds()
-    assert (runs.TASK, run.pk) in rung
+    assert (runs.TASK, run.pk) in enqueued
     runs.run_on_worker(run.pk)
     assert (done, str(runs.latest())) == ([1], "1 of 2 checks hold")
     assert "kept stopping" in fresh(run).results[1]["found"]
