@@ -158,7 +158,7 @@ def _log_end(turn: Turn) -> None:
 def _is_rolled_back(turn: Turn) -> bool | None:
     """Return None once the turn has ended, or has passed to another worker."""
     rolled_back = Rollout.objects.filter(pk=turn.rollout_id or 0, state=_ROLLED_BACK)
-    return jobs.still_leased(turn).values_list(Exists(rolled_back), flat=True).first()
+    return next(iter(jobs.still_leased(turn).values_list(Exists(rolled_back), flat=True)), None)
 
 
 def _extend_lease(turn: Turn, until: datetime) -> bool:

@@ -7,6 +7,7 @@ day, and per release of the assistant.
 
 import re
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from functools import cache, cached_property
@@ -14,7 +15,7 @@ from itertools import takewhile
 from typing import Self
 
 from django.conf import settings
-from django.db.models import Count, Q, QuerySet, Sum
+from django.db.models import Count, Q, QuerySet, Sum, prefetch_related_objects
 from django.utils import timezone
 
 from approvals import evidence, rates
@@ -102,12 +103,14 @@ def forecast_reasons(
 
     This is for telling the passenger what to expect. The real check is made on acceptance.
     """
+    booking = copy(booking)  # So that the requests which it loads go no further.
+    prefetch_related_objects([booking], "refund_requests")
     cents, _ = rates.valued(amount)
     so_far = map(evidence.counted_cents, evidence.counted(booking))
     if reasons := line_reasons([*so_far, cents]):
         return reasons
-    withdrawn = booking.refund_requests.filter(kind=kind, state=RefundRequest.State.WITHDRAWN)
-    if any(refund.was_stopped for refund in withdrawn):
+    alike = (refund for refund in booking.refund_requests.all() if refund.kind == kind)
+    if any(each.state == RefundRequest.State.WITHDRAWN and each.was_stopped for each in alike):
         return [Reason.STOPPED_BEFORE]
     unsaved = RefundRequest(
         pk=_HIGHEST_ID,

@@ -6,6 +6,7 @@ that release, with this file's path:
     DJANGO_SETTINGS_MODULE=tests.settings TEST_DATABASE=postgresql PYTHONPATH=. python FILE
 """
 
+import gc
 import html
 import re
 import statistics
@@ -13,10 +14,10 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import mock
 
+import psutil
 from celery import current_app
 from django.db import connection
 
@@ -108,6 +109,7 @@ def run() -> Iterator[Figure]:
 
 
 def _measure(desk: Any) -> Iterator[Figure]:
+    gc.set_threshold(20_000)  # As the entry point does.
     flows = Flows(desk)
     for _ in range(5):
         flows.play()
@@ -124,8 +126,9 @@ def _measure(desk: Any) -> Iterator[Figure]:
 
 
 def _figure(what: str, costs: list[Cost]) -> Figure:
-    queries, seconds = map(statistics.median_low, zip(*costs, strict=True))
-    measured = f"{queries} queries, {seconds * 1000:.1f} ms of CPU"
+    queries = statistics.median_low(cost.queries for cost in costs)
+    seconds = statistics.mean(cost.seconds for cost in costs)  # PostgreSQL's come in ticks.
+    measured = f"{queries} queries, {seconds * 1000:.0f} ms of CPU"
     return Figure(f"{connection.display_name}, {what}", measured, "", seconds * len(costs))
 
 
@@ -133,8 +136,8 @@ def _cpu_seconds() -> float:
     """Return this process's time, with that of PostgreSQL's process for this connection."""
     if connection.vendor != "postgresql":
         return time.process_time()
-    counters = Path(f"/proc/{connection.connection.info.backend_pid}/schedstat").read_text()
-    return time.process_time() + int(counters.split()[0]) / 1e9
+    backend = psutil.Process(connection.connection.info.backend_pid)
+    return time.process_time() + sum(backend.cpu_times()[:2])
 
 
 def _find(pattern: str, page: str) -> str:

@@ -99,7 +99,7 @@ def supersede(conversation: Conversation, *, actor: Actor) -> None:
     unsent = Offer.objects.filter(
         booking=conversation.booking_id, state__in=Offer.OPEN, shown_at=None
     )
-    lifecycle.withdraw(unsent, because="Its reply was never sent.", actor=actor)
+    lifecycle.withdraw(unsent.only("pk"), because="Its reply was never sent.", actor=actor)
 
 
 def why_closed(draft: Draft) -> str:

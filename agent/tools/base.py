@@ -42,5 +42,5 @@ def attach(turn: Turn, cards: list[Offer]) -> Facts:
     turn.offers.add(*cards)
     if turn.offers.count() > MAX_CARDS:
         raise Refusal(f"A reply carries {MAX_CARDS} cards at most.")
-    Offer.load_cards(cards)
+    Offer.load_cards(turn.message.conversation.booking, cards)
     return {"offers": [facts.of_offer(offer) for offer in cards]}

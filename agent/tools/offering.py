@@ -11,7 +11,7 @@ from agent import turns
 from agent.models import Turn
 from agent.prompts import brief
 from agent.tools import facts, handovers
-from agent.tools.base import MAX_CARDS, Prose, Tool, attach, cards_of
+from agent.tools.base import MAX_CARDS, Prose, Tool, attach
 from agent.tools.facts import Facts
 from agent.tools.handovers import to_staff
 from approvals import rules
@@ -146,7 +146,7 @@ class OfferGoodwill(MoneyTool):
 
 
 def _carries(turn: Turn, kind: Offer.Kind) -> bool:
-    return any(card.kind == kind for card in cards_of(turn))
+    return turn.offers.filter(kind=kind).exists()
 
 
 class OfferFlights(Tool):
@@ -166,7 +166,7 @@ class OfferFlights(Tool):
     def run(self, turn: Turn, booking: Booking) -> Facts:
         itineraries = [each if isinstance(each, list) else [each] for each in self.flight_ids]
         named = [flight_id for each in itineraries for flight_id in each]
-        if cards_of(turn) and turn.offers.filter(legs__flight__in=named).exists():
+        if turn.offers.filter(legs__flight__in=named).exists():
             raise Refusal("This reply already has a card for one of those flights.")
         try:
             made = itinerary_offers.offer_itineraries(

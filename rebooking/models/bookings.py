@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from datetime import datetime, timedelta, tzinfo
 from functools import cached_property, wraps
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
 from django.db import models
@@ -264,7 +265,9 @@ class Booking(models.Model):
     @once_per_snapshot
     def every_segment(self) -> list["Segment"]:
         """Return its segments in every state, with their flights, by scheduled departure."""
-        return list(self.segments.select_related("flight").order_by("flight__departs", "id"))
+        return sorted(
+            self.segments.select_related("flight"), key=attrgetter("flight.departs", "id")
+        )
 
     def current_segments(self) -> list["Segment"]:
         return [segment for segment in self.every_segment() if segment.state in Segment.CURRENT]

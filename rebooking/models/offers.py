@@ -235,23 +235,27 @@ class Offer(models.Model):
         return list(self.segments.select_related("flight").order_by("promised_arrival", "id"))
 
     @staticmethod
-    def load_cards(offers: Sequence["Offer"]) -> None:
-        """Prefetch everything that rendering these offers needs."""
-        Offer.load_flights(offers)
+    def load_cards(booking: Booking, offers: Sequence["Offer"]) -> None:
+        """Prefetch everything that rendering these offers of one booking needs."""
+        Offer.load_flights(booking, offers)
         itineraries = [offer for offer in offers if offer.kind == Offer.Kind.ITINERARY]
         prefetch_related_objects(itineraries, "holds")
 
     @staticmethod
-    def load_flights(offers: Sequence["Offer"]) -> None:
-        """Read, for all at once, their new flights and those that they replace."""
-        itineraries = [each for each in offers if each.kind == Offer.Kind.ITINERARY]
+    def load_flights(booking: Booking, offers: Sequence["Offer"]) -> None:
+        """Prefetch the new flights of one booking's offers, and the segments they replace."""
+        if not offers:
+            return
+        itineraries = [offer for offer in offers if offer.kind == Offer.Kind.ITINERARY]
         prefetch_related_objects(
             itineraries, Prefetch("legs", Leg.objects.select_related("flight"))
         )
-        segments = Prefetch("segments", Segment.objects.select_related("flight"))
-        prefetch_related_objects(offers, segments)
+        theirs = Offer.segments.through.objects.filter(offer__in=[offer.pk for offer in offers])
+        links = set(theirs.values_list("offer", "segment"))
+        trip = sorted(booking.every_segment(), key=attrgetter("promised_arrival", "id"))
         for offer in offers:
-            offer.replaced = sorted(offer.segments.all(), key=attrgetter("promised_arrival", "id"))
+            offer.booking = booking
+            offer.replaced = [segment for segment in trip if (offer.pk, segment.pk) in links]
 
     @property
     def assistance(self) -> list[str]:
@@ -263,7 +267,7 @@ class Offer(models.Model):
         terms = [
             [self.pk, self.booking_id, self.kind, self.ground],
             [self.amount.digest_term, self.currency, self.party_size],
-            sorted(segment.pk for segment in self.segments.all()),
+            sorted(segment.pk for segment in self.replaced),
             [
                 [leg.flight_id, leg.departs.timestamp(), leg.arrives.timestamp(), leg.cabin]
                 for leg in self.legs.all()

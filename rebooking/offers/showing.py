@@ -91,7 +91,7 @@ def _replace_earlier(booking: Booking, sent: list[Offer], *, actor: Actor) -> No
     kinds = {offer.kind for offer in sent if offer.shown_at is None} & _EXCLUSIVE
     earlier = booking.offers.filter(kind__in=kinds, state__in=Offer.OPEN)
     earlier = earlier.exclude(pk__in=[offer.pk for offer in sent])
-    lifecycle.withdraw(earlier, because=lifecycle.SUPERSEDED, actor=actor)
+    lifecycle.withdraw(earlier.only("pk", "booking"), because=lifecycle.SUPERSEDED, actor=actor)
 
 
 def _put_best_first(sent: list[Offer], *, actor: Actor) -> None:
@@ -108,9 +108,11 @@ def _put_best_first(sent: list[Offer], *, actor: Actor) -> None:
 def _lock_and_check(sent: list[Offer]) -> dict[Offer, str]:
     """Lock the offers' flights, and return why each offer no longer stands, or nothing."""
     itineraries = [offer for offer in sent if offer.kind == Offer.Kind.ITINERARY]
-    holds.lock_flights(Leg.objects.filter(offer__in=itineraries).values_list("flight", flat=True))
-    legs = Prefetch("legs", Leg.objects.select_related("flight"))
-    prefetch_related_objects(itineraries, legs, "holds")
+    if itineraries:
+        legs = Leg.objects.filter(offer__in=itineraries).order_by()
+        holds.lock_flights(legs.values_list("flight", flat=True))
+        with_flights = Prefetch("legs", Leg.objects.select_related("flight"))
+        prefetch_related_objects(itineraries, with_flights, "holds")
     still_open = [
         each for each in sent if not (each.state in Offer.TAKEN_UP or each.withdrawn_because)
     ]

@@ -227,6 +227,8 @@ class Citations:
 
 
 def _live(slugs: set[str]) -> list[Source]:
+    if not slugs:
+        return []
     live = ArticleVersion.live().filter(article__slug__in=slugs)
     return [Source(*row) for row in live.values_list("article__slug", "number", "title", "text")]
 

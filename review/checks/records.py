@@ -65,7 +65,7 @@ class Records:
         """Those that go with these words, and those that the passenger has seen."""
         attached = {offer.pk for offer in self.backing.offers}
         known = [each for each in self.booking.offers.all() if each.pk in attached or each.shown_at]
-        Offer.load_flights(known)
+        Offer.load_flights(self.booking, known)
         return known
 
     @cached_property
@@ -84,13 +84,13 @@ class Records:
 
     @cached_property
     def requests(self) -> list[RefundRequest]:
-        return list(self.booking.refund_requests.select_related("offer"))
+        return list(self.booking.refund_requests.prefetch_related("offer"))
 
     @cached_property
     def callbacks(self) -> list[Callback]:
         """Calls that staff have undertaken to make. The assistant may not speak for them."""
-        owed = self.conversation.callbacks.filter(done_at=None)
-        return list(owed) if self.backing.by_staff else []
+        by_staff = self.backing.by_staff
+        return list(self.conversation.callbacks.filter(done_at=None)) if by_staff else []
 
     @cached_property
     def tickets(self) -> list[str]:
@@ -113,8 +113,8 @@ class Records:
         for segment in self.segments:
             known.setdefault(segment.flight, "Earlier on the booking")
         looked_up = {*self.backing.flights, *(pk for _, ids in self._drafts for pk in ids)}
-        for flight in Flight.objects.filter(pk__in=looked_up - {each.pk for each in known}):
-            known[flight] = "Looked up"
+        if others := looked_up - {each.pk for each in known}:
+            known |= dict.fromkeys(Flight.objects.filter(pk__in=others), "Looked up")
         return known
 
     @cached_property

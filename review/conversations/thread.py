@@ -45,10 +45,8 @@ def entries(conversation: Conversation) -> list[Entry]:
     """
     messages = list(conversation.messages.select_related("sent_by").prefetch_related("offers"))
     cards = [offer for message in messages for offer in message.offers.all()]
-    Offer.load_cards(cards)
+    Offer.load_cards(conversation.booking, cards)
     prefetch_related_objects(cards, "tokens")
-    for card in cards:
-        card.booking = conversation.booking
     latest = {offer.pk: message for message in messages for offer in message.offers.all()}
     everything = [
         Entry(message, [offer for offer in message.offers.all() if latest[offer.pk] == message])

@@ -11,7 +11,7 @@ from django.db.models import Model, Q, QuerySet
 from django.utils import timezone
 
 from rebooking.core.policy import IMMINENT_WITHIN
-from rebooking.models import Booking, Leg, Offer
+from rebooking.models import Booking, Leg, Offer, Segment
 
 Work = TypeVar("Work", bound=Model)
 
@@ -24,8 +24,10 @@ def next_departure(booking: Booking, offered: Iterable[Offer] = ()) -> datetime 
 
     A cancelled flight counts, because the passenger may be on their way to the airport.
     """
-    times = [segment.flight.estimated_departs for segment in booking.current_segments()]
-    times += Leg.objects.filter(offer__in=list(offered)).values_list("departs", flat=True)
+    booked = booking.segments.filter(state__in=Segment.CURRENT)
+    times = list(booked.values_list("flight__estimated_departs", flat=True))
+    if itineraries := [offer.pk for offer in offered if offer.kind == Offer.Kind.ITINERARY]:
+        times += Leg.objects.filter(offer__in=itineraries).values_list("departs", flat=True)
     return min((at for at in times if at > timezone.now()), default=None)
 
 

@@ -17,7 +17,7 @@ from rebooking.core.errors import Invalid, Refusal, Stale
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import PolicyValue, Role
 from rebooking.core.policy import LONGEST_STORM_PROFILE, SETTINGS
-from rebooking.core.policy_kinds import STORM_ENDS, STORM_OVERRIDES
+from rebooking.core.policy_kinds import STORM_ENDS, STORM_OVERRIDES, stored_values
 from rebooking.core.times import spoken_duration
 
 _BEGAN = "storm_profile_began"
@@ -108,7 +108,7 @@ def _end(event: str, alert: str, actor: Actor) -> None:
 
 
 def _read(name: str) -> datetime | None:
-    seconds = PolicyValue.objects.filter(name=name).values_list("value", flat=True).first()
+    seconds = stored_values().get(name)
     return datetime.fromtimestamp(seconds, UTC) if seconds else None
 
 

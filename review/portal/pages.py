@@ -104,7 +104,7 @@ def render_trip(
         "times_of_day": TimeOfDay.choices,
         "entries": items,
         "has_live_cards": any(token for item in items for _, token in item.cards),
-        "refunds": list(booking.refund_requests.select_related("offer")),
+        "refunds": list(booking.refund_requests.prefetch_related("offer")),
         "problem": problem,
         "form_key": uuid4().hex,
     }

@@ -36,7 +36,7 @@ from review.queue import claims, decisions
 
 _ACTIONS = [(name, name) for name in ("send", "reject", "put-back")]
 
-_DRAFTS = Draft.objects.select_related("conversation__booking", "claimed_by", "edited_by")
+_DRAFTS = Draft.objects.select_related("conversation__booking")
 _JUST_NOW = timedelta(minutes=1)
 _OVERRULE_SESSION_KEY = "overrule of draft {}"
 
@@ -211,9 +211,7 @@ def _load_with_cards(draft_id: int) -> Draft:
     """Load the draft with everything that its offer cards show."""
     draft = _DRAFTS.prefetch_related("offers").get(pk=draft_id)
     booking = draft.conversation.booking = draft.conversation.booking.snapshot()
-    Offer.load_cards(list(draft.offers.all()))
-    for offer in draft.offers.all():
-        offer.booking = booking
+    Offer.load_cards(booking, list(draft.offers.all()))
     return draft
 
 
