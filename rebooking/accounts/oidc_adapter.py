@@ -86,10 +86,10 @@ class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
         with transaction.atomic():
             staff = recognise(token["sub"], userinfo if "email_verified" in userinfo else token)
             sso.note_sign_in(staff, sociallogin.token.token_secret)
-        sessions.sign_in(request, staff, by="oidc")
-        raise ImmediateHttpResponse(
-            sessions.redirect_onward(request, staff, sociallogin.state.get("next", ""))
-        )
+        next_path = sociallogin.state.get("next", "")
+        # allauth's own way on would keep the provider's tokens in the session while a code is due.
+        response = sessions.sign_in(request, staff, by="oidc", next_path=next_path)
+        raise ImmediateHttpResponse(response)
 
     def on_authentication_error(
         self, *args: Any, exception: Exception | None = None, **kwargs: Any

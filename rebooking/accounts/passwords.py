@@ -50,7 +50,7 @@ def change(staff: Staff, *, present: str, password: str, again: str) -> None:
             raise Invalid("That is not your present password.")
     choose(staff, password, again)
     with transaction.atomic():
-        factors.hold_still(staff)
+        factors.lock_account(staff)
         staff.save(update_fields=["password"])
         events.record("staff.password_changed", staff, actor=Actor.of(staff))
 

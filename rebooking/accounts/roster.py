@@ -61,8 +61,8 @@ def start_over(staff: Staff, *, email: str, actor: Actor) -> str:
     was_active, staff.is_active = staff.is_active, True
     _save_without_a_password(staff, email)
     sso.unlink(staff)
-    if factors.has_one(staff):
-        factors.forget(staff, actor=actor)
+    if factors.is_enrolled(staff):
+        factors.remove(staff, actor=actor)
     staff.end_sessions()
     events.record("staff.sign_in_reset" if was_active else "staff.reactivated", staff, actor=actor)
     deed = "reset the sign-in of" if was_active else "reactivated"
@@ -74,7 +74,7 @@ def start_over(staff: Staff, *, email: str, actor: Actor) -> str:
 @transaction.atomic
 def reset_factor(staff: Staff, *, actor: Actor) -> None:
     admin = _admin(actor, over=staff)
-    factors.forget(staff, actor=actor)
+    factors.remove(staff, actor=actor)
     raise_alert(Topic.ACCESS, f"{admin} reset the second factor of {_in_full(staff)}")
     _name_again(staff, f"whose second factor {admin} reset", actor)
 
@@ -221,7 +221,7 @@ def dismiss_by_command(username: str, role: Role | None) -> Staff:
 @transaction.atomic
 def reset_factor_by_command(username: str) -> Staff:
     staff = _called(username)
-    factors.forget(staff, actor=COMMAND)
+    factors.remove(staff, actor=COMMAND)
     staff.note_new_credentials()
     again = ", which names them again" if Role.APPROVER in staff.roles else ""
     raise_alert(Topic.LOOSENED_BY_COMMAND, f"Second factor reset{again}: {staff}")

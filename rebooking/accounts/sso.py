@@ -5,13 +5,13 @@ They have no password, and their sessions count only while the provider goes on 
 
 from datetime import timedelta
 
-from allauth.mfa.utils import decrypt, encrypt
 from allauth.socialaccount.models import SocialAccount
 from django.conf import settings
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from rebooking.accounts.factors import decrypt, encrypt
 from rebooking.core import events
 from rebooking.core.actors import DESK
 from rebooking.core.errors import NotAllowed, Refusal

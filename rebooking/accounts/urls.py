@@ -6,13 +6,16 @@ from rebooking.integrations.views import api_keys, revoke_key
 
 urlpatterns = [
     path("accounts/", views.account, name="account"),
-    path("accounts/login/", sign_in.sign_in, name="login"),
+    path("accounts/login/", sign_in.SignInView.as_view(), name="login"),
     path("accounts/logout/", LogoutView.as_view(), name="logout"),
     path("accounts/oidc/", sign_in.to_provider, name="oidc"),
     path("accounts/oidc/callback/", sign_in.from_provider, name="oidc_callback"),
     path("accounts/invitation/<slug:secret>/", sign_in.invitation, name="invitation"),
-    path("accounts/second-factor/", sign_in.second_factor, name="second_factor"),
-    path("accounts/second-factor/set-up/", sign_in.set_up, name="set_up_factor"),
+    path("accounts/second-factor/", sign_in.CodeView.as_view(), name="second_factor"),
+    path("accounts/second-factor/set-up/", sign_in.SetUpView.as_view(), name="set_up_factor"),
+    # The names by which allauth looks for two of the pages above.
+    path("accounts/login/", sign_in.SignInView.as_view(), name="account_login"),
+    path("accounts/second-factor/", sign_in.CodeView.as_view(), name="mfa_authenticate"),
     path("staff/", views.everyone, name="staff"),
     path("staff/<int:staff_id>/", views.person, name="person"),
     path("staff/<int:staff_id>/roles/", views.change_role, name="change_role"),

@@ -165,7 +165,7 @@ def account(request: HttpRequest) -> HttpResponse:
     if request.method == "POST":
         with showing_refusals(request):
             passwords.change(staff, **ChangePasswordForm(request.POST).values())
-            sessions.carry_on(request, staff)
+            sessions.keep(request, staff)
             messages.success(request, "Your password is changed, and your other sessions ended.")
         return redirect("account")
     context = {"person": summarise(staff), "codes_left": factors.recovery_codes_left(staff)}

@@ -4,22 +4,24 @@ from functools import partial
 
 import pytest
 
-from rebooking.accounts import factors, roster
+from rebooking.accounts import roster
 from rebooking.core.models import Appointment, Role
-from tests.rebooking.accounts.helpers import enrol, sign_in
-from tests.world import fresh
+from tests.rebooking.accounts.helpers import CODE, enrol, sign_in
 
 pytestmark = [pytest.mark.postgresql, pytest.mark.parametrize("is_locked", [True, False])]
 
 
-def test_a_code_lets_in_one_of_two(desk, race, unlock, is_locked):
+def test_a_code_lets_in_one_of_two(desk, race, unlock, is_locked, settings):
+    """With no cache, since two web processes would not share allauth's record of used codes."""
+    settings.CACHES = {"default": {"BACKEND": "django.core.cache.backends.dummy.DummyCache"}}
     phone = enrol(sign_in("approver"))
     desk.clock.shift(30)
     if not is_locked:
         unlock("rebooking.accounts.factors")
-    give = partial(factors.check, fresh(desk.approver.staff), phone.code())
-    outcomes = race(give, give, pause_after="rebooking.accounts.factors._step_of")
-    assert sum(not isinstance(each, Exception) for each in outcomes) == (1 if is_locked else 2)
+    posts = [partial(sign_in("approver").post, CODE, {"code": phone.code()}) for _ in range(2)]
+    answers = race(*posts, pause_after="rebooking.accounts.factors._time_step")
+    statuses = sorted(answer.status_code for answer in answers)
+    assert statuses == ([302, 400] if is_locked else [302, 302])
 
 
 def test_one_of_two_admins_is_left(desk, race, unlock, is_locked):

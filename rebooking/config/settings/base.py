@@ -156,11 +156,18 @@ if DESK_OIDC_ISSUER:
         if not env.text(_name):
             raise ImproperlyConfigured(f"DESK_OIDC_ISSUER is set, so {_name} must be too.")
 
-# allauth speaks OpenID Connect and keeps second factors. None of its pages is served.
+# allauth runs sign-in, second factors and OpenID Connect, through `rebooking.accounts`.
+ACCOUNT_ADAPTER = "rebooking.accounts.sign_in.AccountAdapter"
+ACCOUNT_AUTHENTICATED_LOGIN_REDIRECTS = False  # Someone else may sign in at the same browser.
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_RATE_LIMITS = False  # They are per process. `core.throttle` counts in the database.
 SOCIALACCOUNT_ADAPTER = "rebooking.accounts.oidc_adapter.Adapter"
 MFA_ADAPTER = "rebooking.accounts.factors.MFAAdapter"
+MFA_REAUTHENTICATION_REQUIRED = False  # Replacing an app takes a code from the old one instead.
 MFA_RECOVERY_CODE_COUNT = 10
 MFA_RECOVERY_CODE_DIGITS = 12
+MFA_TOTP_DIGITS = 6
+MFA_TOTP_PERIOD = 30
 MFA_TOTP_ISSUER = "Rebooking Desk"
 MFA_TOTP_TOLERANCE = 1  # The step before and the step after, for a phone whose clock is off.
 

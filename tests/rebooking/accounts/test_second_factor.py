@@ -5,11 +5,12 @@ from django.core.cache import cache
 from django.core.management import CommandError, call_command
 from django.test import Client
 
+from rebooking.accounts.roster import appoint_by_command
 from rebooking.core.models import Alert, Role
 from tests.approvals import finance
 from tests.rebooking.accounts.helpers import CODE, SET_UP, Phone, enrol, lands, logged, sign_in
 from tests.rebooking.ops.readiness.helpers import fails, holds
-from tests.world import PASSWORD
+from tests.world import PASSWORD, fresh
 
 
 @pytest.fixture(autouse=True)
@@ -92,6 +93,42 @@ def test_a_new_phone_needs_a_code_from_the_old_one(desk, phone):
     desk.clock.shift(30)
     assert all("not right" in give(old) for old in (phone.code(), phone.recovery_codes[1]))
     assert give(new.code()) == "in"
+
+
+def test_a_code_is_refused_once_a_later_one_has_been_used(desk, phone):
+    earlier = phone.code()
+    desk.clock.shift(30)
+    assert give(phone.code()) == "in"
+    assert "has been used" in give(earlier)
+
+
+def test_a_login_that_bypasses_allauth_still_needs_the_code(desk, phone):
+    browser = Client()
+    browser.force_login(fresh(desk.approver.staff))
+    assert {lands(browser, page) for page in ("/approvals/", SET_UP)} == {CODE}
+    assert give(phone.code(), browser) == "in"
+    assert lands(browser, "/approvals/") == "/approvals/"
+
+
+def test_a_session_key_from_before_the_password_cannot_give_the_code(phone):
+    browser, earlier = Client(), Client()
+    earlier.cookies["sessionid"] = browser.session.session_key
+    browser.post("/accounts/login/", {"username": "approver", "password": PASSWORD})
+    assert [lands(browser), lands(earlier)] == [CODE, "/accounts/login/"]
+
+
+def test_a_new_password_ends_a_sign_in_that_awaits_its_code(phone):
+    browser = sign_in("approver")
+    appoint_by_command("approver", Role.APPROVER, password=f"{PASSWORD} 2")
+    browser.post(CODE, {"code": phone.code()})
+    assert lands(browser) == "/accounts/login/"
+
+
+@pytest.mark.parametrize("form", [{}, {"code": ""}, {"code": "1" * 41}, {"credential": "{}"}])
+def test_a_form_without_a_code_is_refused(phone, form):
+    browser = sign_in("approver")
+    answer = browser.post(CODE, form)
+    assert (answer.status_code, "Code: " in answer.text, lands(browser)) == (400, True, CODE)
 
 
 def test_secrets_are_stored_encrypted_and_follow_a_change_of_key(desk, settings):
