@@ -211,6 +211,7 @@ class World:
         return list(unfinished.values_list("pk", flat=True))
 
 
+@transaction.atomic
 def _appoint_quickly(*roles):
     """Write the staff's rows directly. Nearly every test needs them, and commands are slow."""
     password = make_password(PASSWORD)
