@@ -193,8 +193,7 @@ def close(conversation: Conversation, *, seen: int, actor: Actor) -> None:
 def cancel(conversation: Conversation, reason: Handover.Reason) -> None:
     """Hand the conversation back, because `reason` no longer applies.
 
-    It stays with staff if it has an owner, is there for another reason too, or the kill switch is
-    on.
+    It stays with staff if it has an owner or another reason, or if the kill switch is on.
     """
     conversation.lock()
     if waiting_only_for(reason).filter(pk=conversation.pk).exists() and not KILL_SWITCH.get():
@@ -202,10 +201,10 @@ def cancel(conversation: Conversation, reason: Handover.Reason) -> None:
 
 
 def hand_back_after_stale_feed() -> None:
-    """Periodic job: once the reservation system's feed is fresh, undo the hand-overs that it
-    caused.
+    """Periodic job: undo hand-overs caused by a stale feed, once the feed is fresh again.
 
-    Conversations that staff have started on stay with them.
+    The feed is the reservation system's updates. Conversations that staff have started on stay with
+    them.
     """
     untouched = list(waiting_only_for(Handover.Reason.FEED_STALE)[: jobs.BATCH])
     if untouched and not feed.is_stale():
@@ -229,9 +228,8 @@ def _give_back(conversation: Conversation, last_spoken: int, actor: Actor) -> No
     """Return the conversation to the assistant, which answers if the passenger spoke last."""
     events.record("conversation.handed_back", conversation, actor=actor)
     if conversation.messages.filter(number=last_spoken, role=Message.Role.PASSENGER).exists():
-        _leave_staff(
-            conversation, State.ASSISTANT_WORKING, conversation.waiting_since or timezone.now()
-        )
+        waiting_since = conversation.waiting_since or timezone.now()
+        _leave_staff(conversation, State.ASSISTANT_WORKING, waiting_since)
         drafts.ask_assistant(conversation, actor=actor)
     else:
         _leave_staff(conversation, State.WITH_PASSENGER)
@@ -252,9 +250,7 @@ def _leave_staff(
 
 
 def _complete_notes(conversation: Conversation, reason: Handover.Reason, notes: Notes) -> Notes:
-    """Return `notes`, or if they have no summary, write some from the records and any discarded
-    draft.
-    """
+    """Return `notes` if they have a summary. Otherwise write some from the records."""
     if notes.summary:
         return notes
     summary = _summarise_records(conversation)
@@ -286,9 +282,8 @@ def _summarise_rejection(draft: Draft) -> str:
 
 def _quote_unanswered(conversation: Conversation) -> str:
     """Quote what the passenger has written since the last reply."""
-    spoken = conversation.messages.exclude(role=Message.Role.NOTICE).reverse()[
-        :_MAX_QUOTED_MESSAGES
-    ]
+    newest_first = conversation.messages.exclude(role=Message.Role.NOTICE).reverse()
+    spoken = newest_first[:_MAX_QUOTED_MESSAGES]
     burst = list(takewhile(lambda message: message.role == Message.Role.PASSENGER, spoken))
     words = " ".join(word for message in reversed(burst) for word in message.text.split())
     return f"The passenger wrote: “{Truncator(words).chars(_MAX_QUOTE_LENGTH)}”" if words else ""
@@ -302,9 +297,7 @@ def _describe_trip(booking: Booking) -> str:
         return "They have no flight ahead."
     if journey.trouble is None:
         return f"No flight ahead is disrupted. The next is {journey.segments[0]}."
-    broken = [
-        segment for segment in journey.segments if trips.is_broken(segment)
-    ] or journey.segments
+    broken = list(filter(trips.is_broken, journey.segments)) or journey.segments
     return f"{journey.trouble.label}: {'; '.join(map(str, broken))}."
 
 

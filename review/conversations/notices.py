@@ -12,7 +12,8 @@ from django.utils.dateformat import format as date_format
 from approvals.models import Decision, RefundRequest
 from rebooking.core import events, times
 from rebooking.core.actors import DESK
-from rebooking.models import Booking, Confirmation, Leg, Offer, offers
+from rebooking.models import Booking, Confirmation, Leg, Offer
+from rebooking.models.offers import pending_changes
 from review import drafts
 from review.conversations import handover, messaging, transcript
 from review.models import Conversation, Handover, Message
@@ -209,7 +210,7 @@ def report_settled_change(*, change: Confirmation, **_: Any) -> None:
         post(change.booking, _WITHDRAWN.get(change.source, _REFUSED))
         what = f"{change} was {change.state}, and its seats are free again."
         _hand_over_change(change, Reason.CHANGE_FAILED, f"{what} {_describe_source(change)}")
-    unanswered = offers.pending_changes().filter(booking=change.booking_id, is_overdue=True)
+    unanswered = pending_changes().filter(booking=change.booking_id, is_overdue=True)
     if change.is_overdue and not unanswered.exists():
         handover.cancel(_conversation_of(change), Reason.CHANGE_UNANSWERED)
 

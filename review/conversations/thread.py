@@ -88,8 +88,10 @@ def _wait_step(periods: int) -> int:
 
 
 def _version_parts(events: QuerySet[Event], conversation_id: UUID) -> tuple[Any, ...]:
-    """Return the latest of `events`, the latest flight update, whether the feed is stale, and the
-    conversation's state and `waiting_since`.
+    """Return what a version is made from, in one query.
+
+    That is the latest of `events`, the latest flight update, whether the reservation system's feed
+    is stale, and the conversation's state and `waiting_since`.
     """
     events = events.filter(booking_id=OuterRef("booking")).order_by("-id")
     flights = Flight.objects.filter(segments__booking=OuterRef("booking")).order_by("-updated_at")

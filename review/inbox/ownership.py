@@ -164,10 +164,9 @@ def put_back(conversation: Conversation, *, actor: Actor) -> None:
 
 
 def release_abandoned() -> None:
-    """Periodic job: return conversations to the pool if the owner has gone quiet or lost their
-    role.
+    """Periodic job: return conversations to the pool if the owner is idle or lost their role.
 
-    Quiet time runs from the owner's last action, or from the passenger's message if that is later.
+    Idle time runs from the owner's last action, or from the passenger's message if that is later.
     """
     long_ago = timezone.now() - OWNER_QUIET_TIME.get()
     owned = with_staff().filter(owner__gt=0)  # Unlike `isnull`, SQLite uses the index for this.
@@ -180,9 +179,7 @@ def release_abandoned() -> None:
 
 
 def escalate_long_waits() -> None:
-    """Periodic job: escalate and alert, once per wait, when a passenger has waited too long for
-    staff.
-    """
+    """Periodic job: alert leads, once per wait, when a passenger waits too long for staff."""
     limit = ESCALATE_AFTER.get()
     waiting = with_staff().filter(waiting_since__lte=timezone.now() - limit)
     due = waiting.exclude(ESCALATED, escalated_at__isnull=False)
@@ -200,8 +197,7 @@ def escalate_long_waits() -> None:
 
 
 def escalate_review_queue() -> None:
-    """Periodic job: raise one alert for all passengers whose drafts have waited too long for
-    review.
+    """Periodic job: raise one alert for all the drafts that have waited too long for review.
 
     It is repeated every `escalate_after` for as long as there are any.
     """

@@ -52,12 +52,11 @@ def conditions(eligibility: Eligibility) -> list[Condition]:
         f"Day {eligibility.first_day}, counted from the first review",
         "No review yet" if eligibility.day is None else f"Day {eligibility.day}",
     )
+    so_far = f"{formats.percent(eligibility.first_pass)} of {counts.reviews:,}"
     figure = Condition(
         eligibility.meets_threshold,
         f"First-pass validation of {eligibility.threshold}% over the last {window}",
-        f"{formats.percent(eligibility.first_pass)} of {counts.reviews:,}"
-        if counts.reviews
-        else "",
+        so_far if counts.reviews else "",
     )
     if kind == Phase.Kind.PERIODIC:
         needed = f"{eligibility.least_sampled:,} sampled replies reviewed in that time"
@@ -286,7 +285,7 @@ def bar_chart(
 ) -> list[Bar]:
     """Lay out bars, largest first or in the order of `labels`.
 
-    A key with no label is shown itself.
+    A key with no label is used as its own label.
     """
     most = max(counts.values(), default=0)
     if not most:

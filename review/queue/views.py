@@ -101,9 +101,7 @@ def draft_page(request: StaffRequest, draft_id: int) -> HttpResponse:
 @require_POST
 @for_roles(*CONTACT_CENTRE)
 def autosave(request: StaffRequest, draft_id: int) -> JsonResponse:
-    """Save the reviewer's edit, renew their claim if they are active, and return fresh check
-    results.
-    """
+    """Save the reviewer's edit, renew an active reviewer's claim, and return new check results."""
     draft, actor = get_object_or_404(_DRAFTS, pk=draft_id), Actor.signed_in(request)
     try:
         form = AutosaveForm(request.POST).values()

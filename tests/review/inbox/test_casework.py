@@ -77,7 +77,7 @@ class TestCallbacks:
         assert alerts() == [f"{case.booking} is owed a call that reviewer noted."]
         assert "Overdue by 1 min" in mine.browser.get("/review/inbox/").text
 
-        tries = [each.press("called", callback=callback.pk).status_code for each in (theirs, mine)]
+        tries = [page.press("called", callback=callback.pk).status_code for page in (theirs, mine)]
         assert (tries, fresh(callback).done_by.username) == ([302, 409], "lead")
         assert not casework.open_callbacks()
 

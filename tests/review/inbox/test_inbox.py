@@ -28,10 +28,13 @@ def test_imminent_departures_come_first_then_the_longest_wait(desk, reviewer):
     in_order = [sooner, soon, longest, next_longest]
 
     assert listed(reviewer) == [*in_order, answered]
-    assert [ownership.ahead_of(each) for each in in_order] == [0, 1, 2, 3]
+    assert [ownership.ahead_of(conversation) for conversation in in_order] == [0, 1, 2, 3]
     taken = [reviewer.post("/review/inbox/next/").url for _ in range(5)]
-    assert taken == [*(each.get_absolute_url() for each in in_order), "/review/inbox/"]
-    assert {owner(each) for each in in_order} == {"reviewer"}
+    assert taken == [
+        *(conversation.get_absolute_url() for conversation in in_order),
+        "/review/inbox/",
+    ]
+    assert {owner(conversation) for conversation in in_order} == {"reviewer"}
 
 
 def test_each_tray_holds_its_own(desk, reviewer):
@@ -62,7 +65,7 @@ def test_the_order_follows_flights_that_move_leave_or_are_offered(desk):
     ownership.refresh_departures()
 
     expected = [START + timedelta(hours=29), None, START + timedelta(hours=5)]
-    assert [fresh(each).departs for each in (moved, left, offered)] == expected
+    assert [fresh(conversation).departs for conversation in (moved, left, offered)] == expected
     assert urgency.next_departure(offered.booking, shown) == expected[2]
     with CaptureQueriesContext(connection) as queries:
         ownership.refresh_departures()

@@ -35,7 +35,7 @@ def test_two_who_take_the_next_get_one_each(desk, run, is_locked):
         lambda: ownership.take_next(actor=desk.lead),
         pause_after="review.inbox.ownership._is_still",
     )
-    assert len({each.pk for each in taken}) == (2 if is_locked else 1)
+    assert len({conversation.pk for conversation in taken}) == (2 if is_locked else 1)
 
 
 def test_of_two_who_take_the_same_one_the_second_is_told(desk, case, run, is_locked):
@@ -71,4 +71,4 @@ def test_reordering_the_inbox_passes_by_a_conversation_that_is_being_written(des
         busy.lock()
 
     run(write, ownership.refresh_departures, pause_after="review.models.Conversation.lock")
-    assert [bool(fresh(each).departs) for each in (busy, idle)] == [False, True]
+    assert [bool(fresh(conversation).departs) for conversation in (busy, idle)] == [False, True]

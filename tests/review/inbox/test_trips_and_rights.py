@@ -21,11 +21,11 @@ def listed(page):
 
 
 def keys(*flights):
-    return [str(each.pk) for each in flights]
+    return [str(flight.pk) for flight in flights]
 
 
 def cards():
-    return [(each.kind, str(each.amount)) for each in Offer.objects.filter(state="shown")]
+    return [(offer.kind, str(offer.amount)) for offer in Offer.objects.filter(state="shown")]
 
 
 class TestSearching:
@@ -128,7 +128,7 @@ class TestWhatIsOwed:
 
         tries = [(reviewer, own), (lead, other), (lead, own)]
         answers = [who.press("settle-cause", **form, cause_flight=on.pk) for who, on in tries]
-        assert [each.status_code for each in answers] == [403, 400, 302]
+        assert [response.status_code for response in answers] == [403, 400, 302]
         assert "Compensation: €250.00" in reviewer.read()
 
     def test_a_disputed_case_is_settled_by_a_sum_for_each(self, desk):

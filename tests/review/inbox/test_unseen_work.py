@@ -1,4 +1,4 @@
-"""A hand-over is news too, though nobody has written a message."""
+"""A new hand-over makes staff's page stale, though nobody has written a message."""
 
 import re
 

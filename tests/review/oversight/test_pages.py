@@ -18,9 +18,9 @@ def test_a_new_desk_says_what_is_still_needed(desk):
 @pytest.mark.slow
 def test_who_may_open_the_pages(desk):
     people = (desk.lead, desk.admin, desk.auditor, desk.reviewer, desk.approver)
-    browsers = [desk.browser(each) for each in people]
+    browsers = [desk.browser(person) for person in people]
     for page in ("/oversight/", "/oversight/edits/", "/oversight/second-looks/"):
-        assert [each.get(page).status_code for each in browsers] == [200, 200, 200, 403, 403]
+        assert [browser.get(page).status_code for browser in browsers] == [200, 200, 200, 403, 403]
 
 
 @pytest.mark.slow
@@ -65,7 +65,7 @@ def test_edits_are_listed_by_category_and_release(desk):
 
     def listed(**filters):
         page = admin.get("/oversight/edits/", filters)
-        return [each.verdict for each, _ in page.context["edits"]]
+        return [review.verdict for review, _ in page.context["edits"]]
 
     assert listed() == ["rejected", "edited"]
     assert listed(category=1) == ["edited"]
@@ -84,4 +84,4 @@ def test_a_line_breaks_where_there_is_no_figure():
 
 
 def test_a_near_miss_never_reads_as_the_threshold():
-    assert [formats.percent(each) for each in (0.91999, 0.92, 0.57)] == ["91.9%", "92%", "57%"]
+    assert [formats.percent(share) for share in (0.91999, 0.92, 0.57)] == ["91.9%", "92%", "57%"]

@@ -45,7 +45,7 @@ def test_the_move_is_scheduled_announced_and_made_when_its_window_ends(desk, ear
 
     assert phase() == PERIODIC
     logged = Event.objects.filter(kind__startswith="oversight.").order_by("id")
-    assert [(each.kind, each.data["unchanged"]) for each in logged] == [
+    assert [(event.kind, event.data["unchanged"]) for event in logged] == [
         ("oversight.move_scheduled", 23),
         ("oversight.moved_to_periodic", 23),
     ]
@@ -98,7 +98,7 @@ def test_a_veto_stops_it_and_the_desk_does_not_ask_again_for_a_week(desk, schedu
 
 def test_only_leads_and_admins_may_veto_or_are_offered_it(desk, scheduled):
     people = (desk.lead, desk.admin, desk.approver, desk.auditor)
-    pages = [desk.browser(each).get("/countdowns/").text for each in people]
+    pages = [desk.browser(person).get("/countdowns/").text for person in people]
 
     assert all(scheduled.summary in page for page in pages)
     assert [f'id="veto-{scheduled.pk}"' in page for page in pages] == [True, True, False, False]
@@ -122,7 +122,7 @@ def test_the_figure_is_checked_again_as_the_window_ends(desk, scheduled):
     assert (phase(), fresh(scheduled).state) == (("output_gate", "figure_fell"), "elapsed")
 
 
-def test_it_falls_back_at_the_first_sweep_after_the_miss(desk, periodic):
+def test_it_falls_back_at_the_first_periodic_job_after_the_miss(desk, periodic):
     review(desk, admitted(desk, uncertain="The date."), text=None)
     periodic_jobs.run_every_second()
 

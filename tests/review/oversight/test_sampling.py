@@ -1,6 +1,6 @@
-"""Which drafts a person still reads under Periodic."""
-
-# MERGED: What the checks cannot vouch for is read by a person, even under Periodic.
+"""Which drafts a person still reviews under Periodic, including those that the checks cannot
+verify.
+"""
 
 import pytest
 from django.db import transaction
@@ -98,7 +98,10 @@ def test_a_draft_of_another_release_is_read_and_periodic_goes_on(desk, unpicked)
 
 
 def test_periodic_is_only_for_the_release_that_earned_it(periodic):
-    assert [sampling.is_periodic_for(each) for each in (RELEASE, NEXT_RELEASE)] == [True, False]
+    assert [sampling.is_periodic_for(release) for release in (RELEASE, NEXT_RELEASE)] == [
+        True,
+        False,
+    ]
 
 
 def test_the_door_refuses_what_must_be_read(desk, unpicked):

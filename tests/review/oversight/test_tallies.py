@@ -119,7 +119,9 @@ def test_failed_and_overruled_checks_are_counted_by_kind(desk):
     draft = admitted(desk)
     with pytest.raises(Stopped) as stopped:
         decisions.send(draft, text=false_sum, category=1, actor=desk.reviewer)
-    overruling = Overruling("Agreed by phone.", [each["key"] for each in stopped.value.objections])
+    overruling = Overruling(
+        "Agreed by phone.", [objection["key"] for objection in stopped.value.objections]
+    )
     decisions.send(draft, text=false_sum, category=1, overruling=overruling, actor=desk.reviewer)
 
     whole = history().whole

@@ -37,7 +37,9 @@ def test_a_failing_draft_is_written_once_more_with_the_findings(desk, booking, f
     first, second = Draft.objects.all()
     assert (first.state, second.state, second.retry_of) == ("failed", "waiting", first)
     record = given[-1][0].parts[1].content
-    assert all(json.dumps(each["why"], ensure_ascii=False) in record for each in first.findings)
+    assert all(
+        json.dumps(finding["why"], ensure_ascii=False) in record for finding in first.findings
+    )
     assert UNTRUE in record
     assert desk.seats_left(flight) == 9
 

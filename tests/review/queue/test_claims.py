@@ -35,7 +35,7 @@ def test_imminent_departures_come_first_and_then_the_longest_wait(desk):
     expected = [offered_a_flight_soon, imminent, oldest, long_gone, sooner]
 
     assert list(claims.in_order()) == expected
-    people = [desk.staff("reviewer", f"number{each}") for each in range(6)]
+    people = [desk.staff("reviewer", f"number{number}") for number in range(6)]
     taken = [claims.take_next(actor=person) for person in people]
     assert taken == [*(draft.pk for draft in expected), None]
 
@@ -50,7 +50,7 @@ def test_a_draft_moves_up_as_its_flight_draws_near(desk):
 
 def test_each_reviewer_gets_their_own_draft_and_keeps_it(desk, reviewer, colleague, draft):
     second = drafted(desk, desk.booking())
-    assert [shown(each) for each in (reviewer, colleague, reviewer)] == [draft, second, draft]
+    assert [shown(browser) for browser in (reviewer, colleague, reviewer)] == [draft, second, draft]
     third = desk.browser(desk.staff("reviewer", "third"))
     assert "Colleagues have the 2 drafts" in third.get("/review/next/").text
 
@@ -122,7 +122,7 @@ def test_a_change_to_its_flight_supersedes_a_draft_and_its_place_is_kept(
     assert press(reviewer, draft, "send").status_code == 409
     script("Thank you for waiting.")
     desk.settle()
-    assert [each.conversation for each in claims.in_order()] == [
+    assert [queued.conversation for queued in claims.in_order()] == [
         draft.conversation,
         later.conversation,
     ]
@@ -166,7 +166,7 @@ def test_a_flight_that_was_only_looked_up_is_checked_on_sending(desk, reviewer, 
     assert "writing a new one" in press(reviewer, draft, "send").text
 
 
-def test_a_sweep_that_comes_too_late_does_not_wake_the_assistant(reviewer, draft):
+def test_a_periodic_job_that_comes_too_late_does_not_wake_the_assistant(reviewer, draft):
     press(reviewer, draft, "reject")
     drafts.redraft(draft)
     assert fresh(draft.conversation).is_with_staff

@@ -131,7 +131,7 @@ def test_what_the_door_would_refuse_is_refused_while_the_reviewer_is_there(desk,
         decisions.reject(draft, category=Category.SCOPE, actor=desk.admin)
 
 
-def test_a_sweep_that_read_a_decision_before_its_undo_leaves_the_next_alone(desk, reviewer, draft):
+def test_a_job_that_read_a_decision_before_its_undo_leaves_the_next_alone(desk, reviewer, draft):
     undone = decisions.send(draft, text=DRAFT, actor=desk.reviewer)
     decisions.undo(draft, actor=desk.reviewer)
     assert fresh(draft).holder == desk.reviewer.staff

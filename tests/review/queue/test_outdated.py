@@ -1,4 +1,4 @@
-"""A draft that the records or an article have overtaken is written again."""
+"""A draft is written again if the records or an article change after it was written."""
 
 import pytest
 
@@ -63,7 +63,7 @@ def test_words_that_have_become_false_are_neither_sent_nor_overruled(
 ):
     RefundRequest.objects.update(state="paid")  # With no signal, as any other record might change.
     report = checks.check(about_a_payment.conversation, WAITING, checks.Backing())
-    overruling = Overruling("Sure.", [each["key"] for each in in_report(report, WAITING)])
+    overruling = Overruling("Sure.", [objection["key"] for objection in in_report(report, WAITING)])
     with pytest.raises(drafts.Outdated):
         decisions.send(about_a_payment, text=WAITING, overruling=overruling, actor=desk.reviewer)
     page = press(reviewer, about_a_payment, "send", WAITING).text
@@ -116,6 +116,6 @@ def test_a_draft_is_replaced_when_an_offer_runs_out(desk, after_an_offer):
     assert fresh(after_an_offer).state == Draft.State.SUPERSEDED
 
 
-def test_the_door_sees_the_lapse_before_the_sweep_does(desk, after_an_offer):
+def test_the_door_sees_the_expiry_before_the_periodic_job_does(desk, after_an_offer):
     with pytest.raises(drafts.Outdated, match="offer has run out"):
         desk.send(after_an_offer)

@@ -144,14 +144,14 @@ def test_writing_again_does_not_send_a_passenger_to_the_back(desk, booking, draf
     assert list(claims.in_order()) == [first, second]
 
 
-def test_the_sweeper_queues_a_draft_whose_doorbell_was_lost(desk, reviewer, booking):
+def test_a_periodic_job_queues_a_draft_whose_task_was_lost(desk, reviewer, booking):
     draft = drafted(desk, booking, queued=False)
     assert press(reviewer, draft, "send").status_code == 409
     desk.settle()
     assert list(claims.in_order()) == [draft]
 
 
-def test_a_late_doorbell_does_not_put_a_sent_draft_back(reviewer, draft):
+def test_a_late_task_does_not_put_a_sent_draft_back(reviewer, draft):
     press(reviewer, draft, "send")
     intake.admit(draft.pk)
     assert not claims.in_order()
