@@ -24,25 +24,6 @@ from rebooking.models import Flight, Segment
 MAX_LISTED = 200
 MAX_EXAMPLES = 20
 
-Status = Flight.Status
-_SCHEDULE = {"departs", "arrives"}
-_ESTIMATES = {"estimated_departs": "departs", "estimated_arrives": "arrives"}
-_FIELD_NAMES = {
-    "estimated_departs": "expected to leave",
-    "estimated_arrives": "expected to arrive",
-    "announced_at": "announced",
-    "seats_free": "free seats",
-    "seats_premium": "premium seats",
-    "seats_business": "business seats",
-    "seats_first": "first-class seats",
-}
-
-State = Segment.State
-_BARS_TO_A_REFUND = ("flown", "charged_back", "paid_through_agency")
-_WITH_THE_STATE = {"state", "removed_at"}
-
-_SAMPLE_SIZE = 8
-
 
 class Remark(TypedDict):
     line: int | None
@@ -185,6 +166,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+# Changes to flights
+
+Status = Flight.Status
+
+
 REINSTATED = Kind("reinstated", "Reinstated after being cancelled", Concern.HIGH)
 CANCELLED = Kind("cancelled", "Cancelled", Concern.HIGH)
 REROUTED = Kind("rerouted", "Rerouted", Concern.HIGH)
@@ -199,6 +185,17 @@ _FLIGHT_KINDS_IN_ORDER = (
     *(REINSTATED, CANCELLED, REROUTED, OTHER_DAY, SOONER),
     *(CAUSE, RETIMED, DELAYED, ANNOUNCED, SEATS_CHANGED),
 )
+_SCHEDULE = {"departs", "arrives"}
+_ESTIMATES = {"estimated_departs": "departs", "estimated_arrives": "arrives"}
+_FIELD_NAMES = {
+    "estimated_departs": "expected to leave",
+    "estimated_arrives": "expected to arrive",
+    "announced_at": "announced",
+    "seats_free": "free seats",
+    "seats_premium": "premium seats",
+    "seats_business": "business seats",
+    "seats_first": "first-class seats",
+}
 _SHOWN = {
     REINSTATED: ("status",),
     CANCELLED: ("status",),
@@ -237,83 +234,6 @@ def flight_changes(amended: Sequence[tuple[int, Amendment]]) -> list[Change]:
         for kind in _FLIGHT_KINDS_IN_ORDER
         if (found := by_kind.get(kind))
     ]
-
-
-RECYCLED = Kind("reference_recycled", "Recycled reference, starting a new booking", Concern.HIGH)
-TRANSFERRED = Kind("ticket_transferred", "Ticket passed to someone else", Concern.HIGH)
-LEFT = Kind("passengers_taken_off", "Passengers taken off", Concern.HIGH)
-REMOVED = Kind("flights_removed", "Flights removed", Concern.HIGH)
-REFUNDED = Kind("refunded_elsewhere", "Refunded elsewhere", Concern.HIGH)
-ADDRESS = Kind("address_changed", "E-mail address changed", Concern.HIGH)
-PAYEE = Kind("payment_reference_changed", "Payment reference changed", Concern.HIGH)
-UNMARKED = Kind("refundable_again", "Flown, charged-back or agency mark cleared", Concern.HIGH)
-PRICES = Kind("prices_changed", "Prices changed", Concern.HIGH)
-MOVED = Kind("moved", "Moved to other flights", Concern.MEDIUM)
-RENAMED = Kind("names_changed", "Names changed", Concern.MEDIUM)
-JOINED = Kind("passengers_added", "Passengers added", Concern.MEDIUM)
-BOOKED = Kind("flights_added", "Flights added", Concern.MEDIUM)
-MARKED = Kind("not_refundable", "Marked flown, charged back or paid by agency", Concern.MEDIUM)
-BOARDING = Kind("boarding_changed", "Denied boarding or no-show changed", Concern.MEDIUM)
-NEEDS = Kind("needs_changed", "Assistance or priority changed", Concern.MEDIUM)
-EARLIER = Kind("earlier_booking", "Added as an earlier use of its reference", Concern.MEDIUM)
-DETAILS = Kind("details_changed", "Other details changed", Concern.LOW)
-_BOOKING_KINDS_IN_ORDER = (
-    *(TRANSFERRED, RECYCLED, LEFT, REMOVED, REFUNDED, ADDRESS, PAYEE, UNMARKED, PRICES),
-    *(MOVED, RENAMED, JOINED, BOOKED, MARKED, BOARDING, NEEDS, EARLIER, DETAILS),
-)
-_BY_FIELD = {
-    "email": ADDRESS,
-    "payment_reference": PAYEE,
-    **dict.fromkeys(("currency", "paid_minor", "own_prices", *Segment.PRICE_PARTS), PRICES),
-    **dict.fromkeys(("first_name", "last_name", "last_name_key"), RENAMED),
-    **dict.fromkeys(("denied_boarding", "no_show", "unflown_at"), BOARDING),
-    **dict.fromkeys(("tier", "assistance", "unaccompanied"), NEEDS),
-}
-_BY_STATE: dict[str, Kind] = {
-    State.REMOVED: REMOVED,
-    State.REFUNDED_ELSEWHERE: REFUNDED,
-    State.MOVED: MOVED,
-}
-
-
-def booking_changes(updates: Sequence[tuple[int, Update]]) -> list[Change]:
-    """Group (line, update) pairs by kind of change, the most worrying first."""
-    by_kind = defaultdict(list)
-    for line, update in updates:
-        for kind in set(_booking_change_kinds(update)):
-            by_kind[kind].append((line, update))
-    shown = (update for found in by_kind.values() for _, update in found[:MAX_EXAMPLES])
-    flights = Flight.objects.in_bulk(
-        {
-            it.flight_id
-            for update in shown
-            for it in (*update.segments.added, *update.segments.amended)
-        }
-    )
-    return [
-        kind.change(
-            records=[(line, (update.displaced or update).booking.pk) for line, update in found],
-            passengers=sum(_passengers(kind, update) for _, update in found),
-            examples=[
-                (line, _describe_booking_change(kind, it, flights))
-                for line, it in found[:MAX_EXAMPLES]
-            ],
-        )
-        for kind in _BOOKING_KINDS_IN_ORDER
-        if (found := by_kind.get(kind))
-    ]
-
-
-def flight_sample(reports: Iterable[FlightReport]) -> list[list[str]]:
-    """Return headings and the first few flights as they were read, for a person to check."""
-    headings = ["Flight", "Route", "Departs", "Arrives", "Status", "Seats"]
-    return [headings, *map(_flight_row, islice(reports, _SAMPLE_SIZE))]
-
-
-def booking_sample(reports: Iterable[BookingReport]) -> list[list[str]]:
-    """Return headings and the first few bookings as they were read, for a person to check."""
-    headings = ["Reference", "Passengers", "Flights", "Fare each"]
-    return [headings, *map(_booking_row, islice(reports, _SAMPLE_SIZE))]
 
 
 def _flight_change_kinds(flight: Flight, was: dict[str, Any]) -> Iterator[Kind]:
@@ -384,6 +304,78 @@ def _written(value: object, zone: tzinfo) -> str:
     return "unknown" if value in (None, "") else str(value)
 
 
+# Changes to bookings
+
+State = Segment.State
+
+
+RECYCLED = Kind("reference_recycled", "Recycled reference, starting a new booking", Concern.HIGH)
+TRANSFERRED = Kind("ticket_transferred", "Ticket passed to someone else", Concern.HIGH)
+LEFT = Kind("passengers_taken_off", "Passengers taken off", Concern.HIGH)
+REMOVED = Kind("flights_removed", "Flights removed", Concern.HIGH)
+REFUNDED = Kind("refunded_elsewhere", "Refunded elsewhere", Concern.HIGH)
+ADDRESS = Kind("address_changed", "E-mail address changed", Concern.HIGH)
+PAYEE = Kind("payment_reference_changed", "Payment reference changed", Concern.HIGH)
+UNMARKED = Kind("refundable_again", "Flown, charged-back or agency mark cleared", Concern.HIGH)
+PRICES = Kind("prices_changed", "Prices changed", Concern.HIGH)
+MOVED = Kind("moved", "Moved to other flights", Concern.MEDIUM)
+RENAMED = Kind("names_changed", "Names changed", Concern.MEDIUM)
+JOINED = Kind("passengers_added", "Passengers added", Concern.MEDIUM)
+BOOKED = Kind("flights_added", "Flights added", Concern.MEDIUM)
+MARKED = Kind("not_refundable", "Marked flown, charged back or paid by agency", Concern.MEDIUM)
+BOARDING = Kind("boarding_changed", "Denied boarding or no-show changed", Concern.MEDIUM)
+NEEDS = Kind("needs_changed", "Assistance or priority changed", Concern.MEDIUM)
+EARLIER = Kind("earlier_booking", "Added as an earlier use of its reference", Concern.MEDIUM)
+DETAILS = Kind("details_changed", "Other details changed", Concern.LOW)
+_BOOKING_KINDS_IN_ORDER = (
+    *(TRANSFERRED, RECYCLED, LEFT, REMOVED, REFUNDED, ADDRESS, PAYEE, UNMARKED, PRICES),
+    *(MOVED, RENAMED, JOINED, BOOKED, MARKED, BOARDING, NEEDS, EARLIER, DETAILS),
+)
+_BY_FIELD = {
+    "email": ADDRESS,
+    "payment_reference": PAYEE,
+    **dict.fromkeys(("currency", "paid_minor", "own_prices", *Segment.PRICE_PARTS), PRICES),
+    **dict.fromkeys(("first_name", "last_name", "last_name_key"), RENAMED),
+    **dict.fromkeys(("denied_boarding", "no_show", "unflown_at"), BOARDING),
+    **dict.fromkeys(("tier", "assistance", "unaccompanied"), NEEDS),
+}
+_BARS_TO_A_REFUND = ("flown", "charged_back", "paid_through_agency")
+_WITH_THE_STATE = {"state", "removed_at"}
+_BY_STATE: dict[str, Kind] = {
+    State.REMOVED: REMOVED,
+    State.REFUNDED_ELSEWHERE: REFUNDED,
+    State.MOVED: MOVED,
+}
+
+
+def booking_changes(updates: Sequence[tuple[int, Update]]) -> list[Change]:
+    """Group (line, update) pairs by kind of change, the most worrying first."""
+    by_kind = defaultdict(list)
+    for line, update in updates:
+        for kind in set(_booking_change_kinds(update)):
+            by_kind[kind].append((line, update))
+    shown = (update for found in by_kind.values() for _, update in found[:MAX_EXAMPLES])
+    flights = Flight.objects.in_bulk(
+        {
+            it.flight_id
+            for update in shown
+            for it in (*update.segments.added, *update.segments.amended)
+        }
+    )
+    return [
+        kind.change(
+            records=[(line, (update.displaced or update).booking.pk) for line, update in found],
+            passengers=sum(_passengers(kind, update) for _, update in found),
+            examples=[
+                (line, _describe_booking_change(kind, it, flights))
+                for line, it in found[:MAX_EXAMPLES]
+            ],
+        )
+        for kind in _BOOKING_KINDS_IN_ORDER
+        if (found := by_kind.get(kind))
+    ]
+
+
 def _booking_change_kinds(update: Update) -> Iterator[Kind]:
     if update.is_new:
         if update.displaced:
@@ -452,6 +444,23 @@ def _fields_of(kind: Kind, old: dict[str, object]) -> list[str]:
 def _new_price(update: Update, segment: Segment) -> str:
     total = Segment.paid_for([segment], len(update.party.places)).total
     return f"now {Money(total, update.booking.currency)} for the party"
+
+
+# Samples
+
+_SAMPLE_SIZE = 8
+
+
+def flight_sample(reports: Iterable[FlightReport]) -> list[list[str]]:
+    """Return headings and the first few flights as they were read, for a person to check."""
+    headings = ["Flight", "Route", "Departs", "Arrives", "Status", "Seats"]
+    return [headings, *map(_flight_row, islice(reports, _SAMPLE_SIZE))]
+
+
+def booking_sample(reports: Iterable[BookingReport]) -> list[list[str]]:
+    """Return headings and the first few bookings as they were read, for a person to check."""
+    headings = ["Reference", "Passengers", "Flights", "Fare each"]
+    return [headings, *map(_booking_row, islice(reports, _SAMPLE_SIZE))]
 
 
 def _flight_row(report: FlightReport) -> list[str]:

@@ -90,7 +90,7 @@ class TestAddApiKey:
         assert api.get("/api/v1/payouts/").status_code == 200
         assert api.get("/api/v1/refunds/").status_code == 403
         assert told_finance() == ["New API key: till (payments, passengers)"]
-        assert secret not in str([list(each.objects.values()) for each in (ApiKey, Event, Alert)])
+        assert secret not in str([list(model.objects.values()) for model in (ApiKey, Event, Alert)])
 
     @pytest.mark.parametrize(
         "arguments", ["till", "till --scope all", "x" * 101 + " --scope payments"]

@@ -32,7 +32,7 @@ class Mailbox:
         return "250 OK"
 
     def to(self, name):
-        return [each for each in self.letters if each["To"] == f"{name}@example.com"]
+        return [message for message in self.letters if message["To"] == f"{name}@example.com"]
 
 
 class Chat(BaseHTTPRequestHandler):

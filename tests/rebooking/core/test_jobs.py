@@ -29,7 +29,7 @@ def test_a_job_has_one_worker_until_its_lease_runs_out(desk, job):
 
     desk.clock.shift(MINUTE)
     second = jobs.lease(Payout, job.pk, length=MINUTE)
-    assert [jobs.still_leased(each).exists() for each in (first, second)] == [False, True]
+    assert [jobs.still_leased(job).exists() for job in (first, second)] == [False, True]
 
 
 def test_a_finished_job_is_not_leased_again(desk, job):
@@ -87,4 +87,6 @@ def test_threads_that_ask_together_make_a_thing_once():
         return made
 
     with ThreadPoolExecutor(4) as threads:
-        assert [each.result() for each in [threads.submit(table) for _ in range(4)]] == [[1]] * 4
+        assert [future.result() for future in [threads.submit(table) for _ in range(4)]] == [
+            [1]
+        ] * 4

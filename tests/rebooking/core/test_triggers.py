@@ -100,7 +100,7 @@ class TestStarting:
     def test_a_migration_with_nothing_to_do_leaves_them_alone(self):
         with CaptureQueriesContext(connection) as queries:
             triggers.after_migrating()
-        assert not [each for each in queries if "TRIGGER " in each["sql"]]
+        assert not [query for query in queries if "TRIGGER " in query["sql"]]
 
     @pytest.mark.postgresql
     def test_a_disabled_trigger_counts_as_lost(self):

@@ -29,8 +29,8 @@ def test_three_decimals_are_a_fraction_where_the_currency_has_three():
 
 
 def test_whole_numbers():
-    assert {cells.integer(each, 9999) for each in ("1200", "1,200", "1200.00", "1.2E+03")} == {1200}
-    assert {cells.integer(each, 9, -9) for each in ("-5", "(5)", "5-", "\N{MINUS SIGN}5")} == {-5}
+    assert {cells.integer(cell, 9999) for cell in ("1200", "1,200", "1200.00", "1.2E+03")} == {1200}
+    assert {cells.integer(cell, 9, -9) for cell in ("-5", "(5)", "5-", "\N{MINUS SIGN}5")} == {-5}
     for cell in ("12.000", "12.5", "-1", "10000", "about 12"):
         with pytest.raises(Invalid):
             cells.integer(cell, 9999)

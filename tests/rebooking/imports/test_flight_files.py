@@ -64,7 +64,7 @@ def test_each_form_of_on_time_data_gives_the_same_flight(form):
 @pytest.mark.slow
 def test_the_blizzard_has_its_known_cancellations():
     flights = read((files("rebooking.demo") / "data/nyc-2013-02-blizzard.csv").read_bytes())
-    assert (len(flights), sum(each.status == "cancelled" for each in flights)) == (5197, 974)
+    assert (len(flights), sum(row.status == "cancelled" for row in flights)) == (5197, 974)
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,7 @@ def test_midnight_the_date_line_and_changing_clocks(row, departs, arrives):
     ],
 )
 def test_how_a_flight_went(went, status, cause, late):
-    names, values = zip(*(each.split("=") for each in went.split(",")), strict=True)
+    names, values = zip(*(pair.split("=") for pair in went.split(",")), strict=True)
     [flight] = read(
         f"{BTS},{','.join(names)}\n2015-02-03,AA,1,JFK,BOS,2200,2300,{','.join(values)}"
     )
@@ -119,14 +119,14 @@ def test_how_a_flight_went(went, status, cause, late):
 def test_a_number_may_have_several_legs_but_only_the_first_from_one_airport():
     legs = ["JFK,BOS,1500,1600", "BOS,JFK,1100,1200", "JFK,BOS,0800,0900"]
     flights = read("\n".join([BTS, *(f"2015-02-03,AA,1,{leg}" for leg in legs)]))
-    assert [local(each)[0][11:16] for each in flights] == ["08:00", "11:00"]
+    assert [local(row)[0][11:16] for row in flights] == ["08:00", "11:00"]
 
 
 def test_a_storm_can_be_picked_out_and_moved_across_a_change_of_the_clocks():
     rows = [f"2015-02-0{day},{code},1,JFK,PHX,0800,1130" for day in "2345" for code in ("AA", "B6")]
     days = {"first_day": date(2015, 2, 3), "last_day": date(2015, 2, 4)}
     flights = read("\n".join([BTS, *rows]), **days, carrier="b6", move_to=date(2027, 7, 1))
-    assert [local(each) for each in flights] == [
+    assert [local(row) for row in flights] == [
         (f"2027-07-0{day}T08:00-04:00", f"2027-07-0{day}T10:30-07:00") for day in "12"
     ]
 
@@ -137,13 +137,13 @@ def test_an_ambiguous_date_waits_for_the_option_or_for_a_later_row():
         read(ambiguous)
     assert read(ambiguous, date_order="mdy")[0].departs.month == 2
     settled = ambiguous + "13/03/2015,AA,1,JFK,BOS,0800,0900\n"
-    assert [each.departs.month for each in read(settled)] == [3, 3]
+    assert [row.departs.month for row in read(settled)] == [3, 3]
     with pytest.raises(Invalid, match=r"Line 4: .* not written day first, as “13/03/2015” is"):
         read(settled + "03/14/2015,AA,1,JFK,BOS,0800,0900")
 
 
 def test_a_workbooks_times_are_local_and_may_be_midnight():
-    times = [datetime.fromisoformat(each) for each in ("2027-02-08 00:00", "2027-02-08 03:10")]
+    times = [datetime.fromisoformat(text) for text in ("2027-02-08 00:00", "2027-02-08 03:10")]
     sheet = [FLIGHTS.split(",")[:6], ["B6", 507, "JFK", "LAX", *times]]
     assert local(*read(workbook(sheet))) == ("2027-02-08T00:00-05:00", "2027-02-08T03:10-08:00")
 

@@ -117,10 +117,10 @@ def test_an_export_is_safe_and_imports_unchanged_here_or_into_an_empty_desk(desk
         text = "\n".join([f"{HEADER},passenger_number,segment_state", *rows])
         assert counts(load("bookings", with_columns(text, **facts))) == (2, 0, 0)
         files = {kind: exported(kind) for kind in ("flights", "bookings")}
-        assert [counts(load(*each)) for each in files.items()] == [(0, 0, 3), (0, 0, 2)]
+        assert [counts(load(*file)) for file in files.items()] == [(0, 0, 3), (0, 0, 2)]
         transaction.set_rollback(True)
 
-    assert [counts(load(*each)) for each in files.items()] == [(3, 0, 0), (2, 0, 0)]
+    assert [counts(load(*file)) for file in files.items()] == [(3, 0, 0), (2, 0, 0)]
     assert files == {kind: exported(kind) for kind in files}
     assert ",'=1+1," in files["bookings"]
     assert Booking.objects.get(locator="P2LM9A").names == "=1+1 Na"
@@ -199,16 +199,16 @@ def test_a_workbooks_times_are_read_as_the_spreadsheet_shows_them(desk):
     book.save(content)
     counts(load("flights", content.getvalue()))
     assert [
-        (f"{each.local_departs:%d %H:%M:%S}", f"{each.local_arrives:%d %H:%M}")
-        for each in Flight.objects.order_by("number")
+        (f"{flight.local_departs:%d %H:%M:%S}", f"{flight.local_arrives:%d %H:%M}")
+        for flight in Flight.objects.order_by("number")
     ] == [("08 07:00:00", "08 10:00")] * 2 + [("08 21:00:00", "09 00:00")]
 
 
 def test_a_payment_reference_that_a_spreadsheet_rounded_is_refused(db):
     load("flights", FLIGHTS)
     rounded, whole = (
-        plan("bookings", with_columns(BOOKINGS, payment_reference=each)).report.problems
-        for each in ("8.83512E+15", "883512E15")
+        plan("bookings", with_columns(BOOKINGS, payment_reference=cell)).report.problems
+        for cell in ("8.83512E+15", "883512E15")
     )
     assert "rounded by a spreadsheet" in rounded.as_lines()[0]
     assert not whole

@@ -45,7 +45,7 @@ def flight(number=510):
 
 
 def kinds(report):
-    return [(each["kind"], each["count"], each["passengers"]) for each in report.changes]
+    return [(change["kind"], change["count"], change["passengers"]) for change in report.changes]
 
 
 def previewed(desk, kind, content):
@@ -96,7 +96,7 @@ def test_each_kind_of_change_to_a_flight_is_named(before, after, expected):
 
 
 def test_passengers_are_counted_once_and_only_while_they_are_booked(desk):
-    both = "\n".join([HEADER, ADA, ZOE, *(each.replace("507", "509") for each in (ADA, ZOE))])
+    both = "\n".join([HEADER, ADA, ZOE, *(row.replace("507", "509") for row in (ADA, ZOE))])
     load("bookings", f"{both}\n{MEI.replace('510,FLL,2027-02-14', '509,EWR,2027-02-08')}")
     report = plan("flights", FLIGHTS.replace("EWR,FLL", "EWR,MCO").replace(",3", ",4")).preview()
     assert kinds(report) == [("rerouted", 2, 3), ("seats_changed", 1, 0)]
@@ -236,7 +236,7 @@ def party(*rows, **columns):
     return with_columns("\n".join([HEADER, *(rows or (ADA, ZOE))]), **columns)
 
 
-ON_509 = [each.replace("507", "509") for each in (ADA, ZOE)]
+ON_509 = [row.replace("507", "509") for row in (ADA, ZOE)]
 BOOKING_CHANGES = [
     (party(ADA), [("passengers_taken_off", 1)]),
     (party(*ON_509), [("flights_removed", 2), ("flights_added", 2)]),

@@ -50,7 +50,7 @@ def test_upload_map_preview_confirm_and_report(desk):
     assert "Flights to add" in after_the_worker(), "New options need a new preview."
     lead.post(page, {"seen": 3, "seats": "4"})
     assert "Flights added</dt><dd>3" in after_the_worker()
-    assert {each.actor for each in Event.objects.filter(kind="flight.added")} == {"lead"}
+    assert {event.actor for event in Event.objects.filter(kind="flight.added")} == {"lead"}
     assert not UploadContent.objects.exists()
     assert b"B6,507,EWR" in b"".join(lead.get("/imports/flights.csv").streaming_content)
 

@@ -66,7 +66,7 @@ class Seeds:
     def path(self, operation):
         last = operation.path.split("/")[-2]
         ids = self._ids | self._other_ids.get(last, {})
-        return {each.name: ids[each.name] for each in operation.path_parameters}
+        return {parameter.name: ids[parameter.name] for parameter in operation.path_parameters}
 
     def body(self, operation):
         """The schema's own example, with real ids in it."""

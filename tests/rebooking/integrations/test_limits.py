@@ -47,7 +47,7 @@ def test_whatever_is_wrong_with_a_request_the_error_has_one_format(desk, route):
         (api.post(messages, "text=Hello", "text/plain"), 415, "unsupported_media_type"),
         (api.post(expenses, {}, JSON), 415, "unsupported_media_type"),
     ]
-    assert [refusal(answer) for answer, *_ in answers] == [each[1:] for each in answers]
+    assert [refusal(answer) for answer, *_ in answers] == [case[1:] for case in answers]
 
 
 def test_a_fault_is_a_500_in_that_format_and_gives_nothing_away(desk, route, monkeypatch):

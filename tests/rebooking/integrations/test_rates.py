@@ -26,7 +26,7 @@ def test_a_key_past_its_rate_waits_for_the_next_minute_and_no_other_does(desk, s
     api, other = desk.api(), desk.api()
     *allowed, refused = (api.get(ROUTE) for _ in range(3))
 
-    assert [(each.status_code, each["RateLimit-Remaining"]) for each in allowed] == [
+    assert [(response.status_code, response["RateLimit-Remaining"]) for response in allowed] == [
         (200, "1"),
         (200, "0"),
     ]
@@ -47,7 +47,7 @@ def test_wrong_keys_are_limited_by_address_and_lock_out_no_right_one(desk, monke
 
     answers = [guesser.get(ROUTE) for _ in range(3)]
 
-    assert [each.status_code for each in answers] == [401, 401, 429]
+    assert [response.status_code for response in answers] == [401, 401, 429]
     assert answers[-1]["Retry-After"] == "40"
     assert guesser.get(ROUTE, REMOTE_ADDR="192.0.2.1").status_code == 401
     assert desk.api().get(ROUTE).status_code == 200
@@ -64,7 +64,7 @@ def test_processes_share_a_count_and_each_keeps_its_own_through_a_flush(settings
     settings.REDIS_URL, redis = redis_url, Redis.from_url(redis_url)
     one, another = keys.RateCounter(), keys.RateCounter()
 
-    assert [each.spend("k", 9).used for each in (one, another, one, another)] == [1, 2, 3, 4]
+    assert [counter.spend("k", 9).used for counter in (one, another, one, another)] == [1, 2, 3, 4]
     assert [0 < redis.ttl(name) <= 120 for name in redis.keys()] == [True]  # noqa: SIM118
     redis.flushall()
     assert one.spend("k", 9).used == 3

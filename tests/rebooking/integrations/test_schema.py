@@ -56,7 +56,7 @@ def test_every_route_says_what_it_does_needs_and_refuses(document):
             assert operation["security"] == [{"key": operation["tags"]}], path
             assert {"400", "401", "403", "429", "503"} < set(operation["responses"]), path
             assert all("examples" in shape for shape in shapes_in(operation, document)), path
-            names = [each["name"] for each in operation.get("parameters", [])]
+            names = [parameter["name"] for parameter in operation.get("parameters", [])]
             assert ("Idempotency-Key" in names) == (method == "post"), path
 
 
@@ -81,10 +81,10 @@ def test_whatever_is_read_has_a_stated_limit(document):
         if name.endswith("Request")
         for key, field in shape["properties"].items()
     ] + [
-        (each["name"], each["schema"])
+        (parameter["name"], parameter["schema"])
         for operation in operations(document["paths"])
-        for each in operation.get("parameters", [])
-        if each["in"] != "path"
+        for parameter in operation.get("parameters", [])
+        if parameter["in"] != "path"
     ]
     unbounded = [
         name

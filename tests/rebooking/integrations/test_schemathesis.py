@@ -64,7 +64,7 @@ class Fuzzer:
 
     def send_a_good_request(self, operation):
         path, body = self.seeds.path(operation), self.seeds.body(operation)
-        kind = next((each.media_type for each in operation.body), None)
+        kind = next((variant.media_type for variant in operation.body), None)
         content = {"body": body, "media_type": kind} if kind else {}
         self.send(operation.Case(path_parameters=path, **content))
 
@@ -92,7 +92,7 @@ class Fuzzer:
 def graft(made_up, good, dice):
     """The good value, with a part or two of the made-up one in it."""
     if isinstance(made_up, list) and isinstance(good, list) and made_up:
-        return [graft(dice.choice(made_up), each, dice) for each in good]
+        return [graft(dice.choice(made_up), item, dice) for item in good]
     if not (isinstance(made_up, dict) and isinstance(good, dict)):
         return made_up
     names = dice.sample(sorted(made_up), min(len(made_up), dice.randint(1, 3)))
@@ -107,12 +107,12 @@ def test_no_request_is_a_fault_and_every_answer_is_as_described(
     fuzzer = Fuzzer(document, Seeds(desk, document))
     desk.clock.move_to(timezone.now(), tick=False)  # So that no offer expires in a long run.
 
-    for operation in (each.ok() for each in fuzzer.schema.get_all_operations()):
+    for operation in (result.ok() for result in fuzzer.schema.get_all_operations()):
         fuzzer.send_a_good_request(operation)
         for mode in GenerationMode:
             fuzzer.fuzz(operation, mode)
 
     for label, statuses in fuzzer.statuses.items():
         print(label, dict(sorted(statuses.items())))
-    print(sum(each.total() for each in fuzzer.statuses.values()), "requests")
+    print(sum(counts.total() for counts in fuzzer.statuses.values()), "requests")
     assert [label for label, statuses in fuzzer.statuses.items() if min(statuses) >= 300] == []

@@ -31,7 +31,7 @@ def airline(db, clock, receiver):
 
 def places(heard):
     """In the order heard for each booking, since bookings go side by side."""
-    by_booking = sorted((each.place for each in heard), key=lambda place: place[0])
+    by_booking = sorted((webhook.place for webhook in heard), key=lambda place: place[0])
     return " ".join(f"{locator}{sequence}" for locator, sequence in by_booking)
 
 
@@ -60,9 +60,9 @@ def test_a_failure_holds_back_only_its_own_booking(airline, receiver, clock):
     receiver.answer = lambda heard: 200
     clock.shift(timedelta(hours=5))
     assert places(receiver.catch_up()) == "A2 A3 A4"
-    tries = [(each.id, each.body) for each in receiver.tried if each.place == ("A", 2)]
+    tries = [(webhook.id, webhook.body) for webhook in receiver.tried if webhook.place == ("A", 2)]
     assert (len(tries), len(set(tries))) == (9, 1)
-    assert len({each.id for each in receiver.taken}) == 9
+    assert len({webhook.id for webhook in receiver.taken}) == 9
     assert (receiver.forged, alarm()) == (0, "")
 
 
@@ -91,7 +91,7 @@ def test_giving_up_leaves_a_gap_that_a_replay_fills(airline, receiver, clock):
     assert WebhookDelivery.objects.count() == 5
     clock.shift(timedelta(days=31))
     endpoints.prune_deliveries()
-    assert [each.locator for each in WebhookDelivery.objects.all()] == ["B"]
+    assert [row.locator for row in WebhookDelivery.objects.all()] == ["B"]
     airline("A")
     endpoints.resume(receiver.endpoint, actor=COMMAND)
     assert places(receiver.catch_up()) == "A5 B1"
@@ -198,7 +198,7 @@ def test_the_old_secret_signs_too_for_a_day_unless_told_not_to(airline, receiver
     def verifies(secret):
         receiver.secret = secret
         endpoints.send_test(receiver.endpoint, actor=COMMAND)
-        return [each.type for each in receiver.catch_up()] == ["endpoint.test"]
+        return [webhook.type for webhook in receiver.catch_up()] == ["endpoint.test"]
 
     first, second = receiver.secret, rotate(overlap=True)
     assert (verifies(first), verifies(second)) == (True, True)

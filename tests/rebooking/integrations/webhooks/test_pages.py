@@ -35,7 +35,7 @@ def test_an_admin_runs_an_endpoint_from_adding_it_to_removing_it(desk, receiver)
         return admin.post(url, {"action": action, **fields}, follow=True).text
 
     assert "endpoint.test" in press("test")
-    assert [each.type for each in receiver.catch_up()] == ["endpoint.test"]
+    assert [webhook.type for webhook in receiver.catch_up()] == ["endpoint.test"]
     press("pause")
     booking = desk.booking()
     assert receiver.catch_up() == []
@@ -60,7 +60,7 @@ def test_an_admin_runs_an_endpoint_from_adding_it_to_removing_it(desk, receiver)
         lambda: admin.post(page, {"action": "replay"}),
     ):
         replay()
-        assert [each.place for each in receiver.catch_up()] == [(booking.locator, 1)]
+        assert [webhook.place for webhook in receiver.catch_up()] == [(booking.locator, 1)]
     assert "recent past" in press("replay_since", since="9999-12-31T23:59")
     assert "at least one type" in press("subscribe")
     press("subscribe", types=["payout.paid"])

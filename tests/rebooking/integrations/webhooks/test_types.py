@@ -22,7 +22,7 @@ from tests.world import AIRLINE, fresh
 
 
 def story(heard, booking):
-    return [each for each in heard if each.data["booking"] == booking.locator]
+    return [webhook for webhook in heard if webhook.data["booking"] == booking.locator]
 
 
 @pytest.mark.slow
@@ -42,18 +42,18 @@ def test_a_rebooking_is_told_in_order_with_no_token_name_or_private_word(desk, r
 
     heard = receiver.catch_up()
 
-    assert [each.type for each in heard] == [
+    assert [webhook.type for webhook in heard] == [
         *("booking.received", "conversation.handed_over", "message.sent", "booking.rebooked"),
         *("message.sent", "conversation.closed", "booking.updated"),
     ]
-    assert [each.place for each in heard] == [(booking.locator, n) for n in range(1, 8)]
-    _, handed, reply, rebooked, notice, *_ = (each.data for each in heard)
+    assert [webhook.place for webhook in heard] == [(booking.locator, n) for n in range(1, 8)]
+    _, handed, reply, rebooked, notice, *_ = (webhook.data for webhook in heard)
     assert (handed["reason"], handed["conversation"]) == ("unsure", str(conversation.pk))
     assert (reply["role"], reply["text"], reply["by"]) == ("staff", "Here you are.", "staff")
     assert reply["offers"] == [{"id": offer.pk, "kind": "itinerary"}]
     assert notice["text"].startswith("Confirmed.")
     assert (rebooked["seats"], rebooked["consent"]) == (2, {"how": "by_token", "channel": "web"})
-    assert [each["flight"] for each in rebooked["old_flights"]] == [old.pk]
+    assert [leg["flight"] for leg in rebooked["old_flights"]] == [old.pk]
     assert rebooked["new_flights"] == [
         {
             **{"flight": new.pk, "carrier": "B6", "number": new.number, "cabin": "economy"},
@@ -61,9 +61,9 @@ def test_a_rebooking_is_told_in_order_with_no_token_name_or_private_word(desk, r
             **{"departs": "2027-02-08T12:00:00-05:00", "arrives": "2027-02-08T15:00:00-05:00"},
         }
     ]
-    for each in heard:
-        assert each.data.keys() == catalogue.TYPES[each.type].payload().fields.keys()
-    sent, kept = str([each.body for each in heard]), str([*WebhookDelivery.objects.values()])
+    for webhook in heard:
+        assert webhook.data.keys() == catalogue.TYPES[webhook.type].payload().fields.keys()
+    sent, kept = str([webhook.body for webhook in heard]), str([*WebhookDelivery.objects.values()])
     for private in (token, "Okafor", "@example.com", "own words", "private summary"):
         assert private not in sent + kept
     assert "Here you are" not in kept
@@ -78,7 +78,7 @@ def test_a_draft_is_told_only_once_it_is_sent_and_as_it_was_sent(desk, receiver)
     desk.send(as_written)
     desk.send(edited, "Thank you for waiting.")
 
-    told = {(each.data["role"], each.data["text"]) for each in receiver.catch_up()}
+    told = {(webhook.data["role"], webhook.data["text"]) for webhook in receiver.catch_up()}
     assert told == {("assistant", "One moment."), ("assistant", "Thank you for waiting.")}
 
 
@@ -87,7 +87,7 @@ def test_a_reply_that_nobody_reviewed_is_told_as_the_desks(desk, receiver, monke
     receiver.subscribe("message.sent")
     drafted(desk, desk.booking(), text="Thank you for writing.")
 
-    [sent] = (each.data for each in receiver.catch_up())
+    [sent] = (webhook.data for webhook in receiver.catch_up())
 
     assert (sent["by"], sent["role"]) == ("desk", "assistant")
     assert sent["text"] == "Thank you for writing."
@@ -101,7 +101,9 @@ def test_a_file_tells_of_each_booking_that_it_adds_or_changes(desk, receiver):
     for rows in (BOOKINGS, BOOKINGS, BOOKINGS.replace("ada@", "new@")):
         counts(load("bookings", rows))
 
-    assert sorted((*each.place, each.type, each.data["by"]) for each in receiver.catch_up()) == [
+    assert sorted(
+        (*webhook.place, webhook.type, webhook.data["by"]) for webhook in receiver.catch_up()
+    ) == [
         ("K7QX2M", 1, "booking.received", "command"),
         ("K7QX2M", 2, "booking.updated", "command"),
         ("P2LM9A", 1, "booking.received", "command"),
@@ -118,18 +120,18 @@ def test_a_rejection_is_told_without_its_reason_until_staff_hand_back(desk, rece
 
     heard = receiver.catch_up()
 
-    assert [each.type for each in heard] == [
+    assert [webhook.type for webhook in heard] == [
         *("booking.flights_restored", "refund.rejected", "message.sent"),
         *("conversation.handed_over", "conversation.handed_back"),
     ]
-    _, rejected, _, handed, back = (each.data for each in heard)
+    _, rejected, _, handed, back = (webhook.data for webhook in heard)
     assert (rejected["refund"], rejected["amount"], rejected["by"]) == (
         refund.pk,
         "500.00",
         "staff",
     )
     assert (handed["reason"], back["conversation"]) == ("refund_rejected", str(conversation.pk))
-    assert "fraud" not in str([each.body for each in heard])
+    assert "fraud" not in str([webhook.body for webhook in heard])
 
 
 @pytest.mark.slow
@@ -148,12 +150,12 @@ def test_a_refund_is_told_from_freezing_to_payment(desk, receiver, settings):
     heard = receiver.catch_up()
 
     first, second = story(heard, withdrawn.booking), story(heard, paid.booking)
-    assert [each.type for each in first] == [
+    assert [webhook.type for webhook in first] == [
         *("booking.flights_frozen", "refund.requested", "refund.sent_to_finance"),
         *("booking.flights_restored", "refund.withdrawn"),
     ]
     assert first[0].data["consent"] == {"how": "through_staff", "channel": "phone"}
-    assert [each.type for each in second] == [
+    assert [webhook.type for webhook in second] == [
         *("booking.flights_frozen", "refund.requested", "booking.flights_given_up"),
         *("refund.cleared_for_payment", "payout.sent", "payout.paid", "payout.failed"),
     ]
@@ -193,7 +195,9 @@ def test_notices_in_bulk_are_queued_in_a_fixed_number_of_queries(desk, receiver,
     assert len(queries) <= 14
     heard = receiver.catch_up()
     for booking in bookings:
-        told = [(each.data["sequence"], each.data["text"]) for each in story(heard, booking)]
+        told = [
+            (webhook.data["sequence"], webhook.data["text"]) for webhook in story(heard, booking)
+        ]
         assert told == [(1, "First"), (2, "Second")]
 
 
@@ -210,7 +214,7 @@ def test_erased_words_are_not_sent_and_leave_no_gap(desk, receiver):
     receiver.answer = lambda heard: 200
     desk.clock.shift(10)
 
-    told = [(each.data["sequence"], each.data["text"]) for each in receiver.catch_up()]
+    told = [(webhook.data["sequence"], webhook.data["text"]) for webhook in receiver.catch_up()]
 
     assert told == [(1, None), (2, None), (3, "D")]
 
@@ -227,12 +231,14 @@ def test_an_event_that_cannot_be_described_holds_up_only_its_booking(desk, recei
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(catalogue.Payload, "to_representation", fail_on_one)
-        assert [each.place for each in receiver.catch_up()] == [(sound.locator, 1)]
+        assert [webhook.place for webhook in receiver.catch_up()] == [(sound.locator, 1)]
     desk.clock.shift(10)
-    assert [each.place for each in receiver.catch_up()] == [(broken.locator, 1)]
+    assert [webhook.place for webhook in receiver.catch_up()] == [(broken.locator, 1)]
 
 
 def test_every_type_is_in_the_manual():
     docs = Path(__file__).parents[4] / "docs"
     manual = "".join(page.read_text() for page in docs.rglob("*.md"))
-    assert [each.name for each in catalogue.every_type() if f"`{each.name}`" not in manual] == []
+    assert [
+        webhook.name for webhook in catalogue.every_type() if f"`{webhook.name}`" not in manual
+    ] == []
