@@ -33,8 +33,8 @@ from rebooking.integrations.api import ByBookingIn, Endpoint, ListEndpoint, Post
 from rebooking.integrations.fields import LowercaseChoiceField, OffsetDateTimeField
 from rebooking.integrations.webhooks import endpoints
 from rebooking.integrations.webhooks.catalogue import Payload, WebhookType
-from rebooking.models import Confirmation, Offer, Segment, offers
-from rebooking.models.offers import MAX_REASON_LENGTH
+from rebooking.models import Confirmation, Offer, Segment
+from rebooking.models.offers import MAX_REASON_LENGTH, pending_changes
 
 REQUESTED = "change.requested"
 
@@ -245,11 +245,12 @@ class RecordForm(Form):
 @for_roles(*Role)
 @require_safe
 def change_list(request: StaffRequest) -> HttpResponse:
+    """List the changes that wait for the reservation system, and the latest that failed."""
     rows = Confirmation.objects.select_related("booking", "offer")
     rows = rows.prefetch_related("offer__legs__flight")
     failed = rows.filter(state__in=(Confirmation.State.REFUSED, Confirmation.State.WITHDRAWN))
     context = {
-        "page": paginate(request, rows & offers.pending_changes()),
+        "page": paginate(request, rows & pending_changes()),
         "failed": failed.reverse()[:_LATEST_FAILURES],
         "within": confirmations.time_to_answer(),
         "is_pushed": endpoints.has_subscribers(REQUESTED),

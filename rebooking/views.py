@@ -18,6 +18,7 @@ from rebooking.models import Booking, Flight
 
 @for_roles(*Role)
 def find_booking(request: StaffRequest) -> HttpResponse:
+    """Search for bookings, going straight to the booking if a reference matches only one."""
     query = SearchForm(request.GET).query()
     exact = Booking.objects.filter(locator=query.upper()) if "-" in query else None
     if len(exact := exact or Booking.with_reference(clean_locator(query))) == 1:
@@ -30,6 +31,7 @@ def find_booking(request: StaffRequest) -> HttpResponse:
 
 @for_roles(*Role)
 def booking_page(request: StaffRequest, locator: str) -> HttpResponse:
+    """Show a booking with its offers, and its history together with its flights' changes."""
     booking = get_object_or_404(Booking, locator=locator.upper())
     segments = booking.segments.select_related("flight").order_by("flight__departs", "id")
     its_flights = Q(
@@ -52,6 +54,7 @@ def booking_page(request: StaffRequest, locator: str) -> HttpResponse:
 @require_POST
 @for_roles(*passengers.END_ACCESS_ROLES)
 def end_access(request: StaffRequest, locator: str) -> HttpResponse:
+    """Revoke the passengers' links and sessions for a booking."""
     booking = get_object_or_404(Booking, locator=locator.upper())
     passengers.end_access_by_staff(booking, actor=Actor.signed_in(request))
     messages.success(

@@ -42,7 +42,7 @@ AMENDABLE = (
 )
 REFUNDED = (State.GIVEN_UP, State.REFUNDED_ELSEWHERE)
 _CLOSING = (State.MOVED, State.REFUNDED_ELSEWHERE)
-_SIGNIFICANT_CHANGE = timedelta(hours=3)  # The least in 14 CFR 260.2.
+_SIGNIFICANT_CHANGE = timedelta(hours=3)  # The shortest in 14 CFR 260.2.
 
 
 _NO_PRICE = Price(0, 0, 0)
@@ -212,6 +212,7 @@ def compare(report: BookingReport, stored: StoredBooking | None) -> Update:
 
 
 def check_version(report: BookingReport, booking: Booking) -> None:
+    """Raise `StaleVersion` if the report's version is lower than the stored one."""
     if report.version is not None and report.version < (booking.version or 0):
         raise StaleVersion(
             f"Booking {booking.locator} is at version {booking.version}, so version "
@@ -343,9 +344,7 @@ def compare_segments(
     earlier = {stored.pk: set(_earlier_flights(stored.pk, replaced, flight_of)) for stored in known}
     current = {stored.flight_id: stored for stored in known if stored.state in Segment.CURRENT}
     closed = _closed(known, earlier, reported)
-    was_moved = State.MOVED in [stored.state for stored in known] + [
-        item.state for item in reported
-    ]
+    was_moved = State.MOVED in {*(old.state for old in known), *(new.state for new in reported)}
     behind: dict[int, str | None] = {}
     booked: list[_Leg] = []
     moved: list[_Leg] = []
@@ -497,11 +496,11 @@ def _prices_for_new_party(segment: Segment, party: PartyChanges) -> dict[str, An
 def _prices_as_reported(
     report: ReportedSegment, segment: Segment, old_average: Price | None, party: PartyChanges
 ) -> dict[str, Any]:
-    """Return the price fields after the report. `old_average` is None if the old prices do not
-    count.
+    """Return the price fields after the report.
 
     An amount that is left out keeps its value. So does a single amount for the party that equals
     their average, since that is what a client gets by reading the booking and posting it back.
+    `old_average` is None if the old prices do not count.
     """
     size = len(party.places)
     known = segment.prices(size) if old_average else [_NO_PRICE] * size

@@ -56,6 +56,8 @@ _Choice = Flight | AmbiguousFlight | None
 
 
 class Amendment(NamedTuple):
+    """A flight that a report changes."""
+
     flight: Flight
     was: dict[str, Any]
     """The fields that changed, with their old values."""
@@ -194,8 +196,7 @@ def describe(flight: Identity) -> str:
 
 
 def _lock_names(names: Iterable[tuple[str, int, str]]) -> None:
-    """Lock each (carrier, number, origin) for all days, since a report may mean another day's
-    flight.
+    """Lock each (carrier, number, origin) for all days, as a report may mean another day's.
 
     This lock guards writes to a flight. The lock on the flight's id guards its seats.
     """
@@ -272,9 +273,7 @@ class Timetable:
     """
 
     def __init__(self, identities: Iterable[Identity], *only: str) -> None:
-        """Load the flights. If `only` names fields, load just those and the ones that matching
-        needs.
-        """
+        """Load the flights. `only` names the fields to load, beyond what matching needs."""
         self._by_day: dict[Identity, list[Flight]] = defaultdict(list)
         self._by_expected_day: dict[Identity, list[Flight]] = defaultdict(list)
         fields = only and tuple(dict.fromkeys((*_ALWAYS_READ, *only)))

@@ -68,6 +68,7 @@ def bookings_matching(query: str) -> QuerySet[Booking]:
 
 
 def clean_locator(text: str) -> str:
+    """Normalise a typed reference: upper case, with no spaces or hyphens."""
     return "".join(text.split()).replace("-", "").upper()
 
 

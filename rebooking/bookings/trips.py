@@ -115,10 +115,12 @@ def trouble_within_margin(group: list[Segment], transfers: Transfers) -> Trouble
 
 
 def journey_to_change(booking: Booking) -> Journey | None:
+    """Return the booking's first broken journey or, if none is broken, its next one."""
     return first_to_change(journeys_of(booking))
 
 
 def segments_ahead(booking: Booking) -> list[Segment]:
+    """Return the booking's segments that are still to be flown. See `ahead`."""
     return ahead(booking.current_segments(), Transfers.current())
 
 
@@ -193,8 +195,9 @@ def ahead(segments: Iterable[Segment], transfers: Transfers) -> list[Segment]:
 
 
 def in_journeys(segments: Iterable[Segment], transfers: Transfers) -> list[list[Segment]]:
-    """Group ordered segments into journeys, splitting where the trip turns back or stops over a
-    day.
+    """Group ordered segments into journeys.
+
+    A journey ends where the trip turns back or stops for over a day.
     """
     groups: list[list[Segment]] = []
     for segment in segments:

@@ -19,7 +19,8 @@ from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Expired, Invalid, Refusal, Stale
 from rebooking.core.models import Role
 from rebooking.door import confirmations, new_flights
-from rebooking.models import Acceptance, Booking, Confirmation, Offer, Segment, offers
+from rebooking.models import Acceptance, Booking, Confirmation, Offer, Segment
+from rebooking.models.offers import check_not_confirming
 from rebooking.offers import holds, lifecycle, money_offers, tokens
 
 State = Segment.State
@@ -100,7 +101,7 @@ def restore(refund: Offer, *, actor: Actor) -> None:
 def undo_restore(refund: Offer, *, actor: Actor) -> None:
     """Freeze a rejected refund's flights again, because it turns out to have been paid."""
     if refund.segments.filter(state=State.ACTIVE).exists():
-        offers.check_not_confirming(refund.booking)
+        check_not_confirming(refund.booking)
         because = "You have had money back for these flights."
         lifecycle.withdraw(lifecycle.excluded_by(refund), because=because, actor=actor)
         _move_segments(refund, State.ACTIVE, State.FROZEN, "flights.frozen", actor)

@@ -22,7 +22,8 @@ from rebooking.core.models import Alarm, Role
 from rebooking.core.policy import CONFIRM_CHANGES, CONFIRM_WITHIN
 from rebooking.core.policy_kinds import stored_together
 from rebooking.door import new_flights
-from rebooking.models import Booking, Confirmation, Flight, Leg, Offer, Segment, offers
+from rebooking.models import Booking, Confirmation, Flight, Leg, Offer, Segment
+from rebooking.models.offers import pending_changes
 from rebooking.models.rights import Recheck
 from rebooking.offers import holds
 
@@ -100,9 +101,7 @@ def follow_up() -> None:
     """Flag overdue changes, and withdraw those whose new flight is cancelled. A periodic job."""
     is_silent = Q(is_overdue=False, due_at__lte=timezone.now())
     cancelled = Leg.objects.filter(offer=OuterRef("offer"), flight__status=Flight.Status.CANCELLED)
-    jobs.run_each(
-        offers.pending_changes().filter(is_silent | Exists(cancelled))[: jobs.BATCH], _follow_up
-    )
+    jobs.run_each(pending_changes().filter(is_silent | Exists(cancelled))[: jobs.BATCH], _follow_up)
 
 
 def update_overdue_alarm() -> None:
@@ -111,7 +110,7 @@ def update_overdue_alarm() -> None:
     Its conversation leaves the inbox once staff reply or close it, but its seats or money still
     wait.
     """
-    overdue = offers.pending_changes().filter(is_overdue=True).order_by()
+    overdue = pending_changes().filter(is_overdue=True).order_by()
     raised = Alarm.objects.filter(key=OVERDUE_ALARM)
     if not overdue.values("state").union(raised.values("key")).exists():
         return
@@ -214,7 +213,7 @@ def _locked(change: Confirmation) -> Confirmation:
 
 
 def _rebooking_of(booking: Booking) -> Confirmation:
-    return _locked(offers.pending_changes().get(booking=booking, offer__kind=Offer.Kind.ITINERARY))
+    return _locked(pending_changes().get(booking=booking, offer__kind=Offer.Kind.ITINERARY))
 
 
 def _new_flight_ids(change: Confirmation) -> set[int]:

@@ -18,7 +18,8 @@ from rebooking.core.errors import Refusal
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import Event
 from rebooking.door import confirmations, passengers
-from rebooking.models import Booking, Confirmation, Hold, Offer, Passenger, Segment, offers
+from rebooking.models import Booking, Confirmation, Hold, Offer, Passenger, Segment
+from rebooking.models.offers import pending_changes
 from rebooking.offers import holds, lifecycle
 
 _RECEIVED, _UPDATED = "booking.received", "booking.updated_by_the_airline"
@@ -91,9 +92,7 @@ def _settle_pending_changes(
         for at, outcome in enumerate(outcomes)
         if isinstance(outcome, Update) and not outcome.is_new
     }
-    for change in list(
-        bulk.among(offers.pending_changes().select_related("offer"), "booking", known)
-    ):
+    for change in list(bulk.among(pending_changes().select_related("offer"), "booking", known)):
         at = known[change.booking_id]
         if isinstance(update := outcomes[at], Update) and _settles(
             change, reports[at], update, actor

@@ -133,8 +133,8 @@ def settle_cause(flight: Flight, cause: str, *, note: str, actor: Actor) -> Caus
 
 
 @transaction.atomic
-def settle(booking: Booking, key: str, each: Money, *, note: str, actor: Actor) -> Ruling:
-    """Answer the question with this key. `each` is the amount per passenger, and may be zero."""
+def settle(booking: Booking, key: str, per_passenger: Money, *, note: str, actor: Actor) -> Ruling:
+    """Answer the question with this key by an amount per passenger, which may be zero."""
     staff = actor.require(Role.REVIEWER, Role.LEAD)
     booking = Booking.lock(booking.pk)
     questions = {question.key: question for question in of_booking(booking).for_staff}
@@ -142,20 +142,30 @@ def settle(booking: Booking, key: str, each: Money, *, note: str, actor: Actor) 
         raise Stale("That question is no longer open. Nothing changed.")
     if not question.takes_a_sum:
         raise Invalid("A sum does not answer this. It needs the cause or the carrier's details.")
-    if each.minor < 0:
+    if per_passenger.minor < 0:
         raise Invalid("The sum cannot be negative.")
-    if question.head == Head.REFUND and each.minor and each.currency != booking.currency:
+    if (
+        question.head == Head.REFUND
+        and per_passenger.minor
+        and per_passenger.currency != booking.currency
+    ):
         raise Invalid(f"A refund is in {booking.currency}, in which this booking was paid.")
     ruling = booking.rulings.create(
         flight=question.flight,
         head=question.head,
         question=question.why,
-        amount_minor=each.minor,
-        currency=each.currency,
+        amount_minor=per_passenger.minor,
+        currency=per_passenger.currency,
         note=_clean_note(note),
         made_by=staff,
     )
-    events.record("rights.settled", ruling, actor=actor, amount=each.minor, currency=each.currency)
+    events.record(
+        "rights.settled",
+        ruling,
+        actor=actor,
+        amount=per_passenger.minor,
+        currency=per_passenger.currency,
+    )
     return ruling
 
 

@@ -1,6 +1,4 @@
-"""How a booking's rights bear on an offer: whether it is still owed, and what accepting it would
-do.
-"""
+"""Checking offers against rights: whether one is still owed, and what accepting it would do."""
 
 from datetime import datetime
 

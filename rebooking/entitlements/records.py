@@ -207,6 +207,7 @@ class Records:
 
 @once_per_snapshot
 def records_of(booking: Booking) -> Records:
+    """Return one booking's `Records`, shared by all callers while the data is unchanged."""
     return Records([booking])
 
 

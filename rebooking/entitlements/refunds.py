@@ -91,6 +91,7 @@ def why_not_refundable(booking: Booking) -> str:
 
 
 def fares_paid(booking: Booking, segments: list[Segment]) -> Money:
+    """Return what the whole party paid for these segments, with taxes and extras."""
     return Money(Segment.paid_for(segments, len(booking.party())).total, booking.currency)
 
 

@@ -54,8 +54,10 @@ class Upload(Job):
 
 
 class UploadContent(models.Model):
-    """An upload's bytes. Kept separately, so that progress does not rewrite them and they can be
-    deleted.
+    """An upload's bytes.
+
+    They have their own table so that saving progress does not rewrite them, and so that they can be
+    deleted after use.
     """
 
     upload = models.OneToOneField(Upload, models.CASCADE, related_name="+")

@@ -379,8 +379,7 @@ class Acceptance(models.Model):
 
 
 class Confirmation(models.Model):
-    """A change that the reservation system was asked to confirm: new flights, or a refund of
-    flights.
+    """A change that the reservation system was asked to confirm: a rebooking or a refund.
 
     Only `rebooking.door` writes one. Once it is settled, its state never changes.
     """

@@ -11,8 +11,9 @@ from rebooking.core import policy_kinds
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, Refusal
 from rebooking.core.money import Money
-from rebooking.models import Booking, Flight, Leg, Offer, Segment, offers
+from rebooking.models import Booking, Flight, Leg, Offer, Segment
 from rebooking.models.bookings import cabin_of
+from rebooking.models.offers import check_not_confirming
 from rebooking.offers import holds, itinerary_rules, lifecycle, quotes, search
 from rebooking.offers.itinerary_rules import CHECK_IN_CLOSES, MAX_FLIGHTS, is_flying, what_changes
 from rebooking.offers.lifecycle import COUNT_IS_OLD, Ground, Kind
@@ -31,7 +32,7 @@ def offer_itineraries(
     too late for the next journey, it may continue with new flights for that one.
     """
     booking = Booking.lock(booking.pk)
-    offers.check_not_confirming(booking)
+    check_not_confirming(booking)
     if not 1 <= len(itineraries) <= holds.MAX_ITINERARIES:
         raise Invalid(f"Offer between 1 and {holds.MAX_ITINERARIES} itineraries.")
     if not all(1 <= len(flight_ids) <= MAX_FLIGHTS for flight_ids in itineraries):

@@ -72,6 +72,7 @@ def is_flying(flight: Flight) -> bool:
 
 
 def can_keep(segment: Segment) -> bool:
+    """Whether the party can still take this flight."""
     flight = segment.flight
     return not (flight.is_cancelled or flight.has_left or segment.denied_boarding)
 
@@ -265,8 +266,9 @@ def recheck_offers(offer_ids: Collection[int]) -> dict[int, str]:
 
 
 def offers_to_recheck(*, most: int) -> list[OfferToRecheck]:
-    """Return live itineraries whose flights, or other booked flights, changed since their last
-    check.
+    """Return live itineraries whose flights have changed since their last check.
+
+    That includes the booking's other flights, which they must still connect with.
     """
     live = Offer.objects.filter(state__in=Offer.LIVE, kind=Offer.Kind.ITINERARY)
     oldest = (

@@ -19,8 +19,8 @@ from rebooking.core.models import ActorKind
 from rebooking.core.money import Money
 from rebooking.core.policy import UNSENT_HOLD_TIME
 from rebooking.entitlements.results import NO_LONGER_OWED, TRIP_CHANGED
-from rebooking.models import Booking, Offer, Segment, offers
-from rebooking.models.offers import STILL_CONFIRMING, Waiver
+from rebooking.models import Booking, Offer, Segment
+from rebooking.models.offers import STILL_CONFIRMING, Waiver, check_not_confirming
 from rebooking.offers import holds, itinerary_rules, quotes
 
 Kind, Ground, State = Offer.Kind, Offer.Ground, Offer.State
@@ -158,7 +158,7 @@ def create_offer(
 ) -> Offer:
     """Store an unsent offer. The caller has checked its terms, and holds the booking's lock."""
     if segments:
-        offers.check_not_confirming(booking)
+        check_not_confirming(booking)
     offer = Offer.objects.create(
         booking=booking,
         kind=kind,

@@ -13,7 +13,8 @@ from rebooking.core.errors import Invalid, Refusal
 from rebooking.core.models import ActorKind, Role
 from rebooking.core.money import USD, Money
 from rebooking.core.policy import GOODWILL_CEILING
-from rebooking.models import Booking, Offer, Segment, offers
+from rebooking.models import Booking, Offer, Segment
+from rebooking.models.offers import check_not_confirming
 from rebooking.models.rights import Claim, Head
 from rebooking.offers import lifecycle, quotes
 
@@ -122,7 +123,7 @@ def offer_money(
     if kind == Kind.REFUND and amount.minor > paid.minor:
         raise Invalid(f"A refund cannot exceed the {paid} paid for the flights still ahead.")
     if segments:
-        offers.check_not_confirming(booking)
+        check_not_confirming(booking)
     due = entitlements.refund_due(booking) if kind == Kind.REFUND else None
     if due and amount.minor < due.amount.minor:
         raise Refusal(f"A refund of {due.amount} is owed for these flights. Offer that instead.")

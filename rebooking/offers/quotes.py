@@ -59,6 +59,8 @@ class Quote:
 
 
 class NotFree(Refusal):
+    """The change is not free, so only staff can arrange it."""
+
     code = "change_costs"
 
     def __init__(self, quote: Quote) -> None:

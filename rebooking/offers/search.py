@@ -36,6 +36,7 @@ from rebooking.offers.itinerary_rules import MAX_FLIGHTS, FlightLike, Rules, wha
 _COMPROMISE_PENALTY = timedelta(hours=4)
 """Another airport or a lower cabin ranks first only if it arrives this much sooner."""
 _NEAR = timedelta(hours=24)
+"""If nothing leaves late enough, look this far before the time that was asked for."""
 
 
 _SOONEST = 30
@@ -186,7 +187,7 @@ class Option:
 
 @dataclass(frozen=True)
 class SearchResult:
-    """What `find` found."""
+    """The outcome of a search for one journey."""
 
     journey: Journey
     preferences: Preferences
@@ -249,30 +250,26 @@ class Candidates:
     leave_by: datetime | None
     """The latest departure, if the change is free only under a waiver."""
 
-    def nonstops(self, preferences: Preferences) -> list[Sequence[FlightLike]]:
-        flights = self._open.filter(self._leaving(preferences), self._landing(preferences))
-        if preferences.flight_number is not None:
-            flights = flights.filter(number=preferences.flight_number)
+    def nonstops(self, wanted: Preferences) -> list[Sequence[FlightLike]]:
+        flights = self._open.filter(self._leaving(wanted), self._landing(wanted))
+        if wanted.flight_number is not None:
+            flights = flights.filter(number=wanted.flight_number)
         return [[row] for row in _soonest(flights)]
 
-    def connections(self, preferences: Preferences) -> list[Sequence[FlightLike]]:
-        return (
-            []
-            if preferences.nonstop
-            else [*self._pairs(preferences), *self._keeping_some(preferences)]
-        )
+    def connections(self, wanted: Preferences) -> list[Sequence[FlightLike]]:
+        return [] if wanted.nonstop else [*self._pairs(wanted), *self._keeping_some(wanted)]
 
-    def _pairs(self, preferences: Preferences) -> list[Sequence[FlightLike]]:
+    def _pairs(self, wanted: Preferences) -> list[Sequence[FlightLike]]:
         transfers = self.rules.transfers
         spans = [transfers.usual, *transfers.by_airport.values()]
         least, most = min(span[0] for span in spans), max(span[1] for span in spans)
-        if not (stops := self._stops(preferences)):
+        if not (stops := self._stops(wanted)):
             return []
-        firsts = self._open.filter(self._leaving(preferences), destination__in=stops)
-        seconds = self._open.filter(self._landing(preferences))
+        firsts = self._open.filter(self._leaving(wanted), destination__in=stops)
+        seconds = self._open.filter(self._landing(wanted))
         first_sql, first_values = firsts.values(*_JOINED).query.sql_with_params()
         second_sql, second_values = seconds.values(*_JOINED).query.sql_with_params()
-        numbers = [] if preferences.flight_number is None else [preferences.flight_number]
+        numbers = [] if wanted.flight_number is None else [wanted.flight_number]
         joined = _PAIRS[connection.vendor].format(firsts=first_sql, seconds=second_sql)
         numbered = "AND %s IN (a.number, b.number)" if numbers else ""
         statement = f"{joined} {numbered} {_SOONEST_FIRST}"
@@ -284,25 +281,23 @@ class Candidates:
         rows = {row.pk: row for row in _rows(found)}
         return [[rows[first], rows[second]] for first, second in pairs]
 
-    def _stops(self, preferences: Preferences) -> set[str]:
+    def _stops(self, wanted: Preferences) -> set[str]:
         """Return the airports worth connecting at, to avoid counting seats elsewhere."""
         ends = self._around(self.journey.origin.code) | self._around(self.journey.destination.code)
         if not (
-            self._airports(self.journey.origin.code, preferences.origin, preferences)
-            and self._airports(self.journey.destination.code, preferences.destination, preferences)
+            self._airports(self.journey.origin.code, wanted.origin, wanted)
+            and self._airports(self.journey.destination.code, wanted.destination, wanted)
         ):
             return set()  # They named an airport that is not near.
-        onward = Flight.objects.filter(self._landing(preferences)).values_list("origin", flat=True)
-        if (number := preferences.flight_number) is None:
+        onward = Flight.objects.filter(self._landing(wanted)).values_list("origin", flat=True)
+        if (number := wanted.flight_number) is None:
             return set(onward.distinct()) - ends
-        outward = Flight.objects.filter(self._leaving(preferences)).values_list(
-            "destination", flat=True
-        )
+        outward = Flight.objects.filter(self._leaving(wanted)).values_list("destination", flat=True)
         return (
             set(onward.filter(number=number).union(outward.filter(number=number), all=True)) - ends
         )
 
-    def _keeping_some(self, preferences: Preferences) -> Iterator[Sequence[FlightLike]]:
+    def _keeping_some(self, wanted: Preferences) -> Iterator[Sequence[FlightLike]]:
         """Yield itineraries that replace part of a connecting journey with one new flight."""
         own: list[FlightLike] = [segment.flight for segment in self.journey.segments]
         if len(own) == 1:
@@ -317,7 +312,7 @@ class Candidates:
                 origin=after.origin, estimated_departs__range=(landed + least, landed + most)
             )
             lands |= Q(destination=after.origin, estimated_arrives__range=(due - most, due - least))
-        fits = leaves & (lands | self._landing(preferences)) | self._leaving(preferences) & lands
+        fits = leaves & (lands | self._landing(wanted)) | self._leaving(wanted) & lands
         for row in _soonest(self._open.filter(fits)):
             start, end = starts.get(row.origin, 0), ends.get(row.destination, len(own))
             yield [*own[:start], row, *own[end + 1 :]]
@@ -336,34 +331,28 @@ class Candidates:
             flights = flights.filter(In(carrier, sorted(carriers)))
         return flights.filter(holds.has_seats(self.party, self.cabins, self.seats_out))
 
-    def _leaving(self, preferences: Preferences) -> Q:
+    def _leaving(self, wanted: Preferences) -> Q:
         booked = self.journey.origin.code
-        airports = self._airports(booked, preferences.origin, preferences)
+        airports = self._airports(booked, wanted.origin, wanted)
         ready = (
             self.rules.earliest_departure(self.journey, airport, self.now) for airport in airports
         )
-        earliest = max(min(ready, default=self.now), preferences.leave_after or self.now)
+        earliest = max(min(ready, default=self.now), wanted.leave_after or self.now)
         leaving = Q(origin__in=airports, estimated_departs__gte=earliest)
-        for latest in filter(
-            None, [preferences.leave_before, preferences.arrive_by, self.leave_by]
-        ):
+        for latest in filter(None, [wanted.leave_before, wanted.arrive_by, self.leave_by]):
             leaving &= Q(estimated_departs__lte=latest)
         return leaving
 
-    def _landing(self, preferences: Preferences) -> Q:
+    def _landing(self, wanted: Preferences) -> Q:
         booked = self.journey.destination.code
-        landing = Q(destination__in=self._airports(booked, preferences.destination, preferences))
+        landing = Q(destination__in=self._airports(booked, wanted.destination, wanted))
         following = self.journey.following
-        for latest in filter(
-            None, [preferences.arrive_by, following and following.estimated_departs]
-        ):
+        for latest in filter(None, [wanted.arrive_by, following and following.estimated_departs]):
             landing &= Q(estimated_arrives__lte=latest)
         return landing
 
-    def _airports(
-        self, booked: str, preferred: str | None, preferences: Preferences
-    ) -> frozenset[str]:
-        airports = frozenset([booked]) if preferences.same_airports else self._around(booked)
+    def _airports(self, booked: str, preferred: str | None, wanted: Preferences) -> frozenset[str]:
+        airports = frozenset([booked]) if wanted.same_airports else self._around(booked)
         return airports & {preferred} if preferred else airports
 
     def _around(self, airport: str) -> frozenset[str]:
@@ -484,6 +473,7 @@ def check_party(booking: Booking, actor: Actor) -> int:
 
 
 def candidates_for(booking: Booking, journey: Journey, actor: Actor) -> Candidates:
+    """Set up a search for the journey in its booked cabin."""
     party, rules, now = check_party(booking, actor), Rules.current(), timezone.now()
     is_bound = not journey.is_broken and actor.kind != ActorKind.STAFF
     leave_by = quotes.for_change(booking, journey).leave_by if is_bound else None

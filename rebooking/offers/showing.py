@@ -114,7 +114,7 @@ def _lock_and_check(sent: list[Offer]) -> dict[Offer, str]:
         with_flights = Prefetch("legs", Leg.objects.select_related("flight"))
         prefetch_related_objects(itineraries, with_flights, "holds")
     still_open = [
-        each for each in sent if not (each.state in Offer.TAKEN_UP or each.withdrawn_because)
+        offer for offer in sent if not (offer.state in Offer.TAKEN_UP or offer.withdrawn_because)
     ]
     obstacles = lifecycle.obstacles(still_open)
     with_room = holds.with_room({offer: offer.legs.all() for offer in itineraries})

@@ -46,6 +46,7 @@ class WaiverForm(Form):
 
 @for_roles(*READERS)
 def fare_rules(request: StaffRequest) -> HttpResponse:
+    """List the fare rules, and let an admin propose a change to one."""
     with showing_refusals(request) as reported:
         if request.method == "POST":
             _propose(request)
@@ -67,6 +68,7 @@ def fare_rules(request: StaffRequest) -> HttpResponse:
 
 @for_roles(*READERS)
 def waiver_list(request: StaffRequest) -> HttpResponse:
+    """List the waivers, and let a lead publish one."""
     with showing_refusals(request) as reported:
         if request.method == "POST":
             form = WaiverForm(request.POST).values()

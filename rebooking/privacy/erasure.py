@@ -26,7 +26,8 @@ from rebooking.core.locks import Space, lock
 from rebooking.core.models import ActorKind, Event, RecordedResponse
 from rebooking.core.policy import CONVERSATION_RETENTION, GO_LIVE_DATE
 from rebooking.door import passengers
-from rebooking.models import Acceptance, Booking, Confirmation, Offer, Passenger, Segment, offers
+from rebooking.models import Acceptance, Booking, Confirmation, Offer, Passenger, Segment
+from rebooking.models.offers import pending_changes
 from rebooking.models.privacy import ErasureRequest, Lapse, LegalHold, Lifting, RetentionRound
 from rebooking.models.rights import Breakage, Ruling
 from rebooking.privacy import customers, inventory
@@ -95,9 +96,8 @@ def unfinished_requests() -> QuerySet[ErasureRequest]:
 def retry_request_now(booking_id: int) -> None:
     """Make the booking's waiting request due at once, unless a restore has postponed it."""
     now = timezone.now()
-    unfinished_requests().filter(booking=booking_id, due_at__lte=now + RETRY_REQUEST_AFTER).update(
-        due_at=now
-    )
+    waiting = unfinished_requests().filter(booking=booking_id)
+    waiting.filter(due_at__lte=now + RETRY_REQUEST_AFTER).update(due_at=now)
 
 
 def finish_due_requests() -> None:
@@ -159,9 +159,8 @@ def _attempt(request: ErasureRequest, actor: Actor) -> None:
         request.words_erased_at = now
         reasons = [STILL_TO_FLY] if _is_still_to_fly(request) else []
     request.waits_for = " ".join(reasons)
-    request.due_at, request.finished_at = (
-        (now + RETRY_REQUEST_AFTER, None) if reasons else (None, now)
-    )
+    request.due_at = now + RETRY_REQUEST_AFTER if reasons else None
+    request.finished_at = None if reasons else now
     request.save()
     if request.finished_at:
         events.record("erasure.finished", request, actor=actor)
@@ -211,9 +210,7 @@ def _erase_batch(booking_ids: list[int]) -> None:
 
 
 def _unerased(booking_ids: list[int]) -> list[Any]:
-    """Summarise the events of those bookings with a conversation not erased since it was last
-    active.
-    """
+    """Summarise the activity of those bookings whose conversation has not been erased since."""
     activity = ~Q(subject_type__in=_NO_ACTIVITY)
     histories = (
         Event.objects.filter(booking_id__in=booking_ids)
@@ -323,9 +320,7 @@ INVENTORY = (
     ),
     Blocker(
         "A change is waiting for the reservation system.",
-        lambda ids: (
-            offers.pending_changes().filter(booking__in=ids).values_list("booking", flat=True)
-        ),
+        lambda ids: pending_changes().filter(booking__in=ids).values_list("booking", flat=True),
     ),
     Blocker("The desk has yet to settle whether an automatic refund is owed.", _owed_by_law),
     Erased("Notes on offers", _offer_notes, overwrite(note="")),

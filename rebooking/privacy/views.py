@@ -31,11 +31,13 @@ class CustomerForm(ReasonForm):
 @require_safe
 @for_roles(Role.ADMIN)
 def overview(request: StaffRequest) -> HttpResponse:
+    """List erasure requests and legal holds, with the state of retention."""
     return _overview(request)
 
 
 @for_roles(Role.ADMIN)
 def customer(request: StaffRequest) -> HttpResponse:
+    """Preview erasure for a customer's bookings, and export, erase or hold those ticked."""
     who = request.GET.get("q", "").strip()
     try:
         bookings = _bookings_of(who)

@@ -98,6 +98,8 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Plan:
+    """Who moves to which flights, who gets none and why, and how good the result is."""
+
     moves: list[Move]
     """In launch order: those with legal priority first, then by departure."""
     unplaced: list[tuple[Case, Reason]]

@@ -103,10 +103,10 @@ def solve_lp(parties: Sequence[Party], seats: Seats) -> Relaxation:
 def solve_milp(
     parties: Sequence[Party], seats: Seats, *, by_law: float, seconds: float
 ) -> tuple[Placement | None, bool]:
-    """Solve the MILP for whole parties. Returns the best placement found, and whether it is
-    optimal.
+    """Solve the MILP for whole parties.
 
-    The parties with legal priority must save at least `by_law`.
+    Returns the best placement found, and whether it is optimal. The parties with legal priority
+    must save at least `by_law`.
     """
     groups = _grouped(parties, lambda party: (party.menu, party.weight, party.by_law, party.size))
     model = _Model(groups, seats, by_law, whole=True)

@@ -88,6 +88,7 @@ def affected(now: datetime) -> QuerySet[Booking]:
 
 
 def offered_flights(now: datetime) -> QuerySet[Offer]:
+    """Return the itinerary offers that are still live."""
     return Offer.objects.filter(state__in=Offer.LIVE, kind=Offer.Kind.ITINERARY, expires_at__gt=now)
 
 

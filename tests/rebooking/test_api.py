@@ -138,7 +138,7 @@ def test_a_refused_acceptance_gives_its_cause(desk, post, booking):
     expired = desk.token(*desk.show(booking, refund=True))
     desk.wait(minutes=30)
 
-    answers = (post("acceptances", {"token": each}) for each in (withdrawn, expired, "made up"))
+    answers = (post("acceptances", {"token": token}) for token in (withdrawn, expired, "made up"))
     assert [(answer.status_code, answer.json()["code"]) for answer in answers] == [
         (409, "offer_withdrawn"),
         (410, "expired"),

@@ -60,8 +60,9 @@ class Edition:
     care_from: int = 2 * HOUR
 
     def covers(self, case: Case) -> bool:
-        """Whether the trip touches Canada, even to connect (Canada Transportation Act, s.
-        86.11(1)).
+        """Whether the trip touches Canada.
+
+        Connecting there is enough (Canada Transportation Act, section 86.11(1)).
         """
         return any(stop.country == "CA" for stop in (case.origin, *case.via, case.destination))
 

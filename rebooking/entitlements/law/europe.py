@@ -62,6 +62,7 @@ class Window:
 
 
 def band(km: float, *, within_the_union: bool = False) -> Band:
+    """Return the band for a distance. A trip within the EU is never long-haul."""
     found = next(candidate for candidate in (SHORT, MEDIUM, LONG) if km <= candidate.up_to_km)
     return MEDIUM if found is LONG and within_the_union else found
 

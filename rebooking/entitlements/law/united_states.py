@@ -30,6 +30,8 @@ _NO_CARE = not_owed("US law requires no meals or hotel")
 
 @dataclass(frozen=True)
 class Limits:
+    """The delays, in minutes, that earn a refund and the higher denied-boarding rate."""
+
     significant_change: int
     long_after_bumping: int
 
@@ -46,9 +48,7 @@ class Edition:
     free_after_bumping: int = HOUR
 
     def covers(self, case: Case) -> bool:
-        """Whether the journey starts or ends in the US (Part 260), or was oversold there (Part
-        250).
-        """
+        """Whether either end is in the US (Part 260), or a US flight was oversold (Part 250)."""
         ends = case.origin.in_united_states or case.destination.in_united_states
         was_bumped = case.event == Event.DENIED_BOARDING
         return ends or (was_bumped and case.affected_leg[0].in_united_states)

@@ -1,3 +1,5 @@
+"""The `export_bookings` command."""
+
 from rebooking.imports.commands import ExportCommand
 
 

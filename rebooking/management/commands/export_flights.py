@@ -1,3 +1,5 @@
+"""The `export_flights` command."""
+
 from rebooking.imports.commands import ExportCommand
 
 

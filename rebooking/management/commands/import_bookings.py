@@ -1,3 +1,5 @@
+"""The `import_bookings` command."""
+
 from rebooking.imports.commands import ImportCommand
 
 

@@ -1,3 +1,5 @@
+"""The `import_flights` command."""
+
 from argparse import ArgumentParser
 
 from rebooking.imports.commands import ImportCommand

@@ -94,7 +94,7 @@ def test_the_earliest_arrival_comes_first_and_at_a_tie_their_own_airline(desk, b
     ],
 )
 def test_a_search_keeps_to_its_window(desk, booking, window, expected):
-    flights = [desk.flight(hours=each) for each in (24, 30, 36)]
+    flights = [desk.flight(hours=hours) for hours in (24, 30, 36)]
     assert found(booking, **window) == [flights[at] for at in expected]
 
 

@@ -24,7 +24,7 @@ def test_it_lists_and_answers_changes(connected):
     assert (accepted["state"], accepted["seats_held"]) == ("confirming", True)
 
     [change] = api.get("/api/v1/changes/?state=confirming").json()["results"]
-    flights = [change[each][0]["flight"] for each in ("old_flights", "new_flights")]
+    flights = [change[key][0]["flight"] for key in ("old_flights", "new_flights")]
     assert (change["booking"], flights) == (booking.locator, [old.pk, new.pk])
     read = api.get(f"/api/v1/bookings/{booking.locator}/").json()
     assert (read["confirming"], read["segments"][0]["flight"]) == (change["id"], old.pk)
@@ -52,7 +52,7 @@ def test_webhooks_tell_of_a_change_and_of_a_rebooking_only_once_it_is_confirmed(
         heard = receiver.catch_up()
     assert (asked.type, asked.data["change"]) == ("change.requested", change.pk)
     assert asked.data["new_flights"][0]["flight"] == new_flight(change).pk
-    assert [each.type for each in heard][-2:] == ["change.confirmed", "booking.rebooked"]
+    assert [delivery.type for delivery in heard][-2:] == ["change.confirmed", "booking.rebooked"]
 
 
 def test_a_heartbeat_a_booking_and_a_file_of_no_news_all_count_as_word(desk, tmp_path):

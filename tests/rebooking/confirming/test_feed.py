@@ -35,7 +35,7 @@ def watched(desk):
 
 
 def go_quiet(desk):
-    """No chore runs, so only the doors can know."""
+    """No periodic job runs, so only the doors can know."""
     desk.clock.shift(timedelta(minutes=6))
 
 
@@ -80,9 +80,9 @@ def test_a_booking_is_word_from_the_airline_too(watched):
 @pytest.mark.slow
 def test_a_passenger_has_no_button_that_could_only_be_refused(watched):
     booking, buttons = watched.booking(), ("Find flights", "Take a refund", "Ask for a person")
-    assert [each in page(watched, booking) for each in buttons] == [True, True, True]
+    assert [button in page(watched, booking) for button in buttons] == [True, True, True]
     go_quiet(watched)
-    assert [each in page(watched, booking) for each in buttons] == [False, False, True]
+    assert [button in page(watched, booking) for button in buttons] == [False, False, True]
     watched.policy(feed_stale_after="off")
     on_time = watched.booking(watched.flight())
     assert "Change or cancel" in page(watched, on_time)
@@ -107,7 +107,7 @@ def test_people_are_told_once_and_the_passengers_page_follows(watched):
     feed.update_alarms()
     assert not Alarm.objects.exists()
     logged = Event.objects.filter(kind__startswith="feed.").order_by("id")
-    assert [each.kind for each in logged] == ["feed.went_stale", "feed.returned"]
+    assert [event.kind for event in logged] == ["feed.went_stale", "feed.returned"]
     assert "Feed returned" in desk.browser(desk.admin).get(reverse("log")).text
 
 
@@ -164,14 +164,14 @@ def test_the_assistant_hands_over_and_takes_back_what_nobody_has_begun(watched):
     desk.write(taken, "Please put me on the next flight.")
     desk.settle()
     handover.hand_back_after_stale_feed()
-    assert [last_handover(each).reason for each in bookings] == ["feed_stale"] * 3
-    assert {desk.conversation(each).state for each in bookings} == {"with_staff"}
+    assert [last_handover(booking).reason for booking in bookings] == ["feed_stale"] * 3
+    assert {desk.conversation(booking).state for booking in bookings} == {"with_staff"}
 
     handover.hand_over(desk.conversation(taken), Handover.Reason.TAKEN_OVER, actor=desk.reviewer)
     come_back()
     handover.hand_back_after_stale_feed()
     desk.settle()
-    states = [desk.conversation(each).state for each in bookings]
+    states = [desk.conversation(booking).state for booking in bookings]
     assert states == ["in_review", "in_review", "with_staff"]
 
 
@@ -181,7 +181,7 @@ def test_a_busy_feed_writes_its_time_seldom_and_an_idle_desk_asks_once(
     watched.flight()
     with CaptureQueriesContext(connection) as queries:
         watched.booking()
-    assert not [each for each in queries if "UPDATE" in each["sql"] and "policy" in each["sql"]]
+    assert not [query for query in queries if "UPDATE" in query["sql"] and "policy" in query["sql"]]
     for idle in (feed.update_alarms, confirmations.follow_up, handover.hand_back_after_stale_feed):
         with django_assert_num_queries(1):
             idle()

@@ -136,7 +136,7 @@ def test_a_card_takes_no_seat_from_an_old_count_unless_it_holds_it(desk, trip):
     _, unheld = desk.show(other, flights=[flight, desk.flight(hours=203, seats=1)])
     assert (held.is_held, unheld.is_held) == (True, False)
     desk.clock.shift(timedelta(hours=5, minutes=50))
-    held, unheld = (showing.renew(each, actor=PASSENGER) for each in (held, unheld))
+    held, unheld = (showing.renew(offer, actor=PASSENGER) for offer in (held, unheld))
     desk.clock.shift(timedelta(minutes=20))
 
     with pytest.raises(Refusal, match="no recent count"):

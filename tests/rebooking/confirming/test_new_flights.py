@@ -1,4 +1,4 @@
-"""New flights, from the passenger's yes to the reservation system's word."""
+"""New flights, from the passenger's acceptance to the reservation system's answer."""
 
 from datetime import timedelta
 
@@ -60,7 +60,7 @@ def test_it_is_confirming_everywhere_and_booked_only_once_confirmed(connected):
 
     assert say(change, "confirmed").state == say(change, "confirmed").state == "confirmed"
     assert (desk.flights_of(booking), desk.seats_left(new)) == ([new], 0)
-    assert [each.startswith("Confirmed.") for each in notices(booking)] == [False, False, True]
+    assert [notice.startswith("Confirmed.") for notice in notices(booking)] == [False, False, True]
     assert (fresh(offer).state, fresh(booking).current_segments()[0].fare) == ("accepted", FARE)
     assert reports.storm_board().everyone == {"affected": 2, "rebooked": 2}
 
@@ -130,8 +130,8 @@ def test_a_contradiction_changes_nothing_and_reaches_staff_once(connected, first
 
 def alerts():
     return [
-        each.text.rpartition(" was ")[2]
-        for each in Alert.objects.filter(topic="UNCONFIRMED").order_by("id")
+        alert.text.rpartition(" was ")[2]
+        for alert in Alert.objects.filter(topic="UNCONFIRMED").order_by("id")
     ]
 
 
@@ -169,13 +169,13 @@ def test_a_change_is_overdue_once_and_only_when_its_own_time_is_up(connected):
     recent = chosen(desk)
     desk.wait(minutes=2)
     for change in (late, recent):
-        confirmations._follow_up(change)  # As a second sweeper would, from an older list.
-    assert [fresh(each).is_overdue for each in (late, recent)] == [True, False]
+        confirmations._follow_up(change)  # As a second worker would, from an older list.
+    assert [fresh(change).is_overdue for change in (late, recent)] == [True, False]
     assert Event.objects.filter(kind="change.overdue").count() == 1
 
 
 @pytest.mark.slow
-def test_changes_with_no_news_do_not_hold_up_the_sweep(connected, monkeypatch):
+def test_changes_with_no_news_do_not_hold_up_the_periodic_job(connected, monkeypatch):
     desk, _overdue = connected, chosen(connected)
     desk.wait(minutes=6)
     _in_time, cancelled = chosen(desk), chosen(desk)
@@ -197,7 +197,7 @@ def test_a_second_change_gives_back_the_seats_of_the_first(connected):
     assert (fresh(first.offer).state, first.offer.holds.get().state) == ("confirming", "taken")
     say(first, "confirmed")
     say(second := chosen(desk, first.booking, desk.flight(hours=26)), "confirmed")
-    assert [desk.seats_left(new_flight(each)) for each in (first, second)] == [9, 8]
+    assert [desk.seats_left(new_flight(change)) for change in (first, second)] == [9, 8]
 
 
 @pytest.mark.slow
@@ -262,7 +262,7 @@ def test_a_late_answer_counts_and_takes_an_untouched_case_off_the_inbox(connecte
     desk.wait(minutes=6)
     for change in changes:
         say(change, "confirmed")
-    states = [desk.conversation(each.booking).state for each in changes]
+    states = [desk.conversation(change.booking).state for change in changes]
     assert states == ["with_passenger", "with_staff"]
 
 
@@ -328,7 +328,7 @@ def test_the_airlines_own_update_confirms_withdraws_or_leaves_it_waiting(connect
         assert fresh(booking).is_confirming == (state == "confirming")
         if state != "withdrawn":
             say(change, "confirmed")
-            assert [(each.flight, each.fare) for each in booking.current_segments()] == [
+            assert [(segment.flight, segment.fare) for segment in booking.current_segments()] == [
                 (new, FARE)
             ]
     assert desk.seats_left(new) == 16
@@ -352,7 +352,7 @@ def test_a_late_or_partial_update_confirms_nothing_and_books_nothing_twice(conne
     legs = [desk.flight(route="EWR-ATL"), desk.flight(route="ATL-FLL", hours=29)]
     booking = desk.booking(old, version=5)
     [offer] = itinerary_offers.offer_itineraries(
-        booking, [[each.pk for each in legs]], actor=desk.reviewer
+        booking, [[leg.pk for leg in legs]], actor=desk.reviewer
     )
     with transaction.atomic():
         showing.show(booking, [offer], actor=desk.reviewer)

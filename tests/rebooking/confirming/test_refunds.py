@@ -53,7 +53,7 @@ def test_a_refusal_goes_to_finance_who_may_ask_again_or_give_the_flights_back(co
     assert fresh(refund).state == "paying"
     say(refund.offer.confirmations.get(state="confirming"), "refused")
     finance.reject(fresh(refund), desk.approver)
-    assert [each.state for each in refund.booking.current_segments()] == ["active"]
+    assert [segment.state for segment in refund.booking.current_segments()] == ["active"]
     assert list(audit.problems()) == []
 
 
@@ -137,7 +137,7 @@ def test_dropped_flights_are_asked_about_again_after_a_refusal_and_stay_dropped(
         finance.approve(fresh(refund), desk.approver)
         say(refund.offer.confirmations.get(state="confirming"), "refused")
     finance.reject(fresh(refund), desk.approver)
-    assert [each.state for each in refund.offer.confirmations.all()] == ["refused", "refused"]
+    assert [asked.state for asked in refund.offer.confirmations.all()] == ["refused", "refused"]
     assert finance.segment_states(refund) == ["removed"]
 
 
@@ -164,7 +164,7 @@ def test_the_airlines_own_system_collects_past_those_that_wait(connected, settin
     settings.DESK_PAYMENTS = "external"
     (first, disputed), (second, change) = due(connected), due(connected)
     say(change, "confirmed")
-    assert [each.request for each in payouts.collect(most=1, actor=AIRLINE)] == [second]
+    assert [payout.request for payout in payouts.collect(most=1, actor=AIRLINE)] == [second]
 
     say(disputed, "confirmed")
     say(disputed, "refused")

@@ -1,4 +1,4 @@
-"""Tokens and consent: the two ways that a passenger's word changes a booking."""
+"""Tokens and recorded consent: the two ways in which a passenger changes a booking."""
 
 from datetime import timedelta
 
@@ -41,7 +41,7 @@ def test_redeeming_twice_returns_the_first_result_even_after_the_deadline(desk, 
     assert (desk.flights_of(offer.booking), desk.seats_left(flight)) == ([flight], 8)
 
 
-def test_a_token_expires_at_its_deadline_without_waiting_for_the_sweeper(desk, offer):
+def test_a_token_expires_at_its_deadline_without_waiting_for_the_periodic_job(desk, offer):
     token = desk.token(offer)
     desk.clock.move_to(fresh(offer).expires_at, tick=False)
     with pytest.raises(Expired):
@@ -123,7 +123,7 @@ def test_each_step_of_a_refund_s_flights_is_logged(desk, booking):
     desk.refund(booking=booking)
     desk.wait(minutes=10)
     steps = Event.objects.filter(kind__startswith="flights.").order_by("id")
-    assert [each.kind.removeprefix("flights.") for each in steps] == [
+    assert [event.kind.removeprefix("flights.") for event in steps] == [
         "frozen",
         "restored",
         "frozen",

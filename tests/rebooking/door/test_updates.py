@@ -1,4 +1,4 @@
-"""The reservation system has the last word, but its word may be behind the desk's."""
+"""Booking reports from the reservation system, which may not yet know of the desk's changes."""
 
 import pytest
 
@@ -174,8 +174,8 @@ class TestMovedByTheAirline:
         moved = report(segments=move)
 
         assert [
-            (each.fare_minor, [old.flight for old in each.replaces.all()])
-            for each in moved.current_segments()
+            (segment.fare_minor, [old.flight for old in segment.replaces.all()])
+            for segment in moved.current_segments()
         ] == [(106_25, [cancelled]), (106_25, [cancelled]), (212_50, [])]
         assert moved.paid == Money(425_00)
         assert report(segments=move).revision == moved.revision

@@ -29,7 +29,7 @@ def on(flight, fare="212.50", currency="USD", **facts):
 def report(desk, booking, *segments, **facts):
     """The airline's update. With no segments, it repeats those that the booking has."""
     booking = fresh(booking)
-    same = [ReportedSegment(each.flight, each.fare) for each in booking.segments.all()]
+    same = [ReportedSegment(segment.flight, segment.fare) for segment in booking.segments.all()]
     return desk.booking(
         same[0].flight,
         locator=booking.locator,

@@ -279,7 +279,7 @@ class TestWhatCountsAsDisrupted:
     def test_a_move_that_earns_a_refund_though_it_is_on_time(self, desk):
         booking = desk.booking(old := desk.flight(), segments=[on(old, cabin="business")])
         report(desk, booking, on(old, state="moved"), on(desk.flight(), cabin="economy"))
-        assert [each.trouble for each in rights(booking).breaks] == ["moved"]
+        assert [broken.trouble for broken in rights(booking).breaks] == ["moved"]
 
 
 class TestSettling:
@@ -287,7 +287,7 @@ class TestSettling:
         booking = desk.booking(flight := desk.flight(route="YYZ-YVR", hours=2))
         delay(desk, flight, 200)
         found = rights(booking)
-        asked = {each.head: each.unexplained for each in found.questions}
+        asked = {asked.head: asked.unexplained for asked in found.questions}
         assert (asked["refund"], asked["meal"], len(found.breaks)) == ([flight], [flight], 1)
 
     def test_only_flights_with_no_cause_are_named_as_unexplained(self, desk):
@@ -307,7 +307,7 @@ class TestSettling:
         booking = desk.booking(
             flight := desk.flight(route="YYZ-YVR"), segments=[on(flight, denied_boarding=True)]
         )
-        assert [each.unexplained for each in rights(booking).questions] == [[]]
+        assert [asked.unexplained for asked in rights(booking).questions] == [[]]
 
     def test_an_unknown_cause_holds_back_only_what_depends_on_it(self, desk):
         booking = in_europe(desk, cause="")
@@ -337,8 +337,8 @@ class TestSettling:
         [question] = rights(booking).questions
 
         def settle(actor):
-            each = Money(600_00, "EUR")
-            entitlements.settle(booking, question.key, each, note="Door at 4 h 1.", actor=actor)
+            asked = Money(600_00, "EUR")
+            entitlements.settle(booking, question.key, asked, note="Door at 4 h 1.", actor=actor)
 
         with pytest.raises(NotAllowed):
             settle(desk.approver)

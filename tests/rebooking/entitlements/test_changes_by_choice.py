@@ -71,7 +71,7 @@ def test_a_question_for_staff_stays_open(desk):
     [cancelled] = desk.flights_of(booking)
     move(desk, booking, 22)
     move(desk, booking, 50)
-    assert [each.unexplained for each in rights(booking).questions] == [[cancelled]]
+    assert [question.unexplained for question in rights(booking).questions] == [[cancelled]]
 
 
 def test_the_chosen_flight_has_rights_of_its_own(desk):

@@ -22,7 +22,7 @@ def test_each_end_of_a_retimed_flight_is_measured_against_its_own_promise(desk):
     bookings = [desk.booking(quicker), desk.booking(earlier)]
     desk.change_flight(quicker, arrives=quicker.arrives - timedelta(minutes=70))
     desk.change_flight(earlier, departs=earlier.departs - timedelta(minutes=70))
-    assert [compensation(each) for each in bookings] == [[], ["€250.00"]]
+    assert [compensation(booking) for booking in bookings] == [[], ["€250.00"]]
 
 
 def test_a_short_delay_on_the_day_does_not_turn_an_old_retiming_into_compensation(desk):

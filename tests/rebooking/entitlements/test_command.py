@@ -17,7 +17,7 @@ DELAY = json.loads(LINES[10])  # Amsterdam to Barcelona, three hours late.
 def run(monkeypatch, clock):
     def run(*lines):
         text = b"\n".join(
-            each if isinstance(each, bytes) else json.dumps(each).encode() for each in lines
+            line if isinstance(line, bytes) else json.dumps(line).encode() for line in lines
         )
         monkeypatch.setattr("sys.stdin", SimpleNamespace(buffer=io.BytesIO(text)))
         out, err, failed = io.StringIO(), io.StringIO(), False
@@ -71,7 +71,9 @@ def test_bad_lines_are_named_and_keep_their_place(run):
     assert result.failed
     for number, (words, error) in enumerate(zip(bad, result.errors, strict=True), start=1):
         assert error.startswith(f"Line {number}: {words}")
-    assert [each["compensation_minor"] for each in result.answers] == [None] * len(bad) + [250_00]
+    assert [answer["compensation_minor"] for answer in result.answers] == [None] * len(bad) + [
+        250_00
+    ]
 
 
 def test_regimes_causes_and_homes_may_be_spelt_as_the_law_spells_them():

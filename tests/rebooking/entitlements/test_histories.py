@@ -79,7 +79,9 @@ class TestWhereTheyWait:
 class TestWhichFlightIsToBlame:
     def blamed(self, booking):
         found = history(booking)
-        return [each.flight for each in histories.disrupting_segments(found.since(found.original))]
+        return [
+            segment.flight for segment in histories.disrupting_segments(found.since(found.original))
+        ]
 
     @pytest.mark.parametrize(("minutes", "blamed"), [(14, 1), (15, 2)])
     def test_a_quarter_of_an_hour_is_noticed(self, desk, minutes, blamed):
@@ -101,7 +103,7 @@ class TestWhichFlightIsToBlame:
         booking = desk.booking(old := desk.flight())
         report(desk, booking, on(old, state="moved"), on(new := desk.flight(hours=30)))
         assert self.blamed(booking) == [old]
-        assert [each.segment.flight for each in rights(booking).breaks] == [new]
+        assert [broken.segment.flight for broken in rights(booking).breaks] == [new]
 
 
 class TestWhenTheyWereTold:
@@ -136,7 +138,7 @@ class TestWhatIsOwed:
     def test_a_missed_connection_breaks_the_second_flight_and_was_no_way_to_stay(self, desk):
         booking = desk.booking(*(flights := connection(desk)))
         delay(desk, flights[0], 300)
-        assert [each.segment.flight for each in rights(booking).breaks] == [flights[1]]
+        assert [broken.segment.flight for broken in rights(booking).breaks] == [flights[1]]
         desk.accept(show(desk, booking, desk.flight(hours=40, route="AMS-BCN")))
         assert not history(booking).could_have_stayed
 
@@ -201,8 +203,8 @@ class TestWhatIsOwed:
     def test_a_ruling_answers_only_its_own_question_on_its_own_journey(self, desk):
         out = desk.cancelled_flight(route="AMS-BCN")
         booking = desk.booking(out, desk.cancelled_flight(route="BCN-AMS", hours=100))
-        key, each = rights(booking).questions[0].key, Money(10_00, "EUR")
-        entitlements.settle(booking, key, each, note="Agreed.", actor=desk.lead)
+        key, broken = rights(booking).questions[0].key, Money(10_00, "EUR")
+        entitlements.settle(booking, key, broken, note="Agreed.", actor=desk.lead)
         assert (compensation(booking), len(rights(booking).questions)) == (["€10.00"], 1)
         booking.rulings.model.objects.create(
             **booking.rulings.values().get()

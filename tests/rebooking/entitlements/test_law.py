@@ -51,7 +51,7 @@ class TestUnitedStates:
     def test_significant_changes(self):
         for route, limit in [("JFK-LAX", 180), ("JFK-SJU", 180), ("LHR-JFK", 360)]:
             shifts = (-limit, 1 - limit, limit - 1, limit)
-            owed = [refunds(US, route, "schedule_change", each) for each in shifts]
+            owed = [refunds(US, route, "schedule_change", shift) for shift in shifts]
             assert owed == [True, False, False, True]
         assert not refunds(US, "JFK-LAX", "delayed", 179, leaves=500)
         assert not refunds(US, "AMS-BCN", "cancelled")
@@ -376,7 +376,7 @@ def test_an_unknown_cause_goes_to_staff_exactly_when_it_matters(known):
     unknown = regimes.judge(replace(known, cause=None))
     for head in HEADS:
         answers = {
-            answer(regimes.judge(replace(known, cause=each)).findings[head]) for each in Cause
+            answer(regimes.judge(replace(known, cause=cause)).findings[head]) for cause in Cause
         }
         expected = answers.pop() if len(answers) == 1 else (None, None)
         assert answer(unknown.findings[head]) == expected
@@ -386,8 +386,8 @@ def test_an_unknown_cause_goes_to_staff_exactly_when_it_matters(known):
 @given(CASES)
 def test_laws_together_give_what_one_of_them_gives(one):
     alone, together = [regimes.judge(one, [regime]) for regime in Regime], regimes.judge(one)
-    assert together.compensation in [each.compensation for each in alone]
-    assert together.refund.owed == any(each.refund.owed for each in alone)
+    assert together.compensation in [award.compensation for award in alone]
+    assert together.refund.owed == any(award.refund.owed for award in alone)
     assert not (one.travels and together.refund.owed)
 
 
@@ -403,6 +403,6 @@ def test_cause_and_notice_never_remove_a_us_or_european_refund(one, regime):
 def test_arriving_later_or_hearing_later_never_pays_less(one, regime, more):
     one = replace(one, arrival_shift=abs(one.arrival_shift))
     worse = replace(one, arrival_shift=one.arrival_shift + more, notice=one.notice - more)
-    before, after = (regimes.judge(each, [regime]).compensation for each in (one, worse))
+    before, after = (regimes.judge(variant, [regime]).compensation for variant in (one, worse))
     if before.owed and after.owed is not None:
         assert after.amount.minor >= before.amount.minor

@@ -47,8 +47,8 @@ def test_after_a_week_staff_are_asked_each_week_whether_they_still_wait(desk):
     booking = in_europe(desk, cause="extraordinary", party=2)
     wait_until_evening(desk, 7)
     assert care(booking) == ([], BOTH)
-    for question, each in zip(rights(booking).questions, (30_00, 0), strict=True):
-        entitlements.settle(booking, question.key, Money(each), note="Rang.", actor=desk.reviewer)
+    for question, cents in zip(rights(booking).questions, (30_00, 0), strict=True):
+        entitlements.settle(booking, question.key, Money(cents), note="Rang.", actor=desk.reviewer)
     wait_until_evening(desk, 13)
     assert care(booking) == (["meal"], [])
     assert [card.amount for card in shown(money_offers.offer_care, booking)] == [Money(60_00)]
@@ -94,7 +94,7 @@ def test_a_night_at_a_new_connection_is_a_wait_too(desk):
     booking = in_europe(desk, currency="USD")
     first, second = to_barcelona(desk, 25, "AMS-CDG"), to_barcelona(desk, 38, "CDG-BCN")
     old = desk.flights_of(booking)[0]
-    report(desk, booking, on(old, state="moved"), *(on(each) for each in (first, second)))
+    report(desk, booking, on(old, state="moved"), *(on(leg) for leg in (first, second)))
     desk.clock.move_to(first.arrives)
     assert care(booking) == (BOTH, [])
     desk.clock.move_to(second.departs)

@@ -1,4 +1,4 @@
-"""Whether an offer of money still stands, and whether the law takes it up for the silent."""
+"""Whether an offer of money still stands, and whether a refund is automatic."""
 
 from datetime import timedelta
 

@@ -66,7 +66,7 @@ def test_what_costs_money_is_for_staff_and_carries_its_quote(desk, flight):
 def test_a_free_cancellation_meets_the_same_line(desk):
     desk.policy(fare_rule=FLEXIBLE)
     made = [desk.accept(cancel(desk, on_time(desk, fare=fare))) for fare in ("400", "400.01")]
-    assert [each.refund_request.state for each in made] == ["in_veto_window", "awaiting_approval"]
+    assert [offer.refund_request.state for offer in made] == ["in_veto_window", "awaiting_approval"]
 
 
 def test_a_cancellation_is_checked_again_when_it_is_accepted(desk):
@@ -106,7 +106,7 @@ def test_goodwill_frees_a_change_after_a_delay_or_from_a_tier(desk):
     gold = on_time(desk, passengers=[ReportedPassenger("Ada", "Okafor", tier=2)])
     for delay, tier, expected in [("0", "0", False), ("61m", "3", False), ("1h", "2", True)]:
         desk.policy(goodwill_delay=delay, goodwill_tier=tier)
-        assert [to_change(each).is_free for each in (late, gold)] == [expected] * 2
+        assert [to_change(booking).is_free for booking in (late, gold)] == [expected] * 2
     assert not quotes.for_cancelling(late).is_free
     desk.policy(goodwill_credit="on")
     assert (cancel(desk, late).kind, quotes.for_cancelling(on_time(desk)).is_free) == (

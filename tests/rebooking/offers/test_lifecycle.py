@@ -1,4 +1,4 @@
-"""The sweeps work in batches, and must get past a row that they cannot handle."""
+"""Making, showing and ending offers, and the periodic jobs that end them in batches."""
 
 from contextlib import nullcontext
 from datetime import timedelta
@@ -151,7 +151,7 @@ def test_one_bad_offer_holds_up_no_other(desk, monkeypatch, ending):
     def sweep():
         lifecycle.expire_due()
         lifecycle.withdraw_where_flights_changed()
-        return [fresh(each).state for each in (first, bad, last)]
+        return [fresh(offer).state for offer in (first, bad, last)]
 
     if ending == "expired":
         desk.clock.shift(timedelta(hours=1))

@@ -57,11 +57,11 @@ def test_seats_and_fares_add_up_after_two_rebookings(desk, flight):
     desk.change_flight(legs[1], status="cancelled")
     onward = desk.flight(route="CLT-FLL", hours=29)
     desk.accept(show(desk, booking, legs[0], onward))
-    assert [desk.seats_left(each) for each in (*legs, onward)] == [7, 9, 7]
+    assert [desk.seats_left(leg) for leg in (*legs, onward)] == [7, 9, 7]
 
     desk.change_flight(legs[0], status="cancelled")
     desk.accept(show(desk, booking, flight))
-    assert [desk.seats_left(each) for each in (*legs, onward, flight)] == [9, 9, 9, 7]
+    assert [desk.seats_left(leg) for leg in (*legs, onward, flight)] == [9, 9, 9, 7]
     assert [segment.fare_minor for segment in booking.current_segments()] == [100_01]
 
 
@@ -107,7 +107,7 @@ def test_a_partner_that_was_dropped_cannot_be_accepted(desk, booking):
         desk.accept(offer)
 
 
-def test_the_sweeps_take_no_more_queries_for_more_offers(desk, django_assert_max_num_queries):
+def test_rechecking_takes_no_more_queries_for_more_offers(desk, django_assert_max_num_queries):
     flights, cancelled = [desk.flight(), desk.flight()], desk.cancelled_flight()
     for flight in flights * 8:
         propose(desk.booking(cancelled), flight)

@@ -94,7 +94,7 @@ def test_a_busy_airport_nearby_does_not_crowd_out_the_booked_one(desk, booking, 
 
 def test_a_nearby_airport_leaves_time_to_reach_the_return_flight(desk):
     booking = desk.booking(desk.cancelled_flight(), desk.flight(route="FLL-EWR", hours=36))
-    in_time, too_late = (desk.flight(route="EWR-MIA", hours=each) for each in (30.25, 30.5))
+    in_time, too_late = (desk.flight(route="EWR-MIA", hours=hours) for hours in (30.25, 30.5))
     assert ways(booking) == [[in_time]]
     with pytest.raises(Invalid, match="rest of the trip"):
         propose(booking, too_late)
@@ -124,7 +124,7 @@ def test_a_full_flight_on_which_they_have_seats_can_be_kept(desk):
 
     desk.accept(show(desk, booking, own, onward))
     assert desk.flights_of(booking) == [own, onward]
-    assert [each.fare_minor for each in booking.current_segments()] == [100_00, 100_00]
+    assert [segment.fare_minor for segment in booking.current_segments()] == [100_00, 100_00]
 
 
 def test_a_new_first_flight_can_meet_the_one_that_they_keep(desk):
@@ -149,7 +149,7 @@ def test_when_nothing_is_as_asked_it_says_so_and_gives_the_nearest(desk, booking
     assert find(booking, leave_after=at(65)).sentence == ""
 
     found = find(booking, leave_after=at(65), nonstop=True)
-    assert [(each.flights, each.unmet) for each in found.nearest] == [
+    assert [(option.flights, option.unmet) for option in found.nearest] == [
         (connecting, ["nonstop"]),
         ([late], ["leave_after"]),
         ([early], ["leave_after"]),
@@ -166,7 +166,7 @@ def test_only_staff_find_or_offer_flights_for_a_child_alone(desk, flight):
         assert attempt(actor=desk.reviewer)
 
 
-def test_the_card_shows_the_connection_the_marks_and_their_assistance(desk):
+def test_the_card_shows_the_connection_the_differences_and_their_assistance(desk):
     booking = desk.booking(passengers=[ReportedPassenger("Ada", "Okafor", assistance="WCHR")])
     legs = desk.flight(route="LGA-CLT"), desk.flight(route="CLT-FLL", hours=28)
     propose(booking, *legs)
@@ -189,7 +189,7 @@ def test_it_finds_what_trying_every_pair_finds_in_a_fixed_number_of_queries(desk
         ]
         arrivals = [
             pair[1].arrives
-            for pair in product([each for each in flights if each.seats_free], repeat=2)
+            for pair in product([flight for flight in flights if flight.seats_free], repeat=2)
             if not rules.why_not(journey, pair, timezone.now())
         ]
         with CaptureQueriesContext(connection) as queries:

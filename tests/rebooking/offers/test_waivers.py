@@ -68,7 +68,7 @@ def test_ending_it_withdraws_its_offers_and_is_logged(desk, waiver, booking, fli
     desk.browser(desk.lead).post(f"{waiver.get_absolute_url()}end/")
     assert (fresh(offer).state, desk.seats_left(flight)) == ("withdrawn", 9)
     logged = Event.objects.filter(kind__startswith="waiver").order_by("id")
-    assert [each.kind for each in logged] == ["waiver.published", "waiver.ended"]
+    assert [event.kind for event in logged] == ["waiver.published", "waiver.ended"]
     with pytest.raises(Stale):
         waivers.end(waiver, actor=desk.lead)
 

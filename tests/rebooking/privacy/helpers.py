@@ -32,7 +32,7 @@ def said(booking):
 
 
 def later(desk, **length):
-    """Move the clock, and do the chores that erase."""
+    """Move the clock, and run the periodic jobs that erase."""
     chain.seal()
     desk.wait(**length)
     erasure.finish_due_requests()
@@ -46,10 +46,10 @@ def places_of(*words):
     with connection.cursor() as cursor:
         for table in sorted(tables):
             cursor.execute(f"SELECT * FROM {table}")
-            columns = [each[0] for each in cursor.description]
+            columns = [column[0] for column in cursor.description]
             for row in cursor.fetchall():
                 for column, value in zip(columns, row, strict=True):
                     text = str(bytes(value) if isinstance(value, memoryview) else value).lower()
-                    for word in (each for each in words if each.lower() in text):
+                    for word in (word for word in words if word.lower() in text):
                         found.setdefault(word, set()).add(f"{table}.{column}")
     return found

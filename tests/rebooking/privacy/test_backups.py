@@ -43,7 +43,7 @@ def test_a_desk_comes_back_whole_and_paused(transactional_db, desk, tmp_path, re
     desk.browser(desk.admin)
     if database.is_embedded():  # The erased words are not even in its free pages or its log.
         live = Path(connection.settings_dict["NAME"])
-        on_disk = b"".join(each.read_bytes() for each in live.parent.glob(f"{live.name}*"))
+        on_disk = b"".join(file.read_bytes() for file in live.parent.glob(f"{live.name}*"))
         assert (b"zqkept" in on_disk, b"zqwrote" in on_disk) == (True, False)
     head = run("verify_audit").split()[-1]
 

@@ -26,7 +26,7 @@ def test_a_copy_holds_the_ticked_bookings_and_is_logged(desk):
     assert (locator, copy["booking"][0]["email"]) == (booking.locator, "ada@example.com")
     assert copy["messages"][0]["text"] == "My own words."
     assert copy["requests_for_money"][0]["amount"] == "212.50"
-    assert [each["kind"] for each in copy["offers"]] == ["refund"]
+    assert [offer["kind"] for offer in copy["offers"]] == ["refund"]
     assert "Not ticked." not in answer.text
     assert Event.objects.get(kind="customer.exported").booking_id == booking.pk
     with pytest.raises(NotAllowed):

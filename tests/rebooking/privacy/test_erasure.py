@@ -59,13 +59,15 @@ WHO = ("Zqfirst", "Zqlast", "zqmail", "pi_zqcard", "ZQWC")
 def overruling(conversation, text, backing):
     with pytest.raises(objections.Stopped) as stopped:
         objections.require_clear(conversation, text, backing, objections.NOT_OVERRULED)
-    return objections.Overruling("zqoverruled", [each["key"] for each in stopped.value.objections])
+    return objections.Overruling(
+        "zqoverruled", [objection["key"] for objection in stopped.value.objections]
+    )
 
 
 @pytest.fixture
 def talked(desk, script, settings):  # noqa: F811
     """A booking that has left words in every place that can hold them, and taken no money."""
-    settings.DESK_EMAIL_URL = "smtp://mail.invalid"  # Letters are noted. No worker sends one.
+    settings.DESK_EMAIL_URL = "smtp://mail.invalid"  # E-mails are queued. No worker sends one.
     desk.policy(second_look_sample="100")
     body = {
         "locator": "ZQZQZQ",
@@ -148,17 +150,19 @@ def pages_open(desk, booking):
     """Returns what the staff and the passenger are shown."""
     conversation, review = booking.conversation, Review.objects.earliest("id")
     paths = [
-        *(each.get_absolute_url() for each in (booking, conversation, review.draft)),
-        *(each.get_absolute_url() for each in booking.refund_requests.all()),
-        *(each.get_absolute_url() for each in SecondLook.objects.all()),
-        *(each.get_absolute_url() for each in Evaluation.objects.all()),
+        *(record.get_absolute_url() for record in (booking, conversation, review.draft)),
+        *(refund.get_absolute_url() for refund in booking.refund_requests.all()),
+        *(look.get_absolute_url() for look in SecondLook.objects.all()),
+        *(evaluation.get_absolute_url() for evaluation in Evaluation.objects.all()),
         reverse("agent:trace", args=[conversation.pk]),
         *map(reverse, ("log", "review:inbox", "review:oversight", "review:edits")),
     ]
     auditor = desk.browser(desk.auditor)
     answers = {path: auditor.get(path) for path in paths}
-    assert {path for path, each in answers.items() if each.status_code != 200} == set()
-    return "".join(each.text for each in answers.values()), moves.passengers_side(desk, booking)
+    assert {path for path, response in answers.items() if response.status_code != 200} == set()
+    return "".join(response.text for response in answers.values()), moves.passengers_side(
+        desk, booking
+    )
 
 
 def test_a_request_leaves_no_word_and_no_name_in_any_column(desk, talked):
@@ -194,7 +198,7 @@ def test_a_request_leaves_no_word_and_no_name_in_any_column(desk, talked):
 
 
 @pytest.mark.slow
-def test_age_takes_the_words_and_leaves_the_booking_and_the_disguised_case(desk, talked, script):  # noqa: F811
+def test_age_takes_the_words_and_leaves_the_booking_and_the_anonymised_case(desk, talked, script):  # noqa: F811
     later(desk, hours=2)  # Its cards expire, which is the last that happens.
     later(desk, days=89)
     assert "zqwrote" in said(talked)
@@ -257,13 +261,15 @@ def test_open_work_is_named_and_nothing_goes_until_it_ends(desk):
     close(desk, offered)
     bookings = (working, with_staff, called, offered)
 
-    assert [erasure.request_erasure(each, actor=desk.admin).waits_for for each in bookings] == [
+    assert [
+        erasure.request_erasure(booking, actor=desk.admin).waits_for for booking in bookings
+    ] == [
         "The assistant is working on a reply. The passenger is waiting for an answer.",
         "Staff have the conversation, and have yet to close it or hand it back.",
         "The passenger is owed a call.",
         "An offer is still open.",
     ]
-    assert all("A secret." in said(each) for each in bookings)
+    assert all("A secret." in said(booking) for booking in bookings)
 
     handover.hand_over(working.conversation, Handover.Reason.TAKEN_OVER, actor=desk.reviewer)
     close(desk, working)

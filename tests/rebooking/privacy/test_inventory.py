@@ -1,4 +1,4 @@
-"""A new model must be erased by its app's `erasing.py`, or be classed here with a reason."""
+"""A new model must be in the `INVENTORY` of its app's `erasure.py`, or be listed here as kept."""
 
 from django.apps import apps
 

@@ -27,7 +27,7 @@ def test_an_admin_previews_types_the_address_and_erases_only_what_is_ticked(desk
     admin = desk.browser(desk.admin)
 
     def erase(typed, *bookings):
-        form = {"action": "erase", "typed": typed, "bookings": [each.pk for each in bookings]}
+        form = {"action": "erase", "typed": typed, "bookings": [booking.pk for booking in bookings]}
         return admin.post(PAGE, form, follow=True)
 
     preview = admin.get(PAGE).text
@@ -47,7 +47,7 @@ def test_an_admin_previews_types_the_address_and_erases_only_what_is_ticked(desk
     assert not ErasureRequest.objects.exists()
 
     assert f"Erased: {one}." in erase("ada@example.com", one).text
-    assert [bool(said(each)) for each in (one, two, stranger)] == [False, True, True]
+    assert [bool(said(booking)) for booking in (one, two, stranger)] == [False, True, True]
     assert Event.objects.get(kind="erasure.requested").actor_name == "admin"
 
 
@@ -85,7 +85,7 @@ def test_a_hold_stops_both_kinds_of_erasure_until_its_lifting_survives_the_windo
     later(desk, hours=2)
     assert said(booking) == []
     logged = Event.objects.filter(kind__startswith="legal_hold.").order_by("id")
-    assert [each.kind.partition(".")[2] for each in logged] == [
+    assert [event.kind.partition(".")[2] for event in logged] == [
         *("placed", "lifting_asked_for", "kept", "lifting_asked_for", "lifted")
     ]
 

@@ -45,7 +45,12 @@ def test_rounds_are_bounded_and_what_must_stay_or_fails_holds_up_nothing(desk, m
         assert all(map(said, others))
         for _ in range(12):
             erasure.erase_lapsed()
-    assert [bool(said(each)) for each in (held, broken, *others)] == [True, True, False, False]
+    assert [bool(said(booking)) for booking in (held, broken, *others)] == [
+        True,
+        True,
+        False,
+        False,
+    ]
 
     later(desk, days=1, minutes=1)
     erasure.erase_lapsed()
@@ -53,7 +58,7 @@ def test_rounds_are_bounded_and_what_must_stay_or_fails_holds_up_nothing(desk, m
     assert Event.objects.filter(kind=erasure.ERASED).count() == 3
 
 
-def test_each_chore_costs_one_query_when_idle(desk):
+def test_each_periodic_job_costs_one_query_when_idle(desk):
     erasure.erase_lapsed()
     for chore in (erasure.erase_lapsed, erasure.finish_due_requests):
         with CaptureQueriesContext(connection) as queries:

@@ -23,7 +23,7 @@ def planned():
     """For each booking, its flights or the reason that it has none."""
     plan = planning.plan()
     found = {move.case.booking: [step.flight for step in move.steps] for move in plan.moves}
-    return found | {each.booking: each.reason for each in plan.without_flights()}
+    return found | {party.booking: party.reason for party in plan.without_flights()}
 
 
 def one_passenger(**needs):

@@ -41,7 +41,7 @@ def made_up(chance, *, parties, flights, journeys, routes, seats):
             route(chance.randrange(0, 2880, 60), *chance.sample(range(flights), legs))
             for legs in chance.choices([1, 2], k=routes)
         }
-        menus.append(RouteOptions(sorted(some, key=lambda each: (each.cost, each.pools))))
+        menus.append(RouteOptions(sorted(some, key=lambda route: (route.cost, route.pools))))
     return [
         Party(
             key,
@@ -60,10 +60,10 @@ def test_small_cases_are_exactly_optimal_with_legal_priority_first():
     for _ in range(60):
         parties, seats = made_up(chance, parties=5, flights=4, journeys=3, routes=3, seats=7)
         every = (
-            {party: each for party, each in zip(parties, chosen, strict=True) if each}
+            {party: route for party, route in zip(parties, chosen, strict=True) if route}
             for chosen in product(*([None, *party.menu.routes] for party in parties))
         )
-        possible = [rank(parties, each) for each in every if fits(each, seats)]
+        possible = [rank(parties, placement) for placement in every if fits(placement, seats)]
 
         found = solver.solve(parties, seats, seconds=PATIENT)
 
@@ -110,7 +110,7 @@ def test_a_large_case_is_improved_a_part_at_a_time_and_never_at_the_cost_of_the_
         random.Random(2), parties=90, flights=25, journeys=15, routes=5, seats=12
     )
     by_law = [party for party in parties if party.by_law]
-    hasty, patient = (solver.solve(parties, seats, seconds=each) for each in (0, PATIENT))
+    hasty, patient = (solver.solve(parties, seats, seconds=seconds) for seconds in (0, PATIENT))
     alone = solver.solve(by_law, seats, seconds=PATIENT)
 
     assert fits(hasty.placement, seats)
