@@ -207,7 +207,7 @@ class Records:
 
 @once_per_snapshot
 def records_of(booking: Booking) -> Records:
-    """Return one booking's `Records`, shared by all callers while the data is unchanged."""
+    """Return one booking's `Records`. Within a snapshot of the booking, callers share them."""
     return Records([booking])
 
 

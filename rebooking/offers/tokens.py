@@ -1,15 +1,11 @@
-"""Acceptance tokens, and the key that signs everything that lets someone act as a passenger.
+"""Creating and verifying acceptance tokens, which let a passenger accept one offer.
 
 A token is its row's id plus an HMAC of that row and the offer's terms. So a copy of the database is
 not enough to redeem one, and a token stops working if the terms are altered.
 """
 
 import re
-import secrets
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 
 from django.utils.crypto import constant_time_compare, salted_hmac
 
@@ -19,25 +15,6 @@ from rebooking.models import AcceptanceToken, Offer
 
 # An id and a signature. A passenger's access token has a timestamp between the two.
 _SECRET = re.compile(r"[0-9a-f]{32}(\.\w{1,8})?\.[\w-]{43,64}", re.ASCII)
-_throwaway_key: ContextVar[str] = ContextVar("throwaway_key", default="")
-
-
-def passenger_key() -> str:
-    return _throwaway_key.get() or token_key()
-
-
-@contextmanager
-def throwaway_key() -> Iterator[None]:
-    """Use a random key in this thread only.
-
-    This is for readiness probes, which run in workers that may not have the real key and must not
-    create one.
-    """
-    before = _throwaway_key.set(secrets.token_urlsafe(32))
-    try:
-        yield
-    finally:
-        _throwaway_key.reset(before)
 
 
 def token_for(offer: Offer) -> str | None:
@@ -71,4 +48,4 @@ def invalid_token() -> Invalid:
 
 def _signature(token: AcceptanceToken) -> str:
     signed = f"{token.pk.hex} {token.expires_at.timestamp()} {token.offer.digest()}"
-    return salted_hmac("acceptance", signed, passenger_key(), algorithm="sha256").hexdigest()
+    return salted_hmac("acceptance", signed, token_key(), algorithm="sha256").hexdigest()

@@ -15,8 +15,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 
+from rebooking.core.keyfiles import token_key
 from rebooking.models import Booking
-from rebooking.offers.tokens import passenger_key
 
 LIFETIME = timedelta(days=7)
 _COOKIE = "desk_pass"
@@ -93,4 +93,4 @@ def _access_version(conversation_id: UUID) -> int:
 
 def _signer(access_version: int) -> signing.TimestampSigner:
     salt = f"pass{access_version or ''}"
-    return signing.TimestampSigner(key=passenger_key(), salt=salt, sep=".", fallback_keys=[])
+    return signing.TimestampSigner(key=token_key(), salt=salt, sep=".", fallback_keys=[])
