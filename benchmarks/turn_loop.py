@@ -173,6 +173,7 @@ def _our_requests(manifest: "Manifest") -> Play:
     from pydantic_ai.direct import model_request_sync
     from pydantic_ai.messages import ModelRequest, ToolReturnPart
 
+    from agent.llm import providers
     from agent.prompts import brief
     from agent.runtime import context, engines
 
@@ -185,7 +186,7 @@ def _our_requests(manifest: "Manifest") -> Play:
                 engines.model(name),
                 context.request(brief.instructions(), [], messages),
                 model_request_parameters=manifest.parameters,
-                model_settings=engines.request_settings(name, most_tokens=2_000, seconds=30),
+                model_settings=providers.request_settings(name, max_tokens=2_000, seconds=30),
             )
             if not (calls := response.tool_calls):
                 return response.text

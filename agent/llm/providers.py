@@ -1,46 +1,18 @@
 """What a failed request to a model means, by each provider's own account of its errors."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 from os import environ
-from typing import TYPE_CHECKING
+from typing import Any
 from urllib.parse import urlsplit
 
 from pydantic_ai import exceptions as errors
+from pydantic_ai.models import Model, infer_model
 
-if TYPE_CHECKING:
-    from pydantic_ai.models import Model
 _OPENAI_HOSTS = (".openai.com", ".azure.com")
 _OPENAI_MODEL = re.compile(r"gpt-(?!oss)|chatgpt-|o\d|ft:")
-
-
-def is_openais_own(name: str, address: str) -> bool:
-    """Whether it is at OpenAI or Azure, or is one of their models behind a proxy."""
-    host = urlsplit(address).hostname
-    return not host or host.endswith(_OPENAI_HOSTS) or bool(_OPENAI_MODEL.match(name))
-
-
-def chat_completions(name: str) -> "Model":
-    """Other servers speak it too, with two differences that matter.
-
-    Many know the limit on output only by its older name, which OpenAI's newer models refuse. And
-    many would take a chat template's control tokens, typed by a passenger, for the real thing.
-    """
-    from pydantic_ai.models.openai import OpenAIChatModel
-    from pydantic_ai.profiles.openai import OpenAIModelProfile
-    from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
-
-    address = environ.get("OPENAI_BASE_URL", "")
-    if is_openais_own(name, address):
-        return OpenAIChatModel(name)
-    server = OpenAICompatibleProvider(
-        "openai",
-        base_url=address,
-        api_key=environ.get("OPENAI_API_KEY"),
-        profile=OpenAIModelProfile(openai_chat_supports_max_completion_tokens=False),
-    )
-    return OpenAIChatModel(name, provider=server)
 
 
 class Remedy(Enum):
@@ -86,6 +58,34 @@ _FAULTS: tuple[tuple[type[Exception] | tuple[type[Exception], ...], str, Remedy]
 )
 
 
+def make_model(name: str) -> Model:
+    provider, _, model_name = name.partition(":")
+    return _chat_completions(model_name) if provider == "openai" else infer_model(name)
+
+
+def request_settings(
+    name: str, *, max_tokens: int, seconds: float, chosen: Mapping[str, Any] | None = None
+) -> Any:
+    """`chosen` is the release's own settings."""
+    caching: dict[str, object] = {"cache": True}
+    if name.startswith("anthropic:"):
+        caching = {
+            f"anthropic_cache_{part}": True
+            for part in ("tool_definitions", "instructions", "messages")
+        }
+    chosen = dict(chosen or {})
+    if chosen.get("thinking") == "off":
+        chosen["thinking"] = False
+    return {
+        **chosen,
+        "max_tokens": max_tokens,
+        "request_timeout": seconds,
+        "max_retries": 0,  # A turn waits as a row, not as a sleeping worker.
+        "framing_announcement": "never",  # It would change the prompt between requests.
+        **caching,
+    }
+
+
 def fault_of(error: Exception, model: str) -> Fault | None:
     """The provider's own words are left out: they can quote the key or the passenger."""
     for kind, what, remedy in _FAULTS:
@@ -97,3 +97,32 @@ def fault_of(error: Exception, model: str) -> Fault | None:
                 cause, Remedy.WAIT if passing else remedy, getattr(error, "retry_after", None)
             )
     return None
+
+
+def is_openais_own(name: str, address: str) -> bool:
+    """Whether it is at OpenAI or Azure, or is one of their models behind a proxy."""
+    host = urlsplit(address).hostname
+    return not host or host.endswith(_OPENAI_HOSTS) or bool(_OPENAI_MODEL.match(name))
+
+
+def _chat_completions(name: str) -> Model:
+    """Other servers speak it too, with two differences that matter.
+
+    Many know the limit on output only by its older name, which OpenAI's newer models refuse. And
+    many would take a chat template's control tokens, typed by a passenger, for the real thing.
+    """
+    # Slow to import, and needed only for this provider.
+    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.profiles.openai import OpenAIModelProfile
+    from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
+
+    address = environ.get("OPENAI_BASE_URL", "")
+    if is_openais_own(name, address):
+        return OpenAIChatModel(name)
+    server = OpenAICompatibleProvider(
+        "openai",
+        base_url=address,
+        api_key=environ.get("OPENAI_API_KEY"),
+        profile=OpenAIModelProfile(openai_chat_supports_max_completion_tokens=False),
+    )
+    return OpenAIChatModel(name, provider=server)

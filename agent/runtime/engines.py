@@ -3,17 +3,14 @@
 # MERGED: How the assistant is doing, for banners and the controls page. It loads no model.
 
 import threading
-from collections.abc import Mapping
-from contextlib import suppress
 from functools import cached_property
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from django.conf import settings
 
 from agent import breakers
 from agent.language import loading
-from agent.llm import providers, spending
+from agent.llm import spending
 from agent.models import BUILTIN, Breaker, Release, Rollout
 from rebooking.core import policy
 from rebooking.core.errors import Refusal
@@ -33,31 +30,6 @@ def model(name: str) -> "Model":
     return made[name]
 
 
-def request_settings(
-    name: str, *, most_tokens: int, seconds: float, chosen: Mapping[str, Any] | None = None
-) -> Any:
-    """`chosen` is the release's own settings."""
-    if name == BUILTIN:
-        return None
-    caching: dict[str, object] = {"cache": True}
-    if name.startswith("anthropic:"):
-        caching = {
-            f"anthropic_cache_{part}": True
-            for part in ("tool_definitions", "instructions", "messages")
-        }
-    chosen = dict(chosen or {})
-    if chosen.get("thinking") == "off":
-        chosen["thinking"] = False
-    return {
-        **chosen,
-        "max_tokens": most_tokens,
-        "request_timeout": seconds,
-        "max_retries": 0,  # A turn waits as a row, not as a sleeping worker.
-        "framing_announcement": "never",  # It would change the prompt between requests.
-        **caching,
-    }
-
-
 def check_setting() -> None:
     """Stop a start that could never answer anyone. It makes no request."""
     if settings.DESK_MODEL != BUILTIN:
@@ -69,28 +41,6 @@ def check_setting() -> None:
             raise Refusal(
                 f"DESK_MODEL is {settings.DESK_MODEL}, which cannot be used. {error}"
             ) from None
-
-
-def warm_up() -> None:
-    """Spare the first passenger the wait."""
-    import_module("agent.runtime.loop")
-    with suppress(loading.Unavailable):
-        loading.classifier()
-        import_module("agent.language.retrieval").warm_up(loading.embedder())
-
-
-def _make(name: str) -> "Model":
-    """These imports take seconds, and a process needs one of them at most."""
-    provider, _, model_name = name.partition(":")
-    if name == BUILTIN:
-        from agent.builtin.engine import as_model
-
-        return as_model(loading.classifier())
-    if provider == "openai":
-        return providers.chat_completions(model_name)
-    from pydantic_ai.models import infer_model
-
-    return infer_model(name)
 
 
 class Status:
@@ -126,3 +76,14 @@ class Status:
         """Today's dollars, its tokens, and how many of those had no known price."""
         today = spending.today()
         return spending.in_dollars(today), today.tokens, today.unpriced_tokens
+
+
+def _make(name: str) -> "Model":
+    # Each of these takes seconds to import, and a web process needs neither.
+    if name == BUILTIN:
+        from agent.builtin.engine import as_model
+
+        return as_model(loading.classifier())
+    from agent.llm.providers import make_model
+
+    return make_model(name)

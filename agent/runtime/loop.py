@@ -7,7 +7,7 @@ from datetime import timedelta
 from functools import cache
 
 from agent import breakers, turns
-from agent.language import loading
+from agent.language import loading, retrieval
 from agent.llm import spending
 from agent.llm.providers import Remedy
 from agent.llm.spending import Ceilings
@@ -26,26 +26,13 @@ from rebooking.models import Offer
 from review import drafts
 from review.models import MAX_REPLY_LENGTH, Handover, Message, Mode
 
-_MAX_UNCERTAINTY_LENGTH = 1_500
-_SURE_CONFIDENCE = 0.85
-
-
 logger = logging.getLogger(__name__)
 
 MAX_RETRIES = 3
 MAX_LEASES = 8 + MAX_RETRIES
 
-
-def _uncertainty(reply: str, steps: Steps) -> str:
-    """What a reviewer should doubt: by the model's own word, and by how the message was read."""
-    stated = [brief.marked_uncertainty(reply)]
-    for call, result in steps.exchanges():
-        if result and "error" not in result.model_response_object():
-            stated.append(brief.strip_markers(call.args_as_dict().get("uncertain", "")))
-    triage = steps.rows[0]
-    if (confidence := triage.details.get("confidence") or 1) < _SURE_CONFIDENCE:
-        stated.append(f"The message reads as “{triage.name}”, at a confidence of {confidence:.2f}.")
-    return " ".join(filter(None, stated))[:_MAX_UNCERTAINTY_LENGTH]
+_MAX_UNCERTAINTY_LENGTH = 1_500
+_SURE_CONFIDENCE = 0.85
 
 
 def run(turn_id: int) -> None:
@@ -71,6 +58,12 @@ def run(turn_id: int) -> None:
         logger.exception("Turn %s failed.", turn.pk)
         _fail(turn, "It met an error, which is in the worker's log.")
     turns.start_successor(turn)
+
+
+def warm_up() -> None:
+    with suppress(loading.Unavailable):
+        loading.classifier()
+        retrieval.warm_up(loading.embedder())
 
 
 def _take_turn(turn: Turn, ceilings: Ceilings) -> None:
@@ -207,6 +200,18 @@ def _draft(turn: Turn, steps: Steps, reply: str) -> None:
             uncertain=_uncertainty(reply, steps),
         )
         turns.end(turn, Turn.Outcome.DRAFTED)
+
+
+def _uncertainty(reply: str, steps: Steps) -> str:
+    """What a reviewer should doubt: by the model's own word, and by how the message was read."""
+    stated = [brief.marked_uncertainty(reply)]
+    for call, result in steps.exchanges():
+        if result and "error" not in result.model_response_object():
+            stated.append(brief.strip_markers(call.args_as_dict().get("uncertain", "")))
+    triage = steps.rows[0]
+    if (confidence := triage.details.get("confidence") or 1) < _SURE_CONFIDENCE:
+        stated.append(f"The message reads as “{triage.name}”, at a confidence of {confidence:.2f}.")
+    return " ".join(filter(None, stated))[:_MAX_UNCERTAINTY_LENGTH]
 
 
 def _fail(turn: Turn, cause: str) -> None:

@@ -8,6 +8,7 @@ is open while the model thinks.
 import logging
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from typing import Any
 
 from pydantic_ai.direct import model_request_sync
 from pydantic_ai.messages import (
@@ -82,12 +83,7 @@ class Rounds:
                     engines.model(name),
                     asked,
                     model_request_parameters=self.manifest.parameters,
-                    model_settings=engines.request_settings(
-                        name,
-                        most_tokens=limits[cut_off],
-                        seconds=min(self.ceilings.round_seconds, seconds_left),
-                        chosen=self.release.settings,
-                    ),
+                    model_settings=self._settings(limits[cut_off], seconds_left),
                 )
         except Exception as error:
             if (fault := providers.fault_of(error, name)) is None:
@@ -107,6 +103,16 @@ class Rounds:
         self.steps.add(Step.Kind.ROUND, name, watch, kept, cut_off=int(is_cut_off), **usage)
         if problem:
             raise GaveUp(problem)
+
+    def _settings(self, max_tokens: int, seconds_left: float) -> Any:
+        if self.turn.model == BUILTIN:
+            return None
+        return providers.request_settings(
+            self.turn.model,
+            max_tokens=max_tokens,
+            seconds=min(self.ceilings.round_seconds, seconds_left),
+            chosen=self.release.settings,
+        )
 
     def _check_ceilings(self) -> float:
         """Return the seconds that are left."""

@@ -110,7 +110,7 @@ def prepare_assistant() -> None:
         loading.fetch()
     except loading.Unavailable as cause:
         print(f"{cause}\nUntil then, every message goes to people.", file=sys.stderr)
-    threading.Thread(target=engines.warm_up, daemon=True).start()
+    threading.Thread(target=_warm_up, daemon=True).start()
 
 
 def require_redis() -> None:
@@ -308,3 +308,9 @@ def surplus_agent_privileges() -> list[str]:
 
 def _first_few(tables: list[str]) -> str:
     return ", ".join(tables[:3]) + (f" and {len(tables) - 3} more tables" if tables[3:] else "")
+
+
+def _warm_up() -> None:
+    from agent.runtime import loop  # It takes seconds to import, so that is done in this thread.
+
+    loop.warm_up()

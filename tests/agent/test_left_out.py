@@ -30,7 +30,7 @@ EXCUSED = {
     "agent.language.intents": {"importlib.resources", "pathlib", "tempfile"},
     "agent.language.embeddings": {"pathlib", "huggingface_hub"},
     "agent.language.loading": {"pathlib"},
-    "agent.runtime.engines": {"importlib.import_module", "os.environ", "urllib.parse"},
+    "agent.llm.providers": {"os.environ", "urllib.parse"},
 }
 LIBRARIES = {
     *("airportsdata", "anyascii", "celery", "django", "fastembed", "huggingface_hub", "numpy"),
