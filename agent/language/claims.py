@@ -8,6 +8,7 @@ from enum import Enum, auto
 from agent.language import phrases
 from rebooking.core.errors import Invalid
 from rebooking.core.money import Money
+from review.checks.parsing import lexicon
 
 _FOOD = r"meals?|food|dinner|lunch|eat"
 _RIDES = r"taxi|cab|uber|lyft|shuttle"
@@ -41,10 +42,8 @@ _PLAINLY_THE_FARE = r"refund\w*|money back|fare"
 _CARE = rf"{_EXTRAS['somewhere to stay']}|{_FOOD}"
 _SPENT = rf"reimburs\w+|receipts?|expenses?|paid|spent|bought|{_RIDES}|miles|points"
 _CURRENCIES = {
-    "USD": r"\$|usd|dollars?|bucks",
-    "EUR": r"€|eur|euros?",
-    "GBP": r"£|gbp|pounds?|quid",
-    "CAD": r"ca?\$|cad",
+    code: "|".join(map(re.escape, (code.lower(), *names)))
+    for code, names in lexicon.CURRENCY_NAMES.items()
 }
 _NUMBER = r"\d(?:[\d,]*\d)?(?:\.\d+)?"
 

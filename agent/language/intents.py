@@ -32,6 +32,7 @@ from sklearn.pipeline import FeatureUnion
 from agent.language import phrases
 from agent.language.embeddings import Embedder
 from agent.language.phrases import lowered
+from review.checks.parsing import lexicon
 
 SURE_ENOUGH = 0.7
 _MOST_ORDERS = 4
@@ -39,8 +40,7 @@ _MOST_ORDERS = 4
 # "Sunday then" asks for flights. "A hotel tonight" names a time too, and must not.
 _WORD_IN_A_BARE_TIME = re.compile(
     r"(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?|week(?:end)?|days?"
-    r"|jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
-    r"|(?:sept?|nov|dec)(?:ember)?|oct(?:ober)?|today|tonight|tomorrow|tmrw?|morning|afternoon"
+    rf"|{lexicon.MONTH}|today|tonight|tomorrow|tmrw?|morning|afternoon"
     r"|evening|night|noon|midday|midnight|\d\w*|am|pm|o'clock|asap|soon(?:er|est)?|possible"
     r"|earl(?:y|ier|iest)|later?|next|following|first|thing|this|that|the|an?|of|on|in|at|by|as"
     r"|after|before|around|about|between|from|to|and|or|if|for|any(?:thing|time)?|something|time"

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 from anyascii import anyascii
 from numpy.typing import NDArray
-from py_rust_stemmers import SnowballStemmer  # type: ignore[import-untyped]
 
 from agent.language.embeddings import Embedder
 from review.articles import markup
+from review.checks.parsing import lexicon
 from review.models import MAX_MESSAGE_LENGTH, ArticleVersion
 
 MAX_CITED = 3
@@ -19,8 +19,6 @@ FITS_FROM = 0.35
 """A score runs from 0 to 1. Below this, saying nothing is better than quoting the passage."""
 _KEYWORD_SHARE = 0.2
 _BEHIND_THE_BEST = 0.12
-
-_stemmer = SnowballStemmer("english")
 
 
 @dataclass(frozen=True)
@@ -100,7 +98,9 @@ def _stems(text: str) -> list[str]:
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
     words = re.findall(r"[a-z]{2,}|[0-9]+", re.sub(r"\w+n't|'\w+", "", anyascii(text).lower()))
-    return list(_stemmer.stem_words([word for word in words if word not in ENGLISH_STOP_WORDS]))
+    return list(
+        lexicon.STEMMER.stem_words([word for word in words if word not in ENGLISH_STOP_WORDS])
+    )
 
 
 class _Index:

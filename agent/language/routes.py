@@ -13,44 +13,14 @@ from dataclasses import dataclass, replace
 
 from agent.language import phrases
 from agent.language.phrases import lowered
-from agent.language.times import MONTHS
 from rebooking.core.airports import table
 from rebooking.core.once import cache_once
+from review.checks.parsing import lexicon
 
 # People say "New York" for Newark and "Miami" for Fort Lauderdale.
 NEARBY_KM = 60
 _KM_IN_A_DEGREE = 111
 _LONGEST_NAME = 4
-_NICKNAMES = {
-    "nyc": "new york",
-    "la": "los angeles",
-    "sf": "san francisco",
-    "dc": "washington",
-    "philly": "philadelphia",
-    "vegas": "las vegas",
-    "dallas": "dallas fort worth",
-}
-_AIRPORT_NAMES = {
-    "laguardia": "LGA",
-    "la guardia": "LGA",
-    "kennedy": "JFK",
-    "o'hare": "ORD",
-    "ohare": "ORD",
-    "midway": "MDW",
-    "dulles": "IAD",
-    "reagan": "DCA",
-    "logan": "BOS",
-    "heathrow": "LHR",
-    "gatwick": "LGW",
-}
-# Each of these is also an airport's code or its town.
-_EVERYDAY_WORD = re.compile(
-    r"the|and|any|all|are|you|our|her|his|him|its|for|not|now|new|one|two|six|ten|out|off|own|old"
-    r"|get|fly|see|try|use|pay|buy|ask|say|sit|eat|run|put|let|add|fix|end|set|has|had|can|got|did"
-    r"|day|way|bed|bag|car|bus|cab|job|mom|mum|dad|son|kid|gym|app|air|flt|pls|plz|due|via|few|top"
-    r"|mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|est|pst|eta|usa"
-    r"|home|hope|nice|mobile|reading|page|man|male|split|price|liberal|normal|deal|early|march"
-)
 _LEADS = {
     "from": "from",
     "of": "from",
@@ -99,7 +69,7 @@ _SAME_CABIN = re.compile(
 
 _NOT_A_FLIGHT = (
     r"(?![:./-]\d| ?(?:[ap]\.?m|th|hours?|hrs?|min\w*|days?|weeks?|people|seats?|of|me|us|to \d"
-    rf"|times|o'?clock|{'|'.join(rf'{month}[a-z]*' for month in MONTHS)})\b)"
+    rf"|times|o'?clock|{'|'.join(rf'{month}[a-z]*' for month in lexicon.MONTHS)})\b)"
 )
 _FLIGHT = re.compile(
     r"(?:(?i:\b(?:flight|flt|fl)\.? ?(?:number|no\.?)? ?#? ?"
@@ -192,11 +162,11 @@ def _longest_name(words: list[str]) -> str | None:
 
 
 def _codes(name: str) -> frozenset[str]:
-    if _EVERYDAY_WORD.fullmatch(name.lower()):
+    if lexicon.is_mistaken_for_a_place(name):
         return frozenset()
     if code := _code(name):
         return frozenset([code])
-    codes = _by_area().get(_NICKNAMES.get(name.lower(), name.lower()), set())
+    codes = _by_area().get(lexicon.CITY_NICKNAMES.get(name.lower(), name.lower()), set())
     # Thousands of airfields share a name with a word, so without a capital it must be a big one.
     is_big = any("International" in table()[code]["name"] for code in codes)
     return frozenset(codes if is_big or not name.islower() else ())
@@ -206,7 +176,7 @@ def _code(name: str) -> str | None:
     if row := table().get(name.upper()):
         is_meant = name.isupper() or "International" in row["name"] or row["country"] == "US"
         return name.upper() if is_meant else None
-    return _AIRPORT_NAMES.get(name.lower())
+    return lexicon.AIRPORT_NAMES.get(name.lower())
 
 
 def _is_near(place: Place, codes: set[str]) -> bool:

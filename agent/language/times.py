@@ -16,10 +16,10 @@ from functools import partial
 from itertools import product
 from typing import NamedTuple
 
-# Spelt out, because the calendar module's names follow the locale.
-WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
-MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-COUNTS = {"a": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5}
+from review.checks.parsing import lexicon
+from review.checks.parsing.lexicon import MONTHS, NUMBER_WORDS, WEEKDAYS
+
+COUNTS = {"a": 1} | {word: count for count, word in enumerate(NUMBER_WORDS[:5], start=1)}
 NUMERIC_DATE_HORIZON = timedelta(days=30)
 # Shorter than a year, so that a date just gone is not taken for next year's.
 NAMED_DATE_HORIZON = timedelta(days=300)
@@ -114,14 +114,11 @@ def _count(match: re.Match[str]) -> int:
 
 
 _WEEKDAY = (
-    r"(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day|mon|tues?|weds?|thu(?:rs?)?|fri"
+    rf"(?:{lexicon.WEEKDAY}"
     r"|(?<!\bi )(?<!we )(?<!ve )(?<!just )sat(?! (?:on|in|at the|here|there|for|around)\b)"
     r"|(?<!the )sun(?! (?:valley|country)))"
 )
-_MONTH = (
-    r"(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may(?! (?:be|have|need|i)\b)"
-    r"|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
-)
+_MONTH = rf"(?!may (?:be|have|need|i)\b)(?P<month>{lexicon.MONTH})"
 # In "Monday the 11th" the date is the more exact, so it swallows the weekday.
 _LEAD = rf"(?:{_WEEKDAY},? )?(?:the )?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?(?!:\d| ?[ap]m\b)"
@@ -324,10 +321,6 @@ _VAGUE = (
     r"|in (?:january|february|march|april|may|june|july|august"
     r"|(?:septem|octo|novem|decem)ber)(?! \d)"
 )
-_HOURS_IN_WORDS = (
-    *("one", "two", "three", "four", "five", "six"),
-    *("seven", "eight", "nine", "ten", "eleven", "twelve"),
-)
 
 _SPELLINGS = [
     (r"[’`]", "'"),
@@ -340,7 +333,7 @@ _SPELLINGS = [
     (r"\b(\d\d?)(\d\d) ?([ap]m)\b", r"\1:\2\3"),
     (r"\b(after|before|by|around) ([01]\d|2[0-3])([0-5]\d)\b(?!-)", r"\1 \2:\3"),
     (r"\b(jan|feb|aug|sept?|oct|nov|dec)\.(?= ?\d)", r"\1"),
-    (r"\b(?:tom+or+ow?|tmrw?|tmw|tomoz?|2mor+ow?|2moro)\b", "tomorrow"),
+    (rf"\b(?:{lexicon.SHORT_TOMORROW}|tom+or+ow?|tmw|tomo|2mor+ow?|2moro)\b", "tomorrow"),
     (r"\b(?:tonight|tonite|2nite)'s", "today's"),
     (r"\b(?:tonight|tonite|2nite)\b", "today night"),
     (r"\bon or after\b", "from"),
@@ -356,7 +349,7 @@ _SPELLINGS = [
             rf"|{word}(?= (?:[ap]m|o'?clock)))\b",
             rf"\1 {hour}",
         )
-        for hour, word in enumerate(_HOURS_IN_WORDS, start=1)
+        for hour, word in enumerate(NUMBER_WORDS, start=1)
     ),
     (r"  ", " "),
     (r"\b'?till?\b", "until"),
@@ -371,7 +364,7 @@ _SPELLINGS = [
 PLACEHOLDER = r"@\d+"
 # One time, however many marks it takes: "@0 at @1".
 PLACEHOLDERS = rf"{PLACEHOLDER}(?: (?:at |on |in the )?{PLACEHOLDER}){{0,3}}"
-NOT = r"(?:can'?t|cannot|won'?t|don'?t|doesn'?t|isn'?t|unable|not|no|nothing)"
+NOT = rf"(?:{lexicon.CONTRACTED_NEGATION}|{lexicon.NEGATION})"
 _FEW_WORDS = r"(?: (?!@)[\w']+){0,5}?"
 
 # A wish that is put backwards, and its plain form.

@@ -42,9 +42,7 @@ _STATUS = any_of(
     r"(delayed|on time|on schedule)"
 )
 _OTHER_CLOCK = re.compile(r",? \(?(?!local)(?:[a-z]+ ){1,2}time\b")
-_LIKE_A_DATE = re.compile(
-    r"\b(?:MON|TUE|WED|THU|FRI|SAT|SUN|JAN|FEB|MAR|APR|MAY|JU[NL]|AUG|SEP|OCT|NOV|DEC)\b"
-)
+_LIKE_A_DATE = re.compile(rf"\b(?:{'|'.join(lexicon.WEEKDAYS + lexicon.MONTHS).upper()})\b")
 
 
 _ARRIVES = r"into|arriv\w+|arr|land\w*|reach\w*|touch\w* down|get\w* (?:you )?(?:in|into|to|there)"

@@ -34,7 +34,7 @@ EXCUSED = {
 }
 LIBRARIES = {
     *("airportsdata", "anyascii", "celery", "django", "fastembed", "huggingface_hub", "numpy"),
-    *("platformdirs", "py_rust_stemmers", "scipy", "pydantic", "pydantic_ai", "sklearn"),
+    *("platformdirs", "scipy", "pydantic", "pydantic_ai", "sklearn"),
 }
 GAINS = {
     "A shell": ["import subprocess", "from os import system as run"],

@@ -10,6 +10,7 @@ from decimal import Decimal
 from zoneinfo import ZoneInfo
 
 from rebooking.core.money import Money
+from review.checks.parsing import lexicon
 from review.checks.parsing.lexicon import joined
 from review.checks.parsing.text import ALONE, Span, Taken, Text
 
@@ -17,12 +18,15 @@ _DOLLARS = frozenset({"USD", "CAD", "AUD", "NZD", "SGD", "HKD", "MXN"})
 _CODES = "usd|cad|aud|nzd|sgd|hkd|mxn|eur|gbp|chf|jpy|inr|cny|brl|sek|nok|dkk|isk|pln|zar|aed|krw"
 _CURRENCIES = {
     **{code: frozenset({code.upper()}) for code in _CODES.split("|")},
-    **dict.fromkeys(("$", "dollar", "buck", "grand"), _DOLLARS),
+    **{
+        name.removesuffix("s"): _DOLLARS if code == "USD" else frozenset({code})
+        for code, names in lexicon.CURRENCY_NAMES.items()
+        for name in names
+    },
+    "grand": _DOLLARS,
     **dict.fromkeys(("us$", "us dollar"), frozenset({"USD"})),
-    **dict.fromkeys(("c$", "ca$", "canadian dollar"), frozenset({"CAD"})),
+    "canadian dollar": frozenset({"CAD"}),
     **dict.fromkeys(("a$", "au$", "australian dollar"), frozenset({"AUD"})),
-    **dict.fromkeys(("€", "euro"), frozenset({"EUR"})),
-    **dict.fromkeys(("£", "pound", "quid"), frozenset({"GBP"})),
     **dict.fromkeys(("¥", "yen"), frozenset({"JPY", "CNY"})),
     **dict.fromkeys(("₹", "rupee"), frozenset({"INR"})),
     "franc": frozenset({"CHF"}),
@@ -80,10 +84,6 @@ _FLIGHTS = [
 _NOT_FLIGHTS = re.compile(
     r"(?:eu|uk|ec)\W?261|(?:am|pm|at|on|in|to|of|by|or|is|id|ok|no)\W|us \d\d?$"
 )
-
-
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _DAYS_AHEAD = {"yesterday": -1, "today": 0, "this": 0, "tonight": 0, "tomorrow": 1}
 _HOURS_OF = {
     "morning": (*range(12),),
@@ -93,8 +93,7 @@ _HOURS_OF = {
 }
 _NOON, _DAY = 12 * 60, 24 * 60
 
-_MONTH = joined("""(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?
-    |aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)""")
+_MONTH = rf"(?P<month>{lexicon.MONTH})"
 _NTH = r"(?P<day>\d\d?|first|second)(?:st|nd|rd|th)?"
 _YEAR = r"(?:,? ?(?P<year>(?:19|20) ?\d\d)\b(?!:| hours))?"
 _NO_CLOCK = r"(?![:.]\d| ?[ap]m\b)"
@@ -112,8 +111,8 @@ _DATES = [
     ),
 ]
 _NAMED_DAY = re.compile(
-    joined(r"""\b(?:(?P<weekday>(?:mon|tues|wednes|thurs|fri|satur|sun)day|mon|tues?|weds?
-    |thu(?:rs?)?|fri|sat|sun)|(?P<after>(?:the )?day after )?(?P<ahead>yesterday|today|tonight
+    joined(rf"""\b(?:(?P<weekday>{lexicon.WEEKDAY}|sat|sun)
+    |(?P<after>(?:the )?day after )?(?P<ahead>yesterday|today|tonight
     |tomorrow|this(?= (?:morning|afternoon|evening))))\b(?: (?P<part>morning|afternoon|evening
     |night)\b)?""")
 )
@@ -318,7 +317,7 @@ def _dates(text: Text) -> Iterator[When]:
         if either := parts.get("either"):
             dates = ((int(either), day), (day, int(either)))
         elif month:
-            dates = ((int(month) if month.isdigit() else _MONTHS.index(month[:3]) + 1, day),)
+            dates = ((int(month) if month.isdigit() else lexicon.MONTHS.index(month[:3]) + 1, day),)
         year = int(parts["year"].replace(" ", "")) if parts.get("year") else None
         if day <= 31:
             yield When(found.span(), dates=dates, year=year and (year + 2000 * (year < 100)))
@@ -331,7 +330,9 @@ def _named_days(text: Text) -> Iterator[When]:
             ahead = _DAYS_AHEAD[found["ahead"]] + bool(found["after"])
             yield When(found.span(), days_ahead=ahead, hours=hours)
         elif found["weekday"] not in ("sat", "sun", "wed") or text.plain[found.start()].isupper():
-            yield When(found.span(), weekday=_WEEKDAYS.index(found["weekday"][:3]), hours=hours)
+            yield When(
+                found.span(), weekday=lexicon.WEEKDAYS.index(found["weekday"][:3]), hours=hours
+            )
 
 
 def _zones(text: Text) -> Iterator[When]:

@@ -13,7 +13,15 @@ from functools import cached_property
 
 from review.checks.parsing import lexicon
 from review.checks.parsing.figures import Amount, Quantity, When
-from review.checks.parsing.lexicon import any_of, could_be_a_verb, is_past_form, joined, stem, stems
+from review.checks.parsing.lexicon import (
+    NEGATION,
+    any_of,
+    could_be_a_verb,
+    is_past_form,
+    joined,
+    stem,
+    stems,
+)
 from review.checks.parsing.text import Span, Text
 
 _REACH = 120
@@ -61,7 +69,7 @@ _IDLE_DENIAL = joined(r"""
     |(?:no|without(?: any)?) (?:\w+ )?(?:charge|cost|fees?)|not (?:to )?(?:worry|forget|hesitate)
     |not (?:only|just|(?:be )?less)|never (?:mind|fear)|no,""")
 _DENIAL = re.compile(
-    rf"\b(?:{_IDLE_DENIAL})|\b(not|no|never|nothing|none|nobody|neither|nor|unable|without"
+    rf"\b(?:{_IDLE_DENIAL})|\b({NEGATION}|never|none|nobody|neither|nor|without"
     r"|wish \w+ could|yet to|unknown|instead of|rather than|left out|ruled out|skipped|excluded"
     r"|avoid\w*)\b"
 )

@@ -8,22 +8,84 @@ from importlib.resources import files
 
 from py_rust_stemmers import SnowballStemmer  # type: ignore[import-untyped]
 
-_IRREGULAR = """add:added bring:brought buy:bought choose:chose,chosen do:did,done find:found
-    fly:flew,flown get:got give:gave,given go:went,gone have:had,has hear:heard hold:held keep:kept
-    know:knew,known leave:left lose:lost make:made mean:meant meet:met pay:paid repay:repaid
-    say:said see:saw,seen send:sent show:shown speak:spoke,spoken spend:spent stick:stuck
-    take:took,taken tell:told think:thought understand:understood withdraw:withdrew,withdrawn
-    write:wrote,written put:put set:set"""
-_BASE_FORMS = {
-    form: entry.partition(":")[0]
-    for entry in _IRREGULAR.split()
-    for form in entry.partition(":")[2].split(",")
-}
-_NO_VERB = re.compile(
-    r"(?:no|every|any|some)(?:thing|one|body)?|none|each|other|through|back|there|onto|like|between"
-    r"|without|during|since|until|per|plus|right|now|then|anyway|too|sorry"
+
+@lru_cache(maxsize=256)
+def any_of(*wordings: str) -> re.Pattern[str]:
+    """A pattern for whole words. Line breaks in it are only layout."""
+    return re.compile(rf"\b(?:{joined('|'.join(wordings))})(?!\w)")
+
+
+def joined(pattern: str) -> str:
+    return re.sub(r"\n *", "", pattern)
+
+
+# Days and months
+
+
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+"""Written out, because the names in the `calendar` module follow the locale."""
+WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+MONTH = (
+    r"jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
 )
-_stemmer = SnowballStemmer("english")
+WEEKDAY = r"(?:mon|tues|wednes|thurs|fri|satur|sun)day|mon|tues?|weds?|thu(?:rs?)?|fri"
+"""Leaves out "sat" and "sun". They are also ordinary words, so each parser has its own rule."""
+SHORT_TOMORROW = r"tmrw?|tomoz"
+
+
+# Numbers and money
+
+
+NUMBER_WORDS = (
+    *("one", "two", "three", "four", "five", "six"),
+    *("seven", "eight", "nine", "ten", "eleven", "twelve"),
+)
+CURRENCY_NAMES = {
+    "USD": ("$", "dollar", "dollars", "bucks"),
+    "EUR": ("€", "euro", "euros"),
+    "GBP": ("£", "pound", "pounds", "quid"),
+    "CAD": ("c$", "ca$"),
+}
+"""The currencies that a passenger can name. A reply's amounts are recognised in more of them."""
+
+
+# Negation
+
+
+NEGATION = r"not|no|nothing|unable"
+CONTRACTED_NEGATION = r"can'?t|cannot|won'?t|don'?t|doesn'?t|isn'?t"
+"""For text as it was typed. In a reply, `text.respell` has already expanded these."""
+
+
+# Places
+
+
+CITY_NICKNAMES = {
+    "nyc": "new york",
+    "la": "los angeles",
+    "sf": "san francisco",
+    "dc": "washington",
+    "philly": "philadelphia",
+    "vegas": "las vegas",
+    "dallas": "dallas fort worth",
+}
+AIRPORT_NAMES = {
+    "laguardia": "LGA",
+    "la guardia": "LGA",
+    "kennedy": "JFK",
+    "o'hare": "ORD",
+    "ohare": "ORD",
+    "midway": "MDW",
+    "dulles": "IAD",
+    "reagan": "DCA",
+    "logan": "BOS",
+    "heathrow": "LHR",
+    "gatwick": "LGW",
+}
+
+
+# Topics: what a clause is about
 
 
 EXTRAS = {
@@ -73,20 +135,10 @@ KIND_OF_MONEY = re.compile(
 )
 
 
-@lru_cache(maxsize=256)
-def any_of(*wordings: str) -> re.Pattern[str]:
-    """A pattern for whole words. Line breaks in it are only layout."""
-    return re.compile(rf"\b(?:{joined('|'.join(wordings))})(?!\w)")
-
-
-def joined(pattern: str) -> str:
-    return re.sub(r"\n *", "", pattern)
-
-
 @lru_cache(maxsize=8192)
 def stem(word: str) -> str:
     """What every form of a word has in common. British and American spellings agree."""
-    return str(_stemmer.stem_word(_BASE_FORMS.get(word, word).replace("iz", "is")))
+    return str(STEMMER.stem_word(_BASE_FORMS.get(word, word).replace("iz", "is")))
 
 
 @cache
@@ -140,7 +192,7 @@ def _plain_stems() -> frozenset[str]:
 
 @cache
 def _listed(name: str) -> frozenset[str]:
-    return frozenset(files(__package__).joinpath(f"{name}.txt").read_text().split())
+    return frozenset(files(__package__).joinpath(f"words/{name}.txt").read_text().split())
 
 
 _EXTRAS = {topic: any_of(words) for topic, words in EXTRAS.items()}
@@ -196,3 +248,30 @@ def things_in(words: str) -> list[str]:
         for _, end, kind in sorted(found)
         if end + len(re.findall(r"^(?:\.\d+)? ?", words[end:])[0]) not in starts - {end}
     ]
+
+
+# Word forms and word lists
+
+
+_IRREGULAR = """add:added bring:brought buy:bought choose:chose,chosen do:did,done find:found
+    fly:flew,flown get:got give:gave,given go:went,gone have:had,has hear:heard hold:held keep:kept
+    know:knew,known leave:left lose:lost make:made mean:meant meet:met pay:paid repay:repaid
+    say:said see:saw,seen send:sent show:shown speak:spoke,spoken spend:spent stick:stuck
+    take:took,taken tell:told think:thought understand:understood withdraw:withdrew,withdrawn
+    write:wrote,written put:put set:set"""
+_BASE_FORMS = {
+    form: entry.partition(":")[0]
+    for entry in _IRREGULAR.split()
+    for form in entry.partition(":")[2].split(",")
+}
+_NO_VERB = re.compile(
+    r"(?:no|every|any|some)(?:thing|one|body)?|none|each|other|through|back|there|onto|like|between"
+    r"|without|during|since|until|per|plus|right|now|then|anyway|too|sorry"
+)
+STEMMER = SnowballStemmer("english")
+
+
+def is_mistaken_for_a_place(word: str) -> bool:
+    """Whether it is a passenger's everyday word that is also an airport's code or town."""
+    word = word.lower()
+    return word in _listed("not_places") or word in WEEKDAYS or word in MONTHS

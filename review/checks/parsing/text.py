@@ -13,7 +13,7 @@ from typing import Protocol, TypeVar
 from anyascii import anyascii
 from text_to_num import Token, find_numbers
 
-from review.checks.parsing.lexicon import joined
+from review.checks.parsing.lexicon import SHORT_TOMORROW, joined
 
 Span = tuple[int, int]
 Edit = tuple[int, int, str]
@@ -59,7 +59,7 @@ _RESPELLINGS = [
         r"\bu\b(?![.-])": "you",
         r"\bur\b": "your",
         r"\bgonna\b": "going to",
-        r"\b(?:tmrw|tmr|tomoz)\b": "tomorrow",
+        rf"\b(?:{SHORT_TOMORROW})\b": "tomorrow",
         r"\bflt\b\.?": "flight",
         r"\be\.g\.": "for example",
         r"\be-mail": "email",
