@@ -1,5 +1,7 @@
 """The assistant. It reads, holds seats, makes offers and stores a draft, and has no door.
 
-`loop` is one turn from end to end. `manifest` is all that a model can do, and `boundary` all that
-it can see. `releases`, `evaluation` and `readiness` decide which assistant meets passengers.
+`runtime` runs a turn by asking an engine what to do. An engine is `builtin` or a language model
+(`llm`), and can see and act only through `tools`. `language` reads a passenger's words, and
+`prompts` holds what a model is told. `releases` and `evaluation` decide which version of the
+assistant answers passengers.
 """

@@ -1,6 +1,6 @@
 """Circuit breakers, one for each model and tool, shared by every worker (spec 7.4).
 
-Five failures in a row open one. When its time is up a single turn is let through, and the first
+Five failures in a row open a breaker. After `OPEN_FOR` a single turn is let through, and the first
 success closes it.
 """
 
@@ -29,7 +29,7 @@ def for_tool(name: str) -> str:
 
 
 def all_failing() -> QuerySet[Breaker]:
-    """There is a row only for what has been failing."""
+    """Return every breaker. A row exists only while its model or tool has been failing."""
     return Breaker.objects.order_by("opened_at")
 
 
@@ -39,7 +39,10 @@ def all_open() -> QuerySet[Breaker]:
 
 @transaction.atomic
 def record_failure(name: str, cause: str, *, at_once: bool = False) -> bool:
-    """Count a failure, and say whether the breaker is open. `at_once` is for a lasting one."""
+    """Count a failure, and return whether the breaker is open.
+
+    Pass `at_once` for a failure that will not pass by itself, such as a bad API key.
+    """
     Breaker.objects.get_or_create(name=name)
     breaker, now = Breaker.objects.filter(name=name), timezone.now()
     breaker.update(failures=F("failures") + 1, cause=cause)
@@ -47,7 +50,7 @@ def record_failure(name: str, cause: str, *, at_once: bool = False) -> bool:
     if tripped.filter(opened_at=None).update(opened_at=now, retry_at=now + OPEN_FOR):
         events.record("assistant.breaker_opened", Breaker(name=name[:36]), actor=DESK)
         raise_alert(Topic.ASSISTANT_DOWN, cause)
-    # From now, or a try that was slow to fail would be followed at once by another.
+    # Counted from now, or an attempt that was slow to fail would be followed at once by another.
     return bool(breaker.exclude(opened_at=None).update(retry_at=now + OPEN_FOR))
 
 
@@ -59,13 +62,16 @@ def close(name: str) -> None:
 
 
 class Snapshot:
-    """The breakers as one turn found them. While all is well, that one read is all they cost."""
+    """The breakers as they were when a turn began, so that a healthy turn reads them only once."""
 
     def __init__(self) -> None:
-        self._found = {each.name: each for each in all_failing()}
+        self._found = {breaker.name: breaker for breaker in all_failing()}
 
-    def why_not(self, name: str) -> str:
-        """The cause, if the breaker is open and this turn is not the one to try it."""
+    def why_open(self, name: str) -> str:
+        """Return the cause if the breaker is open, or "" if this turn may go ahead.
+
+        When a retry is due, the one turn that wins the conditional update goes ahead.
+        """
         breaker, now = self._found.get(name), timezone.now()
         if breaker is None or breaker.opened_at is None:
             return ""
@@ -74,6 +80,7 @@ class Snapshot:
             return ""
         return breaker.cause if all_open().filter(name=name).exists() else ""
 
-    def worked(self, name: str) -> None:
+    def record_success(self, name: str) -> None:
+        """Close the breaker, if it had any failures."""
         if self._found.pop(name, None):
             close(name)

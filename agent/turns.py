@@ -1,16 +1,14 @@
-"""Beginning and ending turns, and keeping a turn that is no longer wanted from having effects."""
+"""Begins, leases and ends turns, and stops one that is no longer wanted from having any effect.
 
-# MERGED: The three writes that every round makes.
-
-# MERGED: A few turns at a time work, while any number wait for their model. Only a turn at work
-# MERGED: has a database connection. Turns that arrive faster than they can be done wait here
-# MERGED: before they take a lease, so overload is a queue and not a hundred slow turns.
+A turn is the assistant's work on a passenger's unanswered messages. `agent.runtime` runs it. These
+state changes sit below the runtime because tools end turns too.
+"""
 
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 from itertools import takewhile
 from typing import Any
 
@@ -28,14 +26,12 @@ from review.conversations import handover
 from review.conversations.handover import Notes
 from review.models import Conversation, Handover, Message, Mode
 
-MAX_MESSAGES = 20
-
-
 TASK = "agent.take_turn"
+
+MAX_MESSAGES = 20
 _MAX_REQUEUED = 25
 _ROLLED_BACK = Rollout.State.ROLLED_BACK
 _USAGE = ("input_tokens", "cache_read_tokens", "output_tokens", "microdollars")
-
 
 _IS_WANTED = Exists(
     Message.objects.filter(
@@ -45,33 +41,15 @@ _IS_WANTED = Exists(
 _IS_KILLED = Exists(PolicyValue.objects.filter(name=KILL_SWITCH.name, value=1))
 
 
-MAX_WORKING = 4
-
-_slots = threading.BoundedSemaphore(MAX_WORKING)
-_admission = threading.Lock()
-"""One newcomer waits for a place at a time, so a turn whose lease is running gets back soon."""
-_this_thread = threading.local()
-
-
-def messages_up_to(last: Message) -> list[Message]:
-    """What was really said, edits included. Drafts that were never sent are not part of it."""
-    said = Message.objects.filter(conversation=last.conversation_id, number__lte=last.number)
-    latest = said.exclude(role=Message.Role.NOTICE).order_by("-number")[:MAX_MESSAGES]
-    return list(takewhile(lambda each: each.text, latest))[::-1]  # Nothing from before an erasure.
-
-
-def unanswered(said: list[Message]) -> list[str]:
-    """What the passenger has written since they last had a reply, oldest first."""
-    latest_first = takewhile(lambda each: each.role == Message.Role.PASSENGER, reversed(said))
-    return [each.text for each in latest_first][::-1]
-
-
 class TurnOver(Exception):
     """This worker has nothing more to do for the turn."""
 
 
 def begin(*, conversation: Conversation, message: Message, **_: Any) -> None:
-    """A burst of messages gets a single reply, from the last one's turn."""
+    """Create and enqueue a turn for this message, overtaking any unfinished one.
+
+    So a burst of messages gets a single reply, from the last one's turn.
+    """
     for unfinished in Turn.objects.filter(message__conversation=conversation.pk, outcome=""):
         # Its lease is left to run, since its worker may still be waiting for the model.
         Turn.objects.filter(pk=unfinished.pk).update(outcome=Turn.Outcome.OVERTAKEN, wake_at=None)
@@ -81,13 +59,13 @@ def begin(*, conversation: Conversation, message: Message, **_: Any) -> None:
 
 
 def must_wait(turn_id: int) -> bool:
-    """One turn at a time: an overtaken one first has to hear back from the model."""
+    """Whether an overtaken turn of the same conversation is still waiting for its model."""
     same_conversation = Turn.objects.filter(message__conversation__messages__turns=turn_id)
     return same_conversation.filter(pk__lt=turn_id, leased_until__gt=timezone.now()).exists()
 
 
 def start_successor(turn: Turn) -> None:
-    """Let the turn that overtook this one start."""
+    """Give up an overtaken turn's lease, and enqueue the turn that overtook it."""
     if Turn.objects.filter(pk=turn.pk, leases=turn.leases, wake_at=None).update(leased_until=None):
         later = Turn.objects.filter(message__conversation=turn.message.conversation_id, outcome="")
         for turn_id in later.values_list("pk", flat=True):
@@ -95,15 +73,26 @@ def start_successor(turn: Turn) -> None:
 
 
 def renew_lease(turn: Turn, length: timedelta) -> None:
-    """Renew the lease in one query, for a step that has no effect outside the turn."""
-    if not _extend_lease(turn, timezone.now() + length):
-        with still_wanted(turn):
+    """Extend the lease in one query, or raise `TurnOver` if the turn is no longer wanted.
+
+    This is enough before a step that has no effect outside the turn. Otherwise use `still_wanted`.
+    """
+    until = timezone.now() + length
+    # A join would move the lease's own conditions into a subquery, which PostgreSQL does not
+    # check again after waiting for whoever is overtaking the turn.
+    wanted = jobs.still_leased(turn).filter(_IS_WANTED, ~_IS_KILLED)
+    if not wanted.update(leased_until=until, wake_at=until):
+        with still_wanted(turn):  # It works out why, and raises.
             pass
 
 
 @contextmanager
 def still_wanted(turn: Turn) -> Iterator[None]:
-    """A transaction for one step, entered only while the turn is this worker's and is needed."""
+    """Open a transaction for one step, with the conversation locked.
+
+    Raises `TurnOver` instead if the turn was overtaken or has passed to another worker, the kill
+    switch is on, or its release was rolled back.
+    """
     conversation = turn.message.conversation
     with transaction.atomic(), policy_kinds.read_once():
         conversation.lock()
@@ -125,6 +114,7 @@ def still_wanted(turn: Turn) -> Iterator[None]:
 
 
 def hand_over(turn: Turn, reason: Handover.Reason, notes: Notes) -> None:
+    """Give the conversation to staff, and end the turn."""
     notes = replace(notes, sources=turn.sources)
     handover.hand_over(turn.message.conversation, reason, notes=notes, actor=actor_for(turn))
     turn.mode = Mode.ADVISOR
@@ -132,6 +122,7 @@ def hand_over(turn: Turn, reason: Handover.Reason, notes: Notes) -> None:
 
 
 def end(turn: Turn, outcome: Turn.Outcome) -> None:
+    """Store the turn's outcome, unless it has passed to another worker."""
     turn.outcome = outcome
     known = {name: getattr(turn, name) for name in ("mode", "marked_mode", "release", "rollout_id")}
     if jobs.still_leased(turn).update(outcome=outcome, wake_at=None, leased_until=None, **known):
@@ -139,19 +130,23 @@ def end(turn: Turn, outcome: Turn.Outcome) -> None:
 
 
 def actor_for(turn: Turn) -> Actor:
-    """Lower layers know the assistant only by the hash of its release."""
+    """Return the assistant as an actor, named by its release's hash for the apps below this one."""
     return replace(ASSISTANT, name=turn.release)
 
 
 def requeue_overdue() -> None:
-    """Few at a time: in a long queue most were not forgotten, and each ring makes it longer."""
+    """Enqueue again the turns whose task may have been lost.
+
+    Only a few at a time: in a long queue most are merely waiting, and each duplicate makes it
+    longer.
+    """
     jobs.requeue_overdue(Turn, TASK, most=_MAX_REQUEUED)
 
 
 def _log_end(turn: Turn) -> None:
-    """With what it used, since the signals are drawn from the log."""
+    """Record the end of the turn with its usage, since the dashboard reads the event log."""
     rounds = turn.steps.filter(kind=Step.Kind.ROUND).values_list("details", flat=True)
-    used = {name: sum(each.get(name) or 0 for each in rounds) for name in _USAGE}
+    used = {name: sum(details.get(name) or 0 for details in rounds) for name in _USAGE}
     events.record("turn.ended", turn, actor=actor_for(turn), **used)
 
 
@@ -161,30 +156,59 @@ def _is_rolled_back(turn: Turn) -> bool | None:
     return next(iter(jobs.still_leased(turn).values_list(Exists(rolled_back), flat=True)), None)
 
 
-def _extend_lease(turn: Turn, until: datetime) -> bool:
-    """Only while the turn is this worker's, its reply is wanted, and the kill switch is off."""
-    # A join would move the lease's own conditions into a subquery, which PostgreSQL does not
-    # check again after waiting for whoever is overtaking the turn.
-    wanted = jobs.still_leased(turn).filter(_IS_WANTED, ~_IS_KILLED)
-    return bool(wanted.update(leased_until=until, wake_at=until))
+# The messages that a turn answers
+
+
+def messages_up_to(last: Message) -> list[Message]:
+    """Return the latest messages up to this one, oldest first. Unsent drafts are not included."""
+    messages = Message.objects.filter(conversation=last.conversation_id, number__lte=last.number)
+    latest = messages.exclude(role=Message.Role.NOTICE).order_by("-number")[:MAX_MESSAGES]
+    return list(takewhile(lambda message: message.text, latest))[
+        ::-1
+    ]  # Nothing from before an erasure.
+
+
+def unanswered(messages: list[Message]) -> list[str]:
+    """Return what the passenger has written since they last had a reply, oldest first."""
+    latest_first = takewhile(
+        lambda message: message.role == Message.Role.PASSENGER, reversed(messages)
+    )
+    return [message.text for message in latest_first][::-1]
+
+
+# Work slots: a few turns work at once, while any number wait for their model
+
+
+MAX_WORKING = 4
+
+_slots = threading.BoundedSemaphore(MAX_WORKING)
+_admission = threading.Lock()
+"""Lets one new turn at a time wait for a slot, so a turn with a lease gets its slot back soon."""
+_this_thread = threading.local()
 
 
 @contextmanager
 def work_slot() -> Iterator[None]:
+    """Hold one of this process's slots, waiting for one if necessary.
+
+    Only a turn in a slot has a database connection. Turns wait here before they take a lease, so
+    overload makes a queue rather than a hundred slow turns.
+    """
     with _admission:
         _slots.acquire()
-    _this_thread.has_a_place = True
+    _this_thread.has_slot = True
     try:
         yield
     finally:
-        _this_thread.has_a_place = False
+        _this_thread.has_slot = False
         _release_connection()
         _slots.release()
 
 
 @contextmanager
 def waiting_for_the_model() -> Iterator[None]:
-    if not getattr(_this_thread, "has_a_place", False):
+    """Give up the slot and its connection during a request to the model."""
+    if not getattr(_this_thread, "has_slot", False):
         yield
         return
     _release_connection()

@@ -66,7 +66,7 @@ def try_a_question(request: StaffRequest) -> HttpResponse:
     context: dict[str, object] = {"question": question, "fits_from": retrieval.FITS_FROM}
     if question:
         try:
-            nearest = retrieval.closest(question, loading.embedder(), most=_NEAREST_SHOWN)
+            nearest = retrieval.closest(question, loading.embedder(), limit=_NEAREST_SHOWN)
         except loading.Unavailable as error:
             return render(request, "agent/try.html", {**context, "problem": error}, status=503)
         found = [match for match in nearest[: retrieval.MAX_CITED] if match.fits]

@@ -1,4 +1,4 @@
-"""What a passenger's messages say about the flight that they want."""
+"""Combines a passenger's messages and their booking into the flight that they want."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -21,7 +21,9 @@ _MINUTE = timedelta(minutes=1)
 
 @dataclass(frozen=True)
 class Preferences:
-    wish: TimePreference | None = None
+    """When and how the passenger wants to travel. The default is no preference."""
+
+    timing: TimePreference | None = None
     doubt: Doubt | None = None
     ruled_out: tuple[tuple[datetime, datetime], ...] = ()
     flight_number: int | None = None
@@ -29,40 +31,41 @@ class Preferences:
     routing: Routing = field(default_factory=Routing)
 
     def allows(self, trip: Facts) -> bool:
+        """Whether the trip leaves outside the times that they ruled out."""
         departs = datetime.fromisoformat(trip["departs"])
         return not any(start <= departs < end for start, end in self.ruled_out)
 
-    def around_what_is_ruled_out(self, wish: TimePreference) -> list[TimePreference]:
-        """The pieces of the wish that are left, in order."""
-        pieces, start, end = [], wish.leave_after, wish.leave_before
+    def around_what_is_ruled_out(self, timing: TimePreference) -> list[TimePreference]:
+        """Split a time preference into the parts that are not ruled out, in order."""
+        pieces, start, end = [], timing.leave_after, timing.leave_before
         for gap_start, gap_end in sorted(self.ruled_out):
             pieces.append((start, min(gap_start - _MINUTE, end or gap_start)))
             start = max(start or gap_end, gap_end)
         return [
-            replace(wish, leave_after=after, leave_before=before)
+            replace(timing, leave_after=after, leave_before=before)
             for after, before in [*pieces, (start, end)]
             if not (after and before and after >= before)
         ]
 
 
 def read_preferences(texts: list[str], booking: Facts) -> Preferences:
-    """Where two messages disagree, the later one counts."""
+    """Read the preferences in these messages. Where two disagree, the later one wins."""
     found = Preferences()
     if (journey := booking["journey_to_rebook"]) is None:
         return found
     now, booked = map(datetime.fromisoformat, (booking["now"], journey["was_to_depart"]))
-    theirs = [int(re.split(r"\D", each["flight"])[-1]) for each in booking["flights"]]
+    theirs = [int(re.split(r"\D", flight["flight"])[-1]) for flight in booking["flights"]]
     ends = {"origin": journey["from"], "destination": journey["to"]}
     stops = _connections(booking["flights"], journey)
     for text in texts:
         number = routes.requested_flight_number(text, booked=theirs)
         when = routes.without_flight_number(text, number)
-        wish = read_time_preference(when, now=now, booked=booked)
+        timing = read_time_preference(when, now=now, booked=booked)
         doubt = find_doubt(when, now=now, booked=booked)
-        if wish == read_time_preference("later", now=now, booked=booked):
-            wish = _later_than_the_cards(booking) or wish
-        if wish or doubt:
-            found = replace(found, wish=wish, doubt=doubt)
+        if timing == read_time_preference("later", now=now, booked=booked):
+            timing = _later_than_the_cards(booking) or timing
+        if timing or doubt:
+            found = replace(found, timing=timing, doubt=doubt)
         elsewhere = read_elsewhere(text, **ends, stops=stops)
         routing = found.routing.after(text)
         if insists_on_their_own(text, **ends):
@@ -74,17 +77,18 @@ def read_preferences(texts: list[str], booking: Facts) -> Preferences:
             elsewhere=found.elsewhere if elsewhere == Elsewhere() else elsewhere,
             routing=routing,
         )
-    routing, elsewhere = take_nearby(found.routing, found.elsewhere, journey)
+    routing, elsewhere = _take_nearby(found.routing, found.elsewhere, journey)
     return replace(found, routing=routing, elsewhere=elsewhere)
 
 
 def _connections(flights: list[Facts], journey: Facts) -> set[str]:
-    onwards = dropwhile(lambda each: each["from"] != journey["from"], flights)
-    return set(takewhile(lambda code: code != journey["to"], (each["to"] for each in onwards)))
+    """Return the airports at which the booked journey connects."""
+    onwards = dropwhile(lambda flight: flight["from"] != journey["from"], flights)
+    return set(takewhile(lambda code: code != journey["to"], (flight["to"] for flight in onwards)))
 
 
 def _later_than_the_cards(booking: Facts) -> TimePreference | None:
-    """Said to the cards on their page, "later" means later than those."""
+    """Read "later" as later than the flights already on offer, if there are any."""
     offered = [
         datetime.fromisoformat(offer["flights"][0]["departs"])
         for offer in booking["offers_awaiting_an_answer"]
@@ -93,8 +97,8 @@ def _later_than_the_cards(booking: Facts) -> TimePreference | None:
     return TimePreference(max(offered) + _MINUTE, None, None) if offered else None
 
 
-def take_nearby(routing: Routing, places: Elsewhere, journey: Facts) -> tuple[Routing, Elsewhere]:
-    """Airports that the desk can offer become part of the search. The rest stay elsewhere."""
+def _take_nearby(routing: Routing, places: Elsewhere, journey: Facts) -> tuple[Routing, Elsewhere]:
+    """Move the nearby airports that they named into the search, and return the rest."""
 
     def nearby(place: Place) -> dict[str, set[str]]:
         ends = {"origin": "from", "destination": "to"}

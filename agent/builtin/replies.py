@@ -1,10 +1,15 @@
-"""The built-in engine's wording. Every fact in it comes from a tool's result."""
+"""The built-in engine's wording, for passengers and for staff. Every fact in it comes from a tool's
+result.
 
-# MERGED: What the built-in engine tells staff when it gives them a conversation.
+In these functions, `wants` is what the passenger asked for and `met` is the part that the flights
+satisfy.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
+
+from django.utils.text import get_text_list
 
 from agent.builtin.preferences import Preferences
 from agent.language.claims import Claim
@@ -14,6 +19,9 @@ from agent.language.windows import Doubt, TimePreference
 from agent.tools.facts import Facts
 from rebooking.core.times import clock, day, spoken_duration
 from rebooking.models.offers import FLOWN_BY
+
+# Replies to the passenger
+
 
 YOU_ARE_WELCOME = "You're welcome. Write here if you need anything else."
 TAKE_YOUR_TIME = "That's fine. Write here whenever you need us."
@@ -52,9 +60,6 @@ _TROUBLES = {
 }
 
 
-_MOST_LISTED = 5
-
-
 def flights_offered(
     booking: Facts, trips: list[Facts], wants: Preferences, met: Preferences
 ) -> str:
@@ -67,6 +72,7 @@ def flights_offered(
 
 
 def options(booking: Facts, trips: list[Facts], wants: Preferences, met: Preferences) -> str:
+    """List flights without holding them, for a passenger who is only asking."""
     return _paragraphs(
         _opening(booking),
         _found(booking, wants, met),
@@ -78,6 +84,7 @@ def options(booking: Facts, trips: list[Facts], wants: Preferences, met: Prefere
 
 
 def what_they_could_have(booking: Facts) -> str:
+    """Say what money they could have, without offering it."""
     fare, terms = _right_to_refund(booking), booking["cancelling"]
     if not fare and terms and terms["is_free"] and "comes_back" in terms:
         fare = _giving_up(terms["as"], terms["comes_back"])
@@ -94,8 +101,8 @@ def cancellation_offered(offered: Facts) -> str:
 
 def owed_offered(booking: Facts, offered: Facts) -> str:
     what = listed(
-        f"{'a voucher for' if each['kind'] == 'voucher' else 'compensation of'} {each['amount']}"
-        for each in offered["offers"]
+        f"{'a voucher for' if offer['kind'] == 'voucher' else 'compensation of'} {offer['amount']}"
+        for offer in offered["offers"]
     )
     return _paragraphs(_right_to_refund(booking), f"You can have {what}. {_how_to_ask(offered)}")
 
@@ -125,10 +132,11 @@ def quotation(passage: Facts) -> str:
 
 
 def news(booking: Facts, *, about_money: bool = False) -> str:
+    """Report the status of their flights, refund requests and open offers."""
     flights = " ".join(f"{_flight(flight)} {_status(flight)}." for flight in booking["flights"])
     requests = " ".join(
-        f"Your request for {each['amount']} {_REQUEST_STATES[each['state']]}."
-        for each in booking["refund_requests"][-3:]
+        f"Your request for {request['amount']} {_REQUEST_STATES[request['state']]}."
+        for request in booking["refund_requests"][-3:]
     )
     if about_money and not requests:
         requests = "I see no request for a refund on this booking."
@@ -153,12 +161,15 @@ def still_confirming(booking: Facts) -> str:
 
 
 def listed(things: Iterable[object], last_word: str = "and") -> str:
-    words = [str(each) for each in things]
-    return f" {last_word} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    """Join things as "a, b and c"."""
+    return str(get_text_list([str(thing) for thing in things], last_word))
 
 
 def _found(booking: Facts, wants: Preferences, met: Preferences) -> str:
-    """It never counts the cards, since one can drop off the reply before that is sent."""
+    """Introduce the flights, and say which preferences they do not meet.
+
+    It never counts the cards, since one can be dropped from the reply before that is sent.
+    """
     journey, sentences = booking["journey_to_rebook"], []
     now = datetime.fromisoformat(booking["now"])
     if wants.elsewhere.accepted:
@@ -167,22 +178,22 @@ def _found(booking: Facts, wants: Preferences, met: Preferences) -> str:
             "them. For another airport, ask for a person."
         )
     if wants.flight_number != met.flight_number:
-        then = f" {_describe(wants.wish, now)}" if wants.wish else ""
+        then = f" {_describe(wants.timing, now)}" if wants.timing else ""
         sentences.append(f"Flight {wants.flight_number} is not available for your journey{then}.")
     how = _routed(wants.routing)
     if wants.routing != met.routing:
         sentences.append(f"I found no seats{how}, so these are the nearest to that.")
         how = ""
     here = f"Here is what I found to {journey['to_city']}{how}"
-    if met.wish:
-        sentences.append(f"{here} {_describe(met.wish, now)}.")
-    elif wants.wish:
-        when = _describe(wants.wish, now)
+    if met.timing:
+        sentences.append(f"{here} {_describe(met.timing, now)}.")
+    elif wants.timing:
+        when = _describe(wants.timing, now)
         sentences.append(f"I found no seats{how} {when}. {here} at other times.")
     else:
         sentences.append(f"{here} with room for you.")
     if wants.ruled_out:
-        gaps = listed((_span(*each) for each in wants.ruled_out), "or")
+        gaps = listed((_span(*gap) for gap in wants.ruled_out), "or")
         sentences.append(f"I left out anything leaving {gaps}.")
     return " ".join(sentences)
 
@@ -211,8 +222,10 @@ def _sorry(booking: Facts) -> str:
     journey = booking["journey_to_rebook"]
     if journey and journey["trouble"] in _TROUBLES:
         return _TROUBLES[journey["trouble"]]
-    ahead = [each for each in booking["flights"] if not each["has_left"]] or booking["flights"]
-    worst = max(ahead, key=lambda each: (each["status"] == "cancelled", each["minutes_late"]))
+    ahead = [flight for flight in booking["flights"] if not flight["has_left"]] or booking[
+        "flights"
+    ]
+    worst = max(ahead, key=lambda flight: (flight["status"] == "cancelled", flight["minutes_late"]))
     return f"I'm sorry: {_flight(worst)} {_status(worst)}."
 
 
@@ -224,10 +237,10 @@ def _right_to_refund(booking: Facts) -> str:
 
 def _also_owed(booking: Facts) -> str:
     debts = [
-        f"compensation of {each['amount']}"
-        if each["kind"] == "compensation"
-        else f"a {each['what'].lower().removesuffix(' voucher')} voucher for {each['amount']}"
-        for each in booking["also_owed"]
+        f"compensation of {debt['amount']}"
+        if debt["kind"] == "compensation"
+        else f"a {debt['what'].lower().removesuffix(' voucher')} voucher for {debt['amount']}"
+        for debt in booking["also_owed"]
     ]
     owed = f"You can also have {listed(debts)}: just ask." if debts else ""
     if booking["compensation_may_follow"]:
@@ -236,6 +249,7 @@ def _also_owed(booking: Facts) -> str:
 
 
 def _to_notice(booking: Facts, trips: list[Facts]) -> str:
+    """Point out how the trips differ from the booking, and that assistance carries over."""
     sentences = []
     if differences := _differences(trips):
         sentences.append(f"Some choices differ from your booking: {differences}.")
@@ -245,7 +259,7 @@ def _to_notice(booking: Facts, trips: list[Facts]) -> str:
 
 
 def _differences(trips: list[Facts]) -> str:
-    marks = dict.fromkeys(mark for each in trips for mark in each.get("marks", []))
+    marks = dict.fromkeys(mark for trip in trips for mark in trip.get("marks", []))
     flown_by = [mark for mark in marks if mark.startswith(FLOWN_BY)]
     carriers = {code for mark in flown_by for code in mark.removeprefix(FLOWN_BY).split(" and ")}
     said = [mark for mark in marks if mark not in flown_by]
@@ -255,7 +269,7 @@ def _differences(trips: list[Facts]) -> str:
 
 def _trip(trip: Facts) -> str:
     flights = [trip, *trip.get("then", [])]
-    legs = ((each["flight"], datetime.fromisoformat(each["departs"])) for each in flights)
+    legs = ((flight["flight"], datetime.fromisoformat(flight["departs"])) for flight in flights)
     line = ", then ".join(f"{code}, leaving {day(at)} at {clock(at)}" for code, at in legs)
     lands = datetime.fromisoformat(flights[-1]["arrives"])
     return ". ".join(
@@ -293,12 +307,12 @@ def _status(flight: Facts) -> str:
     return f"is scheduled to leave at {leaves} and arrive at {lands}"
 
 
-def _describe(wish: TimePreference, now: datetime) -> str:
-    limits, start = [], None if wish.leave_after == now else wish.leave_after
-    if start or wish.leave_before:
-        limits.append(f"leaving {_span(start, wish.leave_before)}")
-    if wish.arrive_by:
-        limits.append(f"arriving by {_deadline(wish.arrive_by)}")
+def _describe(timing: TimePreference, now: datetime) -> str:
+    limits, start = [], None if timing.leave_after == now else timing.leave_after
+    if start or timing.leave_before:
+        limits.append(f"leaving {_span(start, timing.leave_before)}")
+    if timing.arrive_by:
+        limits.append(f"arriving by {_deadline(timing.arrive_by)}")
     return " and ".join(limits) or "leaving as soon as possible"
 
 
@@ -314,7 +328,10 @@ def _span(start: datetime | None, end: datetime | None) -> str:
 
 
 def _deadline(at: datetime) -> str:
-    """People read "12:00 am on Saturday" as Saturday night, or as noon."""
+    """Format a deadline, with midnight as 11:59 pm of the day before.
+
+    People read "12:00 am on Saturday" as Saturday night, or as noon.
+    """
     if at.time() == time.min:
         at -= timedelta(minutes=1)
     return f"{clock(at)} on {day(at)}"
@@ -324,8 +341,16 @@ def _paragraphs(*paragraphs: str) -> str:
     return "\n\n".join(paragraph.strip() for paragraph in paragraphs if paragraph.strip())
 
 
+# Notes for staff, when it hands over
+
+
+_MAX_LISTED = 5
+
+
 @dataclass(frozen=True)
 class Handover:
+    """The arguments of the `hand_over` tool."""
+
     reason: str
     summary: str
     candidate_reply: str
@@ -369,9 +394,9 @@ def not_understood_handover(reading: Reading | None, *, is_sure: bool) -> Handov
     )
 
 
-def cost_handover(wish: str, quote: Facts) -> Handover:
-    """What they want is their own choice, and is not free."""
-    summary = f"They want to {wish}, by their own choice. {quote['terms']}"
+def cost_handover(action: str, quote: Facts) -> Handover:
+    """Hand over a change or cancellation that is the passenger's own choice, and is not free."""
+    summary = f"They want to {action}, by their own choice. {quote['terms']}"
     if quote["has_a_rule"]:
         reply = f"{quote['terms']} What would you like to do?"
         return Handover("change_costs", summary, reply, "Whether they agree to these terms.")
@@ -384,7 +409,10 @@ def cost_handover(wish: str, quote: Facts) -> Handover:
 
 
 def no_seats_handover(journey: Facts, found: Facts) -> Handover:
-    """`found` is the result of the loosest search, which may say why it has no flight."""
+    """Hand over when no trip has room.
+
+    `found` is the loosest search's result, which may say why.
+    """
     reply = "I'm sorry: I can't find a flight with room for you yet. How flexible are your plans?"
     if found.get("return_in_the_way"):
         reply = (
@@ -402,7 +430,8 @@ def no_seats_handover(journey: Facts, found: Facts) -> Handover:
 
 
 def elsewhere_handover(journey: Facts, wanted: tuple[Place, ...]) -> Handover:
-    places = listed(wanted[:_MOST_LISTED])
+    """Hand over a request for airports that the assistant cannot offer."""
+    places = listed(wanted[:_MAX_LISTED])
     return Handover(
         "out_of_scope",
         f"They want to fly {places}. The journey is from {journey['from']} to {journey['to']}, "
@@ -413,7 +442,8 @@ def elsewhere_handover(journey: Facts, wanted: tuple[Place, ...]) -> Handover:
 
 
 def claim_handover(claim: Claim) -> Handover:
-    sums = f" They name {listed(claim.sums[:_MOST_LISTED])}." if claim.sums else ""
+    """Hand over a claim for money that the assistant cannot assess."""
+    sums = f" They name {listed(claim.sums[:_MAX_LISTED])}." if claim.sums else ""
     return Handover(
         "out_of_scope",
         f"They ask for {listed(claim.extras) or 'money, but not plainly for the fare'}.{sums}",
@@ -423,6 +453,7 @@ def claim_handover(claim: Claim) -> Handover:
 
 
 def refusal_handover(asked: str, result: Facts) -> Handover:
+    """Hand over after a tool refused to make the offer."""
     return Handover(
         "out_of_scope",
         f"They ask for {asked}, which the assistant could not offer. {result.get('error', '')}",

@@ -1,4 +1,4 @@
-"""What kind of money a passenger asks for. Only the fare is a refund."""
+"""Reads what kind of money a passenger asks for. Only the fare counts as a refund."""
 
 import re
 from contextlib import suppress
@@ -12,7 +12,7 @@ from review.checks.parsing import lexicon
 
 _FOOD = r"meals?|food|dinner|lunch|eat"
 _RIDES = r"taxi|cab|uber|lyft|shuttle"
-# Each is named as staff will read it.
+# The keys appear in the notes for staff.
 _EXTRAS = {
     "somewhere to stay": (
         r"hotels?|motel|(?<!leg )rooms?|accomm?odations?|lodging|sleep|beds?|put (?:me|us) up"
@@ -28,7 +28,7 @@ _EXTRAS = {
     "a voucher or miles": r"vouchers?|(?:a|some|travel|flight) credit(?! card)|miles|points",
     "a fee back": r"fees?|upgrade|wi-?fi|legroom|charged(?: me| us)? twice|double billed",
 }
-# A card covers everyone on the booking.
+# An offer covers everyone on the booking, so a claim for part of the party needs staff.
 _SOME_OF_THE_PARTY = (
     r"(?:just|only) (?:for )?(?:my (?:husband|wife|partner|son|daughter|friend|mother|father)"
     r"|his|her|mine|one)|one of (?:us|the|our)|(?:his|her|one) (?:ticket|fare) only"
@@ -58,9 +58,10 @@ class Kind(Enum):
 class Claim:
     kind: Kind
     extras: list[str]
+    """What they ask for besides the fare, in words for staff."""
     sums: list[Money]
     entitlement: str | None = None
-    """`compensation` or `care`, where they ask for just that and name no sum of their own."""
+    """"compensation" or "care", if they ask for only that and name no sum of their own."""
 
 
 def read_claim(text: str) -> Claim:

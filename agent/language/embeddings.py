@@ -1,4 +1,7 @@
-"""Sentence embeddings from a small model that runs on the CPU, and where to find that model."""
+"""Downloads and runs the small sentence-embedding model, on the CPU.
+
+This module does not import Django, so the Docker build can use it to fetch the model.
+"""
 
 import sys
 import threading
@@ -35,7 +38,7 @@ class EmbeddingsUnavailable(Exception):
 
 
 def fetch_model(folder: Path | None) -> Path:
-    """Return the model's folder: the one given, or else the Hugging Face cache, filled once."""
+    """Return the model's folder: the one given, or the Hugging Face cache, filled if empty."""
     if folder is None:
         return _find_in_cache() or _download()
     if missing := _missing_files(folder):
@@ -77,10 +80,10 @@ def _download() -> Path:
 
 
 def _check_hub_answers() -> None:
-    """Fail early, because a download retries an unreachable hub for minutes.
+    """Raise quickly if the hub is unreachable, because a download would retry for minutes.
 
-    The request has a thread of its own so that the deadline also covers the name look-up,
-    and is not granted afresh to each of the hub's addresses.
+    The request runs in its own thread, so that one deadline covers the DNS look-up and all of the
+    hub's addresses.
     """
     answer: Future[object] = Future()
 
@@ -126,7 +129,7 @@ class Embedder:
 
 
 def _load(folder: Path) -> "TextEmbedding":
-    # Imported late: it is slow to import, and fetch_model has no use for it.
+    # fastembed is slow to import, and `fetch_model` does not need it.
     from fastembed import TextEmbedding
     from fastembed.common.model_description import ModelSource, PoolingType
 

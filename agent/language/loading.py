@@ -1,4 +1,8 @@
-"""The embedding model and the classifier over it: loaded once, or the desk says why not."""
+"""Loads the embedder and the intent classifier once in each process.
+
+Call `embedder()` or `classifier()`. If the model cannot be loaded, they open its circuit breaker
+and raise `Unavailable`.
+"""
 
 import threading
 import time
@@ -20,11 +24,13 @@ _SECONDS_BETWEEN_TRIES = 60
 
 
 class Unavailable(Exception):
+    """The embedding model cannot be loaded. The message tells an operator why."""
+
     pass
 
 
 class Loaded(Generic[Part]):
-    """Calls `load` on first use, and after a failure no more than once a minute."""
+    """A lazily loaded value. After a failure, it tries again at most once a minute."""
 
     def __init__(self, load: Callable[[], Part]) -> None:
         self.load = load
@@ -46,7 +52,7 @@ class Loaded(Generic[Part]):
 
 
 def fetch() -> Path:
-    """Get the files, which is all that a start needs to wait for."""
+    """Download the model's files if they are missing. Start-up waits only for this."""
     with _noting_failure():
         return fetch_model(settings.DESK_EMBEDDINGS)
 

@@ -1,11 +1,20 @@
-"""Cuts a message into the parts that ask for something, leaving out reports and refusals."""
+"""Recognises requests, questions and stock phrases by pattern.
 
-# MERGED: Whether a passenger wants something done, or only wants to know (spec 6.2). "Can you…"
-# MERGED: and "could I get…" are how people ask for things, so they count as requests.
-
-# MERGED: Short, stock things to say, which a word list recognises more surely than a classifier.
+Word lists are more reliable than the classifier for short messages such as "yes please", and for
+telling "book it" from "what is there?". "Can you…" and "could I get…" count as orders, because that
+is how people ask for things.
+"""
 
 import re
+
+
+def lowered(text: str) -> str:
+    """Lower-case the text and straighten its apostrophes, since phones type curly ones."""
+    return text.lower().replace("’", "'")
+
+
+# Clauses: which parts of a message ask for something
+
 
 _ASKING = (
     r"(?:can|could|would|will) (?:you|u)|(?:can|could|may) (?:i|we)|need|want|rather(?! than)"
@@ -28,6 +37,31 @@ _REPORTS = re.compile(
     r"|(?:i'?m|i am|we'?re|we are) (?:on|in|at|from))\b",
     re.IGNORECASE,
 )
+
+
+def unrefused_clauses(text: str) -> list[str]:
+    """Split the text into clauses, leaving out refusals such as "I don't want a voucher"."""
+    return [
+        clause for clause in _BREAK.split(text.replace("’", "'")) if not _REFUSES.search(clause)
+    ]
+
+
+def requesting_clauses(text: str) -> list[str]:
+    """Return the clauses that neither refuse nor report.
+
+    Of "flight 12 was cancelled can you get me on 14", that is "can you get me on 14".
+    """
+    clauses = []
+    for clause in unrefused_clauses(text):
+        request = re.search(rf"\b(?:{_ASKING})\b", clause, re.IGNORECASE)
+        if not _REPORTS.search(clause):
+            clauses.append(clause)
+        elif request and not _REPORTS.search(clause, request.start()):
+            clauses.append(clause[request.start() :])
+    return clauses
+
+
+# Orders and enquiries (spec 6.2)
 
 
 _DO = (
@@ -79,6 +113,43 @@ _OWN_MONEY = re.compile(
 )
 _HOW_IT_IS_PAID = re.compile(r"^(?:where|when)\b|\bhow (?:long|soon|many days)\b")
 _SIMPLE_BREAK = re.compile(r"[.,](?!\d)|[;!?\n]| - |\b(?:but|and|so)\b", re.IGNORECASE)
+
+
+def only_asks(text: str) -> bool:
+    """Whether the passenger only wants to know something, and wants nothing done yet."""
+    if any(map(_HOLDS_BACK.search, _clauses(text))):
+        return True
+    return any(map(_ENQUIRY.search, _clauses(text))) and not orders(text)
+
+
+def orders(text: str) -> list[str]:
+    """Return the clauses that ask for something to be done."""
+    return [
+        clause for clause in _clauses(text) if _ORDER.search(clause) and not _DENIED.search(clause)
+    ]
+
+
+def about_other_flights(text: str) -> bool:
+    """Whether it is only a question about other flights."""
+    return only_asks(text) and any(map(_OTHER_FLIGHTS.search, _clauses(text)))
+
+
+def about_their_own_money(text: str) -> bool:
+    """Whether it is only a question about their own refund or compensation."""
+    return only_asks(text) and bool(_OWN_MONEY.search(" ".join(_clauses(text))))
+
+
+def how_it_is_paid(text: str) -> bool:
+    """Whether it asks when or where money is paid, rather than whether or how much."""
+    return any(map(_HOW_IT_IS_PAID.search, _clauses(text)))
+
+
+def _clauses(text: str) -> list[str]:
+    pieces = _SIMPLE_BREAK.split(lowered(text))
+    return [" ".join(piece.split()) for piece in pieces if piece.strip()]
+
+
+# Stock phrases
 
 
 _THANKS = (
@@ -161,57 +232,7 @@ _WILL_WAIT = re.compile(
 )
 _PERSON_CLAUSE_BREAK = re.compile(r"[.,;!?\n]|\b(?:but|and|or|so|just)\b", re.IGNORECASE)
 # No stock phrase runs this long, and the limit keeps matching quick.
-_LONGEST_STOCK_MESSAGE = 24
-
-
-def lowered(text: str) -> str:
-    """As the patterns expect it. Phones type a curly apostrophe."""
-    return text.lower().replace("’", "'")
-
-
-def unrefused_clauses(text: str) -> list[str]:
-    return [each for each in _BREAK.split(text.replace("’", "'")) if not _REFUSES.search(each)]
-
-
-def requesting_clauses(text: str) -> list[str]:
-    """Of "flight 12 was cancelled can you get me on 14", only the request."""
-    clauses = []
-    for clause in unrefused_clauses(text):
-        request = re.search(rf"\b(?:{_ASKING})\b", clause, re.IGNORECASE)
-        if not _REPORTS.search(clause):
-            clauses.append(clause)
-        elif request and not _REPORTS.search(clause, request.start()):
-            clauses.append(clause[request.start() :])
-    return clauses
-
-
-def only_asks(text: str) -> bool:
-    if any(map(_HOLDS_BACK.search, _clauses(text))):
-        return True
-    return any(map(_ENQUIRY.search, _clauses(text))) and not orders(text)
-
-
-def orders(text: str) -> list[str]:
-    """The clauses that ask for something to be done."""
-    return [each for each in _clauses(text) if _ORDER.search(each) and not _DENIED.search(each)]
-
-
-def about_other_flights(text: str) -> bool:
-    return only_asks(text) and any(map(_OTHER_FLIGHTS.search, _clauses(text)))
-
-
-def about_their_own_money(text: str) -> bool:
-    return only_asks(text) and bool(_OWN_MONEY.search(" ".join(_clauses(text))))
-
-
-def how_it_is_paid(text: str) -> bool:
-    """When or where, rather than whether or how much."""
-    return any(map(_HOW_IT_IS_PAID.search, _clauses(text)))
-
-
-def _clauses(text: str) -> list[str]:
-    pieces = _SIMPLE_BREAK.split(lowered(text))
-    return [" ".join(piece.split()) for piece in pieces if piece.strip()]
+_MAX_STOCK_WORDS = 24
 
 
 def is_assent(text: str) -> bool:
@@ -243,6 +264,7 @@ def mentions_the_cards(text: str) -> bool:
 
 
 def will_wait(text: str) -> bool:
+    """Whether they say that they will wait, think it over or keep their flight."""
     return "?" not in text and bool(_WILL_WAIT.search(" ".join(_words(text))))
 
 
@@ -275,10 +297,10 @@ def _words(text: str) -> list[str]:
 def _says_only(text: str, phrases: str, *, padding: str) -> bool:
     """Whether the text is one or more of the phrases, with nothing but padding around them."""
     words = _words(text)
-    if len(words) > _LONGEST_STOCK_MESSAGE:
+    if len(words) > _MAX_STOCK_WORDS:
         return False
-    # For each point that the words can be read up to: has one of the phrases been said by then?
-    # One repeating pattern would say the same, but can backtrack exponentially.
+    # `said` maps each position that can be reached to whether a phrase was matched on the way. One
+    # repeating pattern would do the same, but can backtrack exponentially.
     said = {0: False}
     for end in range(1, len(words) + 1):
         for start in list(said):

@@ -1,4 +1,4 @@
-"""Finding the passages of live articles that answer a question, by meaning and by keyword."""
+"""Finds the passages of live articles that answer a question, by embedding and by keyword."""
 
 import re
 import threading
@@ -16,7 +16,7 @@ from review.models import MAX_MESSAGE_LENGTH, ArticleVersion
 
 MAX_CITED = 3
 FITS_FROM = 0.35
-"""A score runs from 0 to 1. Below this, saying nothing is better than quoting the passage."""
+"""The lowest score, from 0 to 1, worth quoting. Below it, saying nothing is better."""
 _KEYWORD_SHARE = 0.2
 _BEHIND_THE_BEST = 0.12
 
@@ -39,14 +39,14 @@ class Match:
     fits: bool
 
 
-def search(query: str, embedder: Embedder, *, most: int = MAX_CITED) -> list[Passage]:
-    """The passages worth citing, best first. An empty list means that nothing fits."""
-    return [match.passage for match in closest(query, embedder, most=most) if match.fits]
+def search(query: str, embedder: Embedder, *, limit: int = MAX_CITED) -> list[Passage]:
+    """Return the passages worth citing, best first. An empty list means that nothing fits."""
+    return [match.passage for match in closest(query, embedder, limit=limit) if match.fits]
 
 
-def closest(query: str, embedder: Embedder, *, most: int) -> list[Match]:
-    """The nearest passages, whether they fit or not, with the reasons."""
-    index, query = _library.current(embedder), query[:MAX_MESSAGE_LENGTH]
+def closest(query: str, embedder: Embedder, *, limit: int) -> list[Match]:
+    """Return the nearest passages with their scores, whether they fit or not."""
+    index, query = _indexes.current(embedder), query[:MAX_MESSAGE_LENGTH]
     if index is None or not query.strip():
         return []
     meaning, keywords = index.by_meaning(embedder.embed([query])[0]), index.by_keyword(query)
@@ -60,18 +60,18 @@ def closest(query: str, embedder: Embedder, *, most: int) -> list[Match]:
             score=float(scores[at]),
             fits=bool(scores[at] >= enough),
         )
-        for at in np.argsort(-scores, kind="stable")[:most]
+        for at in np.argsort(-scores, kind="stable")[:limit]
     ]
 
 
 def warm_up(embedder: Embedder) -> None:
-    """Read the articles now, so that the first question need not wait for it."""
-    _library.current(embedder)
+    """Index the articles, so that the first question need not wait for it."""
+    _indexes.current(embedder)
 
 
 @dataclass(frozen=True)
 class _Embedded:
-    """One version's passages, with a vector for each and another for what each is about."""
+    """One article version's passages, with vectors for their texts and their headings."""
 
     passages: list[Passage]
     vectors: NDArray[np.float32]
@@ -104,7 +104,7 @@ def _stems(text: str) -> list[str]:
 
 
 class _Index:
-    """A fixed set of versions. It never changes, so any number of threads may read it."""
+    """A search index over a fixed set of versions. It is immutable, so threads may share it."""
 
     def __init__(self, versions: Sequence[_Embedded]) -> None:
         from sklearn.feature_extraction.text import TfidfVectorizer  # A second to import.
@@ -117,11 +117,15 @@ class _Index:
         self._weights = self._words.fit_transform([*map(_in_full, self.passages), "0"])[:-1]
 
     def by_meaning(self, question: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Score each passage by its similarity to the question.
+
+        A matching heading can raise the score.
+        """
         whole = self._vectors @ question
         return np.maximum(whole, (whole + self._topics @ question) / 2).clip(0, 1)
 
     def by_keyword(self, question: str) -> NDArray[np.float32]:
-        """How much of the question each passage covers, with rare words counting for most."""
+        """Score each passage by how much of the question it covers. Rare words count most."""
         asked = self._words.transform([question])
         # A word that no article uses is the rarest of all, and the best sign of another topic.
         unknown = len({stem for stem in _stems(question) if stem not in self._words.vocabulary_})
@@ -133,8 +137,11 @@ class _Index:
 _Key = tuple[str, int, str]
 
 
-class _Library:
-    """Asks the database what is live at every search, and embeds only what it has not seen."""
+class _IndexCache:
+    """Keeps the index current.
+
+    It reads which versions are live at every search, and embeds only new ones.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -143,7 +150,7 @@ class _Library:
 
     def current(self, embedder: Embedder) -> _Index | None:
         with self._lock:
-            # Again after any embedding, which takes long enough for an article to be retired.
+            # Check again after embedding, which takes long enough for an article to be retired.
             while (live := self._live()).keys() != self._embedded.keys():
                 embedded = {
                     key: self._embedded.get(key) or _embed(self._version(pk), embedder)
@@ -154,7 +161,8 @@ class _Library:
             return self._index
 
     def _live(self) -> dict[_Key, int]:
-        # With the digest, since a database restored from a backup uses version numbers again.
+        # The key includes the digest, since a database restored from a backup reuses version
+        # numbers.
         rows = ArticleVersion.live().values_list("pk", "article__slug", "number", "digest")
         return {(slug, number, digest): pk for pk, slug, number, digest in rows.order_by("pk")}
 
@@ -162,4 +170,4 @@ class _Library:
         return ArticleVersion.objects.select_related("article").get(pk=pk)
 
 
-_library = _Library()
+_indexes = _IndexCache()

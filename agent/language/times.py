@@ -1,10 +1,8 @@
-"""The ways to name a day."""
+"""Finds the days and times in a message, and replaces each with a numbered placeholder.
 
-# MERGED: The ways to name a time of day.
-
-# MERGED: Finds the times in a message, and swaps each for a numbered mark. "Move my 6pm flight to
-# MERGED: Sunday" becomes "move my @1 flight to @0", so that the rules which read the sentence
-# MERGED: need know nothing about how times are spelt.
+"Move my 6pm flight to Sunday" becomes "move my @1 flight to @0". So `windows`, which reads the
+sentence, need not know how times are spelt. The entry point is `replace_times`.
+"""
 
 import re
 from collections.abc import Callable
@@ -19,7 +17,10 @@ from typing import NamedTuple
 from review.checks.parsing import lexicon
 from review.checks.parsing.lexicon import MONTHS, NUMBER_WORDS, WEEKDAYS
 
-COUNTS = {"a": 1} | {word: count for count, word in enumerate(NUMBER_WORDS[:5], start=1)}
+# Days
+
+
+_COUNTS = {"a": 1} | {word: count for count, word in enumerate(NUMBER_WORDS[:5], start=1)}
 NUMERIC_DATE_HORIZON = timedelta(days=30)
 # Shorter than a year, so that a date just gone is not taken for next year's.
 NAMED_DATE_HORIZON = timedelta(days=300)
@@ -27,15 +28,20 @@ NAMED_DATE_HORIZON = timedelta(days=300)
 
 @dataclass(frozen=True)
 class Days:
+    """One day, or `count` days in a row."""
+
     first: date
     count: int = 1
-    # True of a day that only follows from the booking: it gives way to the next once it is over.
+    # True if the day was only inferred from the booking. Once it is over, the next day is used.
     movable: bool = False
 
 
 @dataclass(frozen=True)
 class Calendar:
-    """Reads a match as days, or as None unless it has just one reading that is still ahead."""
+    """Resolves a matched phrase to days.
+
+    A method returns None unless exactly one future reading exists.
+    """
 
     today: date
     booked: date
@@ -47,6 +53,7 @@ class Calendar:
         return Days(self.booked + timedelta(days=days))
 
     def first_chance(self, days_after_booked: int) -> Days:
+        """Return the day so long after the booked one, or today if that has passed."""
         return Days(max(self.from_booked(days_after_booked).first, self.today), movable=True)
 
     def weekday(self, match: re.Match[str]) -> Days:
@@ -75,7 +82,7 @@ class Calendar:
         return _only(month_first | day_first)
 
     def named_dates(self, match: re.Match[str]) -> Days | None:
-        """Of "Feb 9-11", the days that are still ahead."""
+        """Resolve a range such as "Feb 9-11" to its days that are still ahead."""
         month = MONTHS.index(match["month"][:3]) + 1
         last = _only(self._ahead(None, month, int(match["last"]), NAMED_DATE_HORIZON))
         return self._up_to(last, int(match["day"]))
@@ -110,7 +117,7 @@ def _only(dates: set[date]) -> Days | None:
 
 
 def _count(match: re.Match[str]) -> int:
-    return COUNTS.get(match["count"]) or int(match["count"])
+    return _COUNTS.get(match["count"]) or int(match["count"])
 
 
 _WEEKDAY = (
@@ -126,7 +133,7 @@ _TO_LAST = (
     r" ?(?:-|to|through|thru|or) ?(?:the )?(?P<last>\d\d?)(?:st|nd|rd|th)?(?![:/]\d| ?[ap]m\b)"
 )
 _YEAR = r"(?:,? (?P<year>20[2-9]\d))?"
-_COUNT = rf"(?P<count>\d\d?|{'|'.join(COUNTS)})"
+_COUNT = rf"(?P<count>\d\d?|{'|'.join(_COUNTS)})"
 _NOT_A_RANK = (
     r"(?! (?:one|option|choice|time|leg|class|cancel\w*|delay|row|day|bag|person|passenger"
     r"|flight|attempt|try|birthday|anniversary|floor|hour|available)\b)"
@@ -134,14 +141,14 @@ _NOT_A_RANK = (
 _NOT_A_FRACTION = r"(?! (?:of|hours?|hrs?|days?|an?)\b)"
 _DAY_OR_PART = r"(?: day|(?= (?:morning|afternoon|evening|night)))"
 
-NOT_A_DAY_TO_FLY = (
+_NOT_A_DAY_TO_FLY = (
     rf"24/7|yesterday(?: \w+ing| afternoon)?|last (?:night|evening|week(?:end)?|{_WEEKDAY})"
 )
 
 DayReader = Callable[[Calendar, re.Match[str]], Days | None]
 
 # Earlier rows win, so the longer phrase comes before any that it contains.
-DAY_PHRASES: list[tuple[str, DayReader]] = [
+_DAY_PHRASES: list[tuple[str, DayReader]] = [
     (_LEAD + r"(?P<year>20\d\d)-(?P<month>\d\d)-(?P<day>\d\d)", Calendar.iso_date),
     (rf"{_MONTH} ?{_DAY}{_TO_LAST}", Calendar.named_dates),
     (rf"(?:the )?(?<![:.]){_DAY}{_TO_LAST} (?:of )?{_MONTH}", Calendar.named_dates),
@@ -183,8 +190,11 @@ DAY_PHRASES: list[tuple[str, DayReader]] = [
 ]
 
 
+# Times of day
+
+
 class Span(NamedTuple):
-    """Hours since midnight. Past 24 is the small hours of the next day."""
+    """A range of hours since midnight. An hour past 24 is early on the next day."""
 
     start: float
     end: float
@@ -197,7 +207,7 @@ class Clock:
     readings: tuple[Span, ...]
 
 
-PARTS_OF_DAY = {
+_PARTS_OF_DAY = {
     r"first thing(?: in the morning)?|early (?:in the )?(?:morning|am)": Span(4, 9),
     r"(?:late|mid) ?morning": Span(9, 12),
     r"early afternoon": Span(12, 15),
@@ -214,7 +224,7 @@ PARTS_OF_DAY = {
 
 
 def _hours(time: str) -> list[float]:
-    """What "9", "9:30pm" or "21:30" can mean, the likelier first."""
+    """Return the hours that "9", "9:30pm" or "21:30" can mean, the likelier first."""
     hour, minute = (int(digits) for digits in [*re.findall(r"\d+", time), "0"][:2])
     if hour > 24 or minute > 59:
         return []
@@ -258,14 +268,14 @@ _AFTER_PREPOSITION = "|".join(
 )
 
 # "Move me from 5am to 7am" names the flight to leave and the flight to take, and is no range.
-OLD_TIME = (
+_OLD_TIME = (
     r"\b((?:mov|chang|switch|swap|push|bump)\w*(?: [a-z']+){0,4}?) "
     rf"(?:from )?(?:the )?{_TIME} to (?=(?:the )?{_PLAIN_TIME})"
 )
 
 ClockReader = Callable[[re.Match[str]], Clock | None]
 
-CLOCK_PHRASES: list[tuple[str, ClockReader]] = [
+_CLOCK_PHRASES: list[tuple[str, ClockReader]] = [
     (rf"between (?P<start>{_TIME}) ?(?:and|to|-) ?(?P<end>{_TIME}){_NOT_AN_AMOUNT}", _range),
     (rf"(?:from )?(?P<start>{_TIME}) ?- ?(?P<end>{_PLAIN_TIME})", _range),
     (rf"(?:from )?(?P<start>{_TIME}) (?:until|through) (?P<end>{_PLAIN_TIME})", _range),
@@ -276,8 +286,11 @@ CLOCK_PHRASES: list[tuple[str, ClockReader]] = [
 ]
 
 
+# Replacing every time in a message
+
+
 class Shift(Enum):
-    """A wish that names no time of its own. Each value is the words that express it."""
+    """A preference that names no time, such as "later". Each value is the pattern for it."""
 
     SOONEST = (
         r"asap|(?:as )?(?:soon|quickly|early) as (?:possible|you can)|soonest|earliest"
@@ -289,7 +302,7 @@ class Shift(Enum):
 
 @dataclass(frozen=True)
 class Soon:
-    """So long from now: "in the next 3 hours", or "in 3 hours"."""
+    """A length of time from now: "in 3 hours" or, as a limit, "in the next 3 hours"."""
 
     length: timedelta
     is_limit: bool
@@ -297,18 +310,18 @@ class Soon:
 
 @dataclass(frozen=True)
 class Unreadable:
-    """Seen to be a time, but vague, impossible, or a date with two readings."""
+    """A time that is vague or impossible, or a date with two readings."""
 
 
 Time = Days | Clock | Span | Shift | Soon | Unreadable
 
 _SOON = (
     r"(?:(?P<limit>(?:with)?in the next|within)|in) "
-    rf"(?:(?P<count>\d\d?|an|(?:a )?couple(?: of)?|{'|'.join(COUNTS)}) ?)?"
+    rf"(?:(?P<count>\d\d?|an|(?:a )?couple(?: of)?|{'|'.join(_COUNTS)}) ?)?"
     r"(?P<unit>hours?|hrs?|minutes|mins?|(?(limit)days|hours))"
 )
 _SOON_UNITS = {"h": timedelta(hours=1), "m": timedelta(minutes=1), "d": timedelta(days=1)}
-# Plainly about time, but not something to put a date or an hour to.
+# Phrases that are about time, but cannot be given a date or an hour.
 _VAGUE = (
     r"(?:half|quarter) (?:past|to|after) \d\d?(?: ?[ap]m)?|half \d\d?"
     r"|in (?:a few|a couple(?: of)?|the next few|several) (?:days|weeks)"
@@ -357,17 +370,17 @@ _SPELLINGS = [
     (r"\b(?:12 ?)?midnight\b", "12am"),
     (r"(?<=[a-z])-(?=[a-z])", " "),
     (r"\bgood (?:morning|afternoon|evening|night)\b|^ ?(?:morning|evening)[,!] (?=i|my|can)", ""),
-    (rf"\b(?:{NOT_A_DAY_TO_FLY})\b", "then"),
-    (OLD_TIME, r"\1 to "),
+    (rf"\b(?:{_NOT_A_DAY_TO_FLY})\b", "then"),
+    (_OLD_TIME, r"\1 to "),
 ]
 
 PLACEHOLDER = r"@\d+"
-# One time, however many marks it takes: "@0 at @1".
+# One time made of several placeholders, such as "@0 at @1".
 PLACEHOLDERS = rf"{PLACEHOLDER}(?: (?:at |on |in the )?{PLACEHOLDER}){{0,3}}"
 NOT = rf"(?:{lexicon.CONTRACTED_NEGATION}|{lexicon.NEGATION})"
 _FEW_WORDS = r"(?: (?!@)[\w']+){0,5}?"
 
-# A wish that is put backwards, and its plain form.
+# Rewrites of indirect requests into plain ones: "not before 6" becomes "from 6".
 _PARAPHRASES = [
     (rf"\b{NOT}\b{_FEW_WORDS} wait until {PLACEHOLDERS}", ","),
     (rf"\b{NOT}\b({_FEW_WORDS}) (?:before|until|(?:earlier|sooner) than) @", r"\1 from @"),
@@ -382,26 +395,26 @@ _PARAPHRASES = [
 
 
 def replace_times(text: str, calendar: Calendar) -> tuple[str, list[Time]]:
-    """Return the text with its times swapped for marks, and the times that the marks number."""
+    """Return the text with placeholders for its times, and the times in the placeholders' order."""
     text = _rewrite(text.lower(), _SPELLINGS)
     times: list[Time] = []
 
-    def mark(read: Callable[[re.Match[str]], Time | None], match: re.Match[str]) -> str:
+    def placeholder(read: Callable[[re.Match[str]], Time | None], match: re.Match[str]) -> str:
         times.append(read(match) or Unreadable())
         return f"@{len(times) - 1}"
 
     def swap(phrase: str, read: Callable[[re.Match[str]], Time | None], text: str) -> str:
-        return re.sub(rf"(?<![\w@])(?:{phrase})(?!\w)", partial(mark, read), text)
+        return re.sub(rf"(?<![\w@])(?:{phrase})(?!\w)", partial(placeholder, read), text)
 
     text = swap(_VAGUE, lambda _: None, text)
     text = swap(_SOON, _soon, text)
-    for phrase, read_day in DAY_PHRASES:
+    for phrase, read_day in _DAY_PHRASES:
         text = swap(phrase, partial(read_day, calendar), text)
-    for phrase, read_clock in CLOCK_PHRASES:
+    for phrase, read_clock in _CLOCK_PHRASES:
         text = swap(phrase, read_clock, text)
-    for phrase, span in PARTS_OF_DAY.items():
+    for phrase, span in _PARTS_OF_DAY.items():
         text = swap(phrase, _always(span), text)
-    # Before the shifts are marked, because "or later" and "no earlier than" are not shifts.
+    # This comes before the shifts, because "or later" and "no earlier than" are not shifts.
     text = _rewrite(text, _PARAPHRASES)
     for shift in Shift:
         text = swap(shift.value, _always(shift), text)
@@ -410,7 +423,7 @@ def replace_times(text: str, calendar: Calendar) -> tuple[str, list[Time]]:
 
 def _soon(match: re.Match[str]) -> Soon:
     said = match["count"] or "a"
-    count = int(said) if said.isdigit() else COUNTS.get(said, 2 if "couple" in said else 1)
+    count = int(said) if said.isdigit() else _COUNTS.get(said, 2 if "couple" in said else 1)
     return Soon(count * _SOON_UNITS[match["unit"][0]], is_limit=bool(match["limit"]))
 
 

@@ -1,14 +1,8 @@
-"""When a passenger wants to travel, read from their own words.
+"""Reads when a passenger wants to travel, as a window of departure and arrival times.
 
-`days` and `hours` know the ways to name a time, `marks` finds them in a message, `mentions`
-decides which are wished for, and `wish` turns them into a window. `doubts` says when to ask.
+`times` finds the times in a message. This module decides which of them are asked for, rather than
+reported or refused, and turns those into a window. `find_doubt` says when that would be a guess.
 """
-
-# MERGED: From the times that a passenger mentions to the window in which they want to travel.
-
-# MERGED: Which of the times in a message the passenger is asking for, and in what sense.
-
-# MERGED: When a wish should be asked about, because reading it would be a guess.
 
 import re
 from collections.abc import Iterator
@@ -35,14 +29,13 @@ from agent.language.times import (
 # "Around 9" and "at 9" both allow this much either side.
 LEEWAY = timedelta(hours=1)
 
-
 # Nobody who writes "after 2" means two in the morning.
 _FIRST_LIKELY_HOUR = 5
 
 
 @dataclass(frozen=True)
 class TimePreference:
-    """Naive wall-clock times: leaving at the departure airport, arriving at the destination."""
+    """When they want to travel, as naive local times at the departure and destination airports."""
 
     leave_after: datetime | None
     leave_before: datetime | None
@@ -54,13 +47,41 @@ class Window(NamedTuple):
     end: datetime | None
 
 
+class Doubt(Enum):
+    """Why the passenger should be asked what they meant."""
+
+    UNREADABLE = auto()
+    AM_OR_PM = auto()
+    GONE_BY = auto()
+
+
+class Bound(Enum):
+    """How a time limits the journey. Each value is the pattern for the words before the time."""
+
+    FROM = r"from|until|starting"
+    AFTER = r"after|past|later than"
+    BEFORE = r"before|earlier than|sooner than"
+    BY = r"by"
+
+
+@dataclass(frozen=True)
+class Mention:
+    """A time in a message, and its role in the sentence."""
+
+    time: Time
+    bound: Bound | None
+    about_arrival: bool
+    # True after "or": the time is a second choice, not a further limit on the first.
+    alternative: bool
+
+
 def read_time_preference(text: str, *, now: datetime, booked: datetime) -> TimePreference | None:
     """Read when the passenger wants to travel, or None if they name no time that is still ahead.
 
     `now` and `booked`, the disrupted flight's departure, are naive times at its airport.
     """
     calendar = Calendar(today=now.date(), booked=booked.date())
-    mentions = find_mentions(text, calendar)
+    mentions = _find_mentions(text, calendar)
     shifts = [mention.time for mention in mentions if isinstance(mention.time, Shift)]
     timed = [m for m in mentions if not isinstance(m.time, Shift | Unreadable)]
     # "Leave after 2 and land by 8 on Sunday" names its day once, for both.
@@ -85,9 +106,9 @@ def read_time_preference(text: str, *, now: datetime, booked: datetime) -> TimeP
 def read_ruled_out(
     text: str, *, now: datetime, booked: datetime
 ) -> list[tuple[datetime, datetime]]:
-    """When the passenger will not leave: "I can't do tomorrow", "any day but Monday"."""
+    """Return the periods in which they will not leave, as in "any day but Monday"."""
     calendar = Calendar(today=now.date(), booked=booked.date())
-    refused = [m for m in find_refusals(text, calendar) if isinstance(m.time, Days | Clock | Span)]
+    refused = [m for m in _find_refusals(text, calendar) if isinstance(m.time, Days | Clock | Span)]
     windows, day = [], calendar.first_chance(0)
     for choice in _choices(refused):
         day = next((m.time for m in choice if isinstance(m.time, Days)), day)
@@ -95,26 +116,162 @@ def read_ruled_out(
     return [(start, end) for start, end in windows if start and end]
 
 
-class Bound(Enum):
-    """How a time limits the journey. Each value is the words that come before the time."""
+def find_doubt(text: str, *, now: datetime, booked: datetime) -> Doubt | None:
+    """Return why reading this message's times would be a guess, or None."""
+    calendar = Calendar(today=now.date(), booked=booked.date())
+    mentions = _find_mentions(text, calendar)
+    if any(isinstance(mention.time, Unreadable) for mention in mentions):
+        return Doubt.UNREADABLE
+    if _could_be_am_or_pm(mentions, now):
+        return Doubt.AM_OR_PM
+    if mentions and read_time_preference(text, now=now, booked=booked) is None:
+        # "Get me there after 3pm" is ahead, but is not a limit that flights can be searched by.
+        is_open_ended = any(mention.about_arrival and mention.bound for mention in mentions)
+        return Doubt.UNREADABLE if is_open_ended else Doubt.GONE_BY
+    return None
 
-    FROM = r"from|until|starting"
-    AFTER = r"after|past|later than"
-    BEFORE = r"before|earlier than|sooner than"
-    BY = r"by"
+
+# Which times are asked for
 
 
-@dataclass(frozen=True)
-class Mention:
-    time: Time
-    bound: Bound | None
-    about_arrival: bool
-    # True after "or": the time is a second choice, not a further limit on the first.
-    alternative: bool
+# How many characters before a time can bear on it.
+_MAX_LEAD_LENGTH = 120
+
+_REQUEST = (
+    r"(?:(?:can|could|would|will) (?:you|u)|(?:can|could|may) (?:i|we)|please|pls|plz|need|want"
+    r"|(?:would|i'd|we'd) (?:like|love|prefer|rather)|prefer|hoping|(?:have|has|got) to|must"
+    r"|(?:get|put|fly|book|find) (?:me|us|him|her|them)|rebook|reschedule|move|change|switch"
+    r"|is there|are there|anything|any (?:flights?|seats?|chance)|(?:what|how) about|make it)\b"
+)
+_DISRUPTED = r"(?:was|were|is|got|been) (?:just )?(?:cancel|delayed)"
+_CLAUSE_BREAK = re.compile(
+    rf"[.,;!?()]| - |\b(?:but|and|so|because|if|as)\b"
+    rf"|\b(?={_REQUEST}|instead of|rather than|except|other than|not (?:on |the )?@)"
+    rf"|\b(?=(?:my|our) [^,.]{{0,30}}{_DISRUPTED})"
+)
+# "I don't want to fly Sunday" must stay in one piece, or its second half would be a request.
+_REFUSED_REQUEST = re.compile(rf"\b{NOT} (?:really )?(?:{_REQUEST} ?(?:to )?)+")
+_RULED_OUT = re.compile(
+    rf"\b(?:{NOT}(?! (?:mind|care|stop|layover|connection|problem|refund|matter))|never"
+    r"|instead of|rather than|except|other than|avoid|busy|impossible|unacceptable|useless"
+    r"|too (?:late|early|long|far))\b"
+)
+# Narrower than `_RULED_OUT`, because "I can't get through today" and "no flights today" rule out
+# nothing.
+_REFUSES_A_TIME = re.compile(
+    rf"\b(?:(?:{NOT}|never)(?: (?:able|to|really|possibly))* (?:do|make|fly|travel|go|leave|manage)"
+    r"(?: it| out)?|not|never|except(?: for)?|other than|avoid|busy|instead of|rather than)"
+    r"(?: on| all| the| in the)? @"
+    rf"|{PLACEHOLDER} (?:{NOT} (?:work|suit|good|possible)"
+    r"|(?:is|are) (?:out|no good|not (?:good|possible|ok)|impossible|too (?:early|soon|late)))\b"
+)
+_ANYTHING_BUT = re.compile(r"\b(any ?(?:day|time|thing)) but\b")
+# Words that tell what happened, or what is booked, rather than what is wanted.
+_REPORT = re.compile(
+    r"\b(?:cancel\w*|cxld?|delayed|miss(?:ed|ing)|diverted|bumped|scrapped|was|were|been|had"
+    r"|supposed|scheduled|original\w*|(?:re)?booked|rescheduled|moved|changed|gave|offered|told"
+    r"|said|says|called|got|since|stuck|stranded|waiting|hold|ago|spent|thanks? (?:you )?for"
+    r"|(?:i'?m|i am|we'?re|we are) on|(?:you|they) put|(?:my|our) flight (?:is|leaves|departs)"
+    r"|flight [a-z]{0,2} ?\d+)\b"
+)
+# The flight to be left behind, named inside a request: "move my @0 flight", "from @0 to @1".
+_MY_FLIGHT = re.compile(
+    rf"\b(?:my|our|his|her|their) (?:cancell?ed |delayed )?(?:{PLACEHOLDERS}(?:'s)?(?: flight)?"
+    rf"|flight)(?: (?:on |at )?{PLACEHOLDERS}(?=.* (?:to|for|is) ))?"
+    rf"|(?:from |the )?{PLACEHOLDERS}(?:'s)?(?: flight)?(?= to (?:the |an? )?@)"
+    rf"|{PLACEHOLDER}'s cancel\w*"
+)
+_ENGAGEMENT = r"(?:meeting|wedding|funeral|interview|appointment|surgery|exam|conference|cruise)"
+_LEAVING = r"leav(?:e|es|ing)|depart\w*|(?:get )?out|fly(?:ing)?|go(?:ing)?|take off|airport"
+_ARRIVING = (
+    r"arriv\w+|land(?:s|ing)?|(?:be|being) (?:there|home|back|in|at(?! the airport))"
+    r"|get(?:ting)? (?:me |us |him |her |them )?(?:there|home|back|(?:in)?to(?! (?:the airport|@)))"
+    r"|gets? (?:me |us )?in|(?:there|home|back|to [a-z ]{2,20}?) (?=(?:before|earlier than) @)"
+)
+_DIRECTION = re.compile(rf"\b(?:(?:to )?(?:{_LEAVING})|(?P<arriving>{_ARRIVING}))\b")
+
+
+def _find_mentions(text: str, calendar: Calendar) -> list[Mention]:
+    """Return the times that the passenger asks for, in the order given."""
+    clauses, times = _clauses(text, calendar)
+    return [
+        mention
+        for clause in filter(_is_request, clauses)
+        for mention in _read_clause(clause, times)
+    ]
+
+
+def _find_refusals(text: str, calendar: Calendar) -> list[Mention]:
+    """Return the times at which the passenger says that they will not travel."""
+    clauses, times = _clauses(text, calendar)
+    refusing = filter(_REFUSES_A_TIME.search, clauses)
+    return [mention for clause in refusing for mention in _read_clause(clause, times)]
+
+
+def _clauses(text: str, calendar: Calendar) -> tuple[list[str], list[Time]]:
+    replaced, times = replace_times(text, calendar)
+    replaced = _ANYTHING_BUT.sub(r"\1 except", _REFUSED_REQUEST.sub("never ", replaced))
+    return _CLAUSE_BREAK.split(replaced), times
+
+
+def _is_request(clause: str) -> bool:
+    if any(re.search(pattern, clause) for pattern in (_RULED_OUT, _REFUSES_A_TIME, _DISRUPTED)):
+        return False
+    return bool(re.match(_REQUEST, clause)) or not _REPORT.search(clause)
+
+
+def _read_clause(clause: str, times: list[Time]) -> Iterator[Mention]:
+    clause = re.sub(rf"({PLACEHOLDERS}) ({_ENGAGEMENT})", r"\2 at \1", clause)
+    clause = _MY_FLIGHT.sub("it", clause)
+    for placeholder in re.finditer(r"@(\d+)", clause):
+        lead = clause[: placeholder.start() + 1][-_MAX_LEAD_LENGTH:]
+        yield Mention(
+            time=times[int(placeholder[1])],
+            bound=_bound(lead),
+            about_arrival=_is_about_arrival(lead),
+            alternative=bool(re.search(r"(?:\bor (?:[a-z]+ ){0,3}|/ ?)@$", lead)),
+        )
+
+
+def _bound(lead: str) -> Bound | None:
+    for bound in Bound:
+        if re.search(rf"\b(?:{bound.value}) (?:the |about |around )?@$", lead):
+            return bound
+    return None
+
+
+def _is_about_arrival(lead: str) -> bool:
+    """Whether the time after `lead` is an arrival. The nearest verb decides.
+
+    With no verb, "by 6" and "my meeting is at 6" are deadlines for arriving.
+    """
+    if verbs := list(_DIRECTION.finditer(lead)):
+        return bool(verbs[-1]["arriving"])
+    if re.search(r"\b(?:until|after|from) @", lead):
+        return False
+    return bool(re.search(rf"\bby (?:the )?@|\b{_ENGAGEMENT}\b", lead))
+
+
+def _could_be_am_or_pm(mentions: list[Mention], now: datetime) -> bool:
+    times = [mention.time for mention in mentions]
+    if any(isinstance(when, Span) for when in times):
+        return False
+    days = {when for when in times if isinstance(when, Days)}
+    hour_now = now.hour + now.minute / 60 if days == {Days(now.date())} else 0
+    return any(
+        sum(span.start >= _FIRST_LIKELY_HOUR and span.end > hour_now for span in clock.readings) > 1
+        for clock in times
+        if isinstance(clock, Clock)
+    )
+
+
+# From those times to a window
 
 
 def _names_only_a_day(mentions: list[Mention]) -> bool:
-    return not any(isinstance(each.time, Clock) or each.bound is Bound.BY for each in mentions)
+    return not any(
+        isinstance(mention.time, Clock) or mention.bound is Bound.BY for mention in mentions
+    )
 
 
 def _shifted(window: Window | None, shift: Shift, *, now: datetime, booked: datetime) -> Window:
@@ -129,7 +286,7 @@ def _shifted(window: Window | None, shift: Shift, *, now: datetime, booked: date
 
 
 def _window(mentions: list[Mention], day: Days, now: datetime) -> Window | None:
-    """The smallest window that covers every choice still open."""
+    """Return the smallest window that covers every choice that is still ahead."""
     windows = []
     for choice in _choices(mentions):
         day = next((m.time for m in choice if isinstance(m.time, Days)), day)
@@ -155,11 +312,13 @@ def _choices(mentions: list[Mention]) -> list[list[Mention]]:
 
 
 def _rival(one: Mention, other: Mention) -> bool:
+    """Whether two mentions must be alternatives, such as two days."""
     same_kind = type(one.time) is type(other.time)
     return same_kind and (isinstance(one.time, Days) or one.bound is other.bound)
 
 
 def _on_day(choice: list[Mention], day: Days, now: datetime) -> Window:
+    """Return the window that one choice describes on this day."""
     for mention in choice:
         if isinstance(mention.time, Soon):
             then = now + mention.time.length
@@ -170,7 +329,7 @@ def _on_day(choice: list[Mention], day: Days, now: datetime) -> Window:
     day_bound = next((m.bound for m in choice if isinstance(m.time, Days)), None)
 
     window = None
-    # Clock times first: where one falls outside the part of the day, the clock is believed.
+    # Clock times come first, so they win over a part of the day that contradicts them.
     for mention in sorted(choice, key=lambda m: not isinstance(m.time, Clock)):
         if isinstance(mention.time, Clock):
             span = _likeliest(mention.time, part, hour_now=(now - midnight) / timedelta(hours=1))
@@ -221,146 +380,3 @@ def _overlap(one: Window, other: Window) -> Window | None:
 
 def _is_over(window: Window, now: datetime) -> bool:
     return window.end is not None and window.end <= now
-
-
-# How many characters before a time can bear on it.
-_LONGEST_LEAD = 120
-
-_REQUEST = (
-    r"(?:(?:can|could|would|will) (?:you|u)|(?:can|could|may) (?:i|we)|please|pls|plz|need|want"
-    r"|(?:would|i'd|we'd) (?:like|love|prefer|rather)|prefer|hoping|(?:have|has|got) to|must"
-    r"|(?:get|put|fly|book|find) (?:me|us|him|her|them)|rebook|reschedule|move|change|switch"
-    r"|is there|are there|anything|any (?:flights?|seats?|chance)|(?:what|how) about|make it)\b"
-)
-_DISRUPTED = r"(?:was|were|is|got|been) (?:just )?(?:cancel|delayed)"
-_CLAUSE_BREAK = re.compile(
-    rf"[.,;!?()]| - |\b(?:but|and|so|because|if|as)\b"
-    rf"|\b(?={_REQUEST}|instead of|rather than|except|other than|not (?:on |the )?@)"
-    rf"|\b(?=(?:my|our) [^,.]{{0,30}}{_DISRUPTED})"
-)
-# "I don't want to fly Sunday" must stay in one piece, or its second half would be a request.
-_REFUSED_REQUEST = re.compile(rf"\b{NOT} (?:really )?(?:{_REQUEST} ?(?:to )?)+")
-_RULED_OUT = re.compile(
-    rf"\b(?:{NOT}(?! (?:mind|care|stop|layover|connection|problem|refund|matter))|never"
-    r"|instead of|rather than|except|other than|avoid|busy|impossible|unacceptable|useless"
-    r"|too (?:late|early|long|far))\b"
-)
-# Narrower, because "I can't get through today" and "no flights today" rule out nothing.
-_REFUSES_A_TIME = re.compile(
-    rf"\b(?:(?:{NOT}|never)(?: (?:able|to|really|possibly))* (?:do|make|fly|travel|go|leave|manage)"
-    r"(?: it| out)?|not|never|except(?: for)?|other than|avoid|busy|instead of|rather than)"
-    r"(?: on| all| the| in the)? @"
-    rf"|{PLACEHOLDER} (?:{NOT} (?:work|suit|good|possible)"
-    r"|(?:is|are) (?:out|no good|not (?:good|possible|ok)|impossible|too (?:early|soon|late)))\b"
-)
-_ANYTHING_BUT = re.compile(r"\b(any ?(?:day|time|thing)) but\b")
-# Words that tell what happened, or what is booked, rather than what is wanted.
-_REPORT = re.compile(
-    r"\b(?:cancel\w*|cxld?|delayed|miss(?:ed|ing)|diverted|bumped|scrapped|was|were|been|had"
-    r"|supposed|scheduled|original\w*|(?:re)?booked|rescheduled|moved|changed|gave|offered|told"
-    r"|said|says|called|got|since|stuck|stranded|waiting|hold|ago|spent|thanks? (?:you )?for"
-    r"|(?:i'?m|i am|we'?re|we are) on|(?:you|they) put|(?:my|our) flight (?:is|leaves|departs)"
-    r"|flight [a-z]{0,2} ?\d+)\b"
-)
-# The flight to be left behind, named inside a request: "move my @0 flight", "from @0 to @1".
-_MY_FLIGHT = re.compile(
-    rf"\b(?:my|our|his|her|their) (?:cancell?ed |delayed )?(?:{PLACEHOLDERS}(?:'s)?(?: flight)?"
-    rf"|flight)(?: (?:on |at )?{PLACEHOLDERS}(?=.* (?:to|for|is) ))?"
-    rf"|(?:from |the )?{PLACEHOLDERS}(?:'s)?(?: flight)?(?= to (?:the |an? )?@)"
-    rf"|{PLACEHOLDER}'s cancel\w*"
-)
-_ENGAGEMENT = r"(?:meeting|wedding|funeral|interview|appointment|surgery|exam|conference|cruise)"
-_LEAVING = r"leav(?:e|es|ing)|depart\w*|(?:get )?out|fly(?:ing)?|go(?:ing)?|take off|airport"
-_ARRIVING = (
-    r"arriv\w+|land(?:s|ing)?|(?:be|being) (?:there|home|back|in|at(?! the airport))"
-    r"|get(?:ting)? (?:me |us |him |her |them )?(?:there|home|back|(?:in)?to(?! (?:the airport|@)))"
-    r"|gets? (?:me |us )?in|(?:there|home|back|to [a-z ]{2,20}?) (?=(?:before|earlier than) @)"
-)
-_DIRECTION = re.compile(rf"\b(?:(?:to )?(?:{_LEAVING})|(?P<arriving>{_ARRIVING}))\b")
-
-
-def find_mentions(text: str, calendar: Calendar) -> list[Mention]:
-    """The times that the passenger asks for, in the order given."""
-    clauses, times = _clauses(text, calendar)
-    return [each for clause in filter(_is_wish, clauses) for each in _read_clause(clause, times)]
-
-
-def find_refusals(text: str, calendar: Calendar) -> list[Mention]:
-    """The times at which the passenger says that they will not travel."""
-    clauses, times = _clauses(text, calendar)
-    refusing = filter(_REFUSES_A_TIME.search, clauses)
-    return [each for clause in refusing for each in _read_clause(clause, times)]
-
-
-def _clauses(text: str, calendar: Calendar) -> tuple[list[str], list[Time]]:
-    marked, times = replace_times(text, calendar)
-    marked = _ANYTHING_BUT.sub(r"\1 except", _REFUSED_REQUEST.sub("never ", marked))
-    return _CLAUSE_BREAK.split(marked), times
-
-
-def _is_wish(clause: str) -> bool:
-    if any(re.search(each, clause) for each in (_RULED_OUT, _REFUSES_A_TIME, _DISRUPTED)):
-        return False
-    return bool(re.match(_REQUEST, clause)) or not _REPORT.search(clause)
-
-
-def _read_clause(clause: str, times: list[Time]) -> Iterator[Mention]:
-    clause = re.sub(rf"({PLACEHOLDERS}) ({_ENGAGEMENT})", r"\2 at \1", clause)
-    clause = _MY_FLIGHT.sub("it", clause)
-    for mark in re.finditer(r"@(\d+)", clause):
-        lead = clause[: mark.start() + 1][-_LONGEST_LEAD:]
-        yield Mention(
-            time=times[int(mark[1])],
-            bound=_bound(lead),
-            about_arrival=_is_about_arrival(lead),
-            alternative=bool(re.search(r"(?:\bor (?:[a-z]+ ){0,3}|/ ?)@$", lead)),
-        )
-
-
-def _bound(lead: str) -> Bound | None:
-    for bound in Bound:
-        if re.search(rf"\b(?:{bound.value}) (?:the |about |around )?@$", lead):
-            return bound
-    return None
-
-
-def _is_about_arrival(lead: str) -> bool:
-    """The nearest verb decides. With none, "by 6" and "my meeting is at 6" are deadlines."""
-    if verbs := list(_DIRECTION.finditer(lead)):
-        return bool(verbs[-1]["arriving"])
-    if re.search(r"\b(?:until|after|from) @", lead):
-        return False
-    return bool(re.search(rf"\bby (?:the )?@|\b{_ENGAGEMENT}\b", lead))
-
-
-class Doubt(Enum):
-    UNREADABLE = auto()
-    AM_OR_PM = auto()
-    GONE_BY = auto()
-
-
-def find_doubt(text: str, *, now: datetime, booked: datetime) -> Doubt | None:
-    calendar = Calendar(today=now.date(), booked=booked.date())
-    mentions = find_mentions(text, calendar)
-    if any(isinstance(each.time, Unreadable) for each in mentions):
-        return Doubt.UNREADABLE
-    if _could_be_am_or_pm(mentions, now):
-        return Doubt.AM_OR_PM
-    if mentions and read_time_preference(text, now=now, booked=booked) is None:
-        # "Get me there after 3pm" is ahead, but is not a limit that flights can be searched by.
-        is_open_ended = any(each.about_arrival and each.bound for each in mentions)
-        return Doubt.UNREADABLE if is_open_ended else Doubt.GONE_BY
-    return None
-
-
-def _could_be_am_or_pm(mentions: list[Mention], now: datetime) -> bool:
-    times = [each.time for each in mentions]
-    if any(isinstance(each, Span) for each in times):
-        return False
-    days = {each for each in times if isinstance(each, Days)}
-    hour_now = now.hour + now.minute / 60 if days == {Days(now.date())} else 0
-    return any(
-        sum(span.start >= _FIRST_LIKELY_HOUR and span.end > hour_now for span in each.readings) > 1
-        for each in times
-        if isinstance(each, Clock)
-    )

@@ -1,4 +1,4 @@
-"""What a failed request to a model means, by each provider's own account of its errors."""
+"""Builds the client for a language model, sets up its requests, and classifies its errors."""
 
 import re
 from collections.abc import Mapping
@@ -16,14 +16,18 @@ _OPENAI_MODEL = re.compile(r"gpt-(?!oss)|chatgpt-|o\d|ft:")
 
 
 class Remedy(Enum):
-    WAIT = auto()  # It will probably pass.
-    STOP_ASKING = auto()  # Every request will fail until someone acts.
-    GIVE_UP = auto()  # This request is at fault, and perhaps others are.
-    GIVE_UP_ON_THIS_ONE = auto()  # It says nothing about the model's health.
+    """What the runtime should do after a failed request."""
+
+    WAIT = auto()  # Retry: the error is probably transient.
+    STOP_ASKING = auto()  # Open the breaker: nothing will work until someone acts.
+    GIVE_UP = auto()  # Hand over, and count it against the breaker.
+    GIVE_UP_ON_THIS_ONE = auto()  # Hand over. The model itself may be healthy.
 
 
 @dataclass(frozen=True)
 class Fault:
+    """A failed request: its cause, in words for staff, and what to do about it."""
+
     cause: str
     remedy: Remedy
     retry_after: float | None = None
@@ -59,6 +63,7 @@ _FAULTS: tuple[tuple[type[Exception] | tuple[type[Exception], ...], str, Remedy]
 
 
 def make_model(name: str) -> Model:
+    """Build the client for a `provider:NAME` model. This makes no request."""
     provider, _, model_name = name.partition(":")
     return _chat_completions(model_name) if provider == "openai" else infer_model(name)
 
@@ -66,7 +71,7 @@ def make_model(name: str) -> Model:
 def request_settings(
     name: str, *, max_tokens: int, seconds: float, chosen: Mapping[str, Any] | None = None
 ) -> Any:
-    """`chosen` is the release's own settings."""
+    """Return Pydantic AI's settings for one request. `chosen` holds the release's own settings."""
     caching: dict[str, object] = {"cache": True}
     if name.startswith("anthropic:"):
         caching = {
@@ -80,14 +85,17 @@ def request_settings(
         **chosen,
         "max_tokens": max_tokens,
         "request_timeout": seconds,
-        "max_retries": 0,  # A turn waits as a row, not as a sleeping worker.
+        "max_retries": 0,  # The turn is requeued instead, so no worker sleeps.
         "framing_announcement": "never",  # It would change the prompt between requests.
         **caching,
     }
 
 
 def fault_of(error: Exception, model: str) -> Fault | None:
-    """The provider's own words are left out: they can quote the key or the passenger."""
+    """Classify a provider's error, or return None if it is not one.
+
+    The provider's own message is left out, because it can quote the API key or the passenger.
+    """
     for kind, what, remedy in _FAULTS:
         if isinstance(error, kind):
             status = getattr(error, "status_code", None)
@@ -100,16 +108,17 @@ def fault_of(error: Exception, model: str) -> Fault | None:
 
 
 def is_openais_own(name: str, address: str) -> bool:
-    """Whether it is at OpenAI or Azure, or is one of their models behind a proxy."""
+    """Whether the server is OpenAI or Azure, or a proxy for one of OpenAI's models."""
     host = urlsplit(address).hostname
     return not host or host.endswith(_OPENAI_HOSTS) or bool(_OPENAI_MODEL.match(name))
 
 
 def _chat_completions(name: str) -> Model:
-    """Other servers speak it too, with two differences that matter.
+    """Build a Chat Completions client, for OpenAI or for a compatible server.
 
-    Many know the limit on output only by its older name, which OpenAI's newer models refuse. And
-    many would take a chat template's control tokens, typed by a passenger, for the real thing.
+    Compatible servers differ in two ways. Many know the output limit only by its older name, which
+    OpenAI's newer models refuse. And many would obey a chat template's control tokens if a
+    passenger typed them.
     """
     # Slow to import, and needed only for this provider.
     from pydantic_ai.models.openai import OpenAIChatModel

@@ -1,10 +1,10 @@
-"""What language models cost, and the ceilings on it (spec 8)."""
+"""Counts what language models use and cost, and enforces the ceilings on it (spec 8)."""
 
 import math
 from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import timedelta
 from typing import TYPE_CHECKING, Self
 
 from django.conf import settings
@@ -27,16 +27,10 @@ _ALARM = "model spend"
 _MICRODOLLARS_PER_CENT = 10_000
 
 
-def _upsert_spending(day: date, **used: int) -> None:
-    today = Spending.objects.filter(day=day)
-    totals = {name: F(name) + amount for name, amount in used.items()}
-    if not today.update(**totals):
-        Spending.objects.get_or_create(day=day)
-        today.update(**totals)
-
-
 @dataclass(frozen=True)
 class Ceilings:
+    """The policy's limits for one turn and for one day."""
+
     rounds: int
     tokens: int
     turn_seconds: int
@@ -51,7 +45,7 @@ class Ceilings:
 
     @property
     def lease(self) -> timedelta:
-        """Long enough for one round, so that a live worker never loses its turn."""
+        """A lease longer than one round, so that a live worker never loses its turn."""
         return timedelta(seconds=self.round_seconds + 15)
 
 
@@ -64,6 +58,7 @@ def in_dollars(spent: Spending) -> Money:
 
 
 def exceeded_ceiling(ceilings: Ceilings) -> str:
+    """Return a message for staff if a daily ceiling is used up, or else ""."""
     spent = today()
     if in_dollars(spent).minor >= ceilings.daily_cents:
         return f"Today's ceiling of {Money(ceilings.daily_cents)} on model spend is used up."
@@ -75,17 +70,17 @@ def exceeded_ceiling(ceilings: Ceilings) -> str:
 def usage_of(
     response: "ModelResponse", asked: Iterable["ModelMessage"], tools: Iterable["ToolDefinition"]
 ) -> "RequestUsage":
-    """A count that the server leaves out, or gives as 0, is estimated from the text's length."""
+    """Return a response's token counts, estimating from the text any that are missing or 0."""
     usage = copy(response.usage)
     described = (f"{tool.name}{tool.description}{tool.parameters_json_schema}" for tool in tools)
     usage.input_tokens = usage.input_tokens or _tokens_in([*described, *map(_text_of, asked)])
     usage.output_tokens = usage.output_tokens or _tokens_in([_text_of(response)])
-    usage.unmeasured_requests = 0  # Or it could not be priced.
+    usage.unmeasured_requests = 0  # Pydantic AI will not price an unmeasured request.
     return usage
 
 
 def microdollars(response: "ModelResponse", model: str) -> int | None:
-    """None when nobody knows this model's price."""
+    """Return a response's cost, or None if the model's price is unknown."""
     usage = response.usage
     if (price := settings.DESK_MODEL_PRICE) and model == settings.DESK_MODEL:
         return round(usage.input_tokens * price[0] + usage.output_tokens * price[1])
@@ -96,13 +91,20 @@ def microdollars(response: "ModelResponse", model: str) -> int | None:
 
 
 def add(tokens: int, cost: int | None) -> None:
-    unpriced = tokens if cost is None else 0
-    _upsert_spending(
-        timezone.localdate(), tokens=tokens, microdollars=cost or 0, unpriced_tokens=unpriced
-    )
+    """Add one response to today's totals. `cost` is in microdollars, or None if unknown."""
+    day = timezone.localdate()
+    totals = {
+        "tokens": F("tokens") + tokens,
+        "microdollars": F("microdollars") + (cost or 0),
+        "unpriced_tokens": F("unpriced_tokens") + (tokens if cost is None else 0),
+    }
+    if not Spending.objects.filter(day=day).update(**totals):
+        Spending.objects.get_or_create(day=day)
+        Spending.objects.filter(day=day).update(**totals)
 
 
 def alert_at_ceiling() -> None:
+    """Raise an alert while a daily ceiling is used up, and clear it afterwards."""
     if today().tokens and (cause := exceeded_ceiling(Ceilings.in_force())):
         sound_alarm(_ALARM, f"{cause} Every message goes to people.")
     else:

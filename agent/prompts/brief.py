@@ -1,12 +1,44 @@
-"""The shipped spec, system prompt and skills, from which the first release is made."""
+"""Reads the shipped spec, prompt and skills, and the tags that they tell a model to write.
 
-# MERGED: Markers of mode and uncertainty: recorded, and never shown (spec 7.3).
+The first release is made from these files.
+"""
 
 import re
 from functools import cache
 from importlib.resources import files
 
 SKILLS = ("escalation", "rebooking", "refunds", "looking-things-up")
+
+
+@cache
+def text(name: str) -> str:
+    """Return a Markdown file in this folder, such as "spec" or "skills/refunds"."""
+    return files(__package__).joinpath(f"{name}.md").read_text(encoding="utf-8").strip()
+
+
+@cache
+def instructions() -> str:
+    """Return the system prompt followed by the skills."""
+    return "\n\n".join([text("prompt"), *(text(f"skills/{skill}") for skill in SKILLS)])
+
+
+@cache
+def sections() -> dict[str, str]:
+    """Return the shipped spec's section titles, by number."""
+    return sections_in(text("spec"))
+
+
+def sections_in(spec: str) -> dict[str, str]:
+    """Return any spec's section titles, by number."""
+    return dict(re.findall(r"^#{2,3} (\d+(?:\.\d+)?)\.? (.+)$", spec, re.MULTILINE))
+
+
+def cite(number: str) -> str:
+    """Return a section's number and title, for a refusal to quote."""
+    return f"{number} {sections()[number]}"
+
+
+# Tags in a model's text, which are recorded for staff and never shown (spec 7.3)
 
 
 _MARKER = re.compile(
@@ -18,41 +50,19 @@ _UNCERTAIN = re.compile(
 )
 
 
-@cache
-def text(name: str) -> str:
-    return files(__package__).joinpath(f"{name}.md").read_text(encoding="utf-8").strip()
-
-
-@cache
-def instructions() -> str:
-    return "\n\n".join([text("prompt"), *(text(f"skills/{skill}") for skill in SKILLS)])
-
-
-@cache
-def sections() -> dict[str, str]:
-    return sections_in(text("spec"))
-
-
-def sections_in(spec: str) -> dict[str, str]:
-    """A spec's titles by number."""
-    return dict(re.findall(r"^#{2,3} (\d+(?:\.\d+)?)\.? (.+)$", spec, re.MULTILINE))
-
-
-def cite(number: str) -> str:
-    return f"{number} {sections()[number]}"
-
-
 def marked_uncertainty(text: str) -> str:
-    """What the model set apart for the reviewer. If it never closed the marker, all the rest."""
+    """Return the text inside `<uncertain>` tags. An unclosed tag runs to the end."""
     return strip_markers(" ".join(found.strip() for found in _UNCERTAIN.findall(text)))
 
 
 def marked_mode(text: str) -> str:
+    """Return the mode named by the first mode tag, or ""."""
     found = _MARKER.search(text)
     return found[1].lower().replace("adviser", "advisor") if found else ""
 
 
 def strip_markers(text: str) -> str:
+    """Remove the mode tags, and the `<uncertain>` tags with their contents."""
     text, removed = text.replace("\0", ""), 1
     while removed:  # Taking one out can join the halves of another.
         text, removed = _MARKER.subn("", text)

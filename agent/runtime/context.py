@@ -1,6 +1,8 @@
-"""What goes into a request: what never changes first, then the booking, then the conversation."""
+"""Builds the messages that a model is sent, and stores a turn's steps so that it can be resumed.
 
-# MERGED: A turn's stored steps, and the messages that they add up to.
+A request holds the instructions, then the booking, then the conversation, then this turn's tool
+calls. What changes least comes first, so that providers can cache it.
+"""
 
 import json
 import time
@@ -40,26 +42,27 @@ _WRITE_IT_AGAIN = (
 _MESSAGE: TypeAdapter[ModelMessage] = TypeAdapter(ModelMessage)
 
 
-def _insert_step(step: Step) -> None:
-    step.save()
-
-
 def record_of(booking: Booking, stopped: Draft | None = None) -> ModelRequest:
-    """Feedback goes here, where no passenger can write, and not among their messages."""
+    """Return the message that describes the booking, with the findings on a `stopped` draft.
+
+    The findings go here rather than in the conversation, where a passenger could imitate them.
+    """
     record = facts.filter_fields(facts.of_booking(booking), facts.BOOKING)
     text = f"The desk's record: {json.dumps(record, ensure_ascii=False)}"
     if stopped:
-        found = [{"words": each["quote"], "problem": each["why"]} for each in stopped.findings]
+        found = [
+            {"words": finding["quote"], "problem": finding["why"]} for finding in stopped.findings
+        ]
         feedback = json.dumps({"draft": stopped.text, "findings": found}, ensure_ascii=False)
         text += f"\n\n{_WRITE_IT_AGAIN} {feedback}"
     return ModelRequest([UserPromptPart(text)])
 
 
-def history(said: list[Message]) -> list[ModelMessage]:
-    """The newest messages that fit, each cut to a length."""
+def history(messages: list[Message]) -> list[ModelMessage]:
+    """Convert the newest messages that fit into model messages, trimming long ones."""
     kept: list[ModelMessage] = []
     room = MAX_HISTORY_LENGTH
-    for message in reversed(said):
+    for message in reversed(messages):
         text = _trimmed(message.text)
         if (room := room - len(text)) < 0:
             break
@@ -71,15 +74,18 @@ def history(said: list[Message]) -> list[ModelMessage]:
 
 
 def request(
-    instructions: str, said: list[ModelMessage], stored: list[ModelMessage]
+    instructions: str, conversation: list[ModelMessage], stored: list[ModelMessage]
 ) -> list[ModelMessage]:
-    """`stored` is the turn's own messages, the first of which is the desk's record."""
+    """Assemble one request.
+
+    `stored` is the turn's own messages, starting with the booking's record.
+    """
     record, *rounds = stored
-    return _joined([ModelRequest([SystemPromptPart(instructions)]), record, *said, *rounds])
+    return _joined([ModelRequest([SystemPromptPart(instructions)]), record, *conversation, *rounds])
 
 
 def _trimmed(text: str) -> str:
-    """The end of a long paste is kept too, because that is often where the question is."""
+    """Cut the middle out of a long text. The end is kept because the question is often there."""
     if len(text) <= MAX_TEXT_LENGTH:
         return text
     half = MAX_TEXT_LENGTH // 2
@@ -87,13 +93,13 @@ def _trimmed(text: str) -> str:
 
 
 def _joined(messages: list[ModelMessage]) -> list[ModelMessage]:
-    """Providers want all of a round's tool results in one message."""
+    """Merge consecutive requests, since providers want a round's tool results in one message."""
     joined: list[ModelMessage] = []
-    for is_request, run in groupby(messages, lambda each: isinstance(each, ModelRequest)):
+    for is_request, run in groupby(messages, lambda message: isinstance(message, ModelRequest)):
         if is_request:
             joined.append(
                 ModelRequest(
-                    [part for each in run if each.kind == "request" for part in each.parts]
+                    [part for message in run if message.kind == "request" for part in message.parts]
                 )
             )
         else:
@@ -103,6 +109,8 @@ def _joined(messages: list[ModelMessage]) -> list[ModelMessage]:
 
 @dataclass(frozen=True)
 class Stopwatch:
+    """Times one step, from when it is created."""
+
     started_at: datetime = field(default_factory=timezone.now)
     _began: float = field(default_factory=time.perf_counter)
 
@@ -112,10 +120,13 @@ class Stopwatch:
 
 
 def message_in(step: Step) -> ModelMessage | None:
+    """Return the model message stored in a step, if it has one."""
     return _MESSAGE.validate_json(step.content) if step.content else None
 
 
 class Steps:
+    """A turn's stored steps and their messages. A resumed turn starts with those already stored."""
+
     def __init__(self, turn: Turn) -> None:
         self.turn = turn
         self.rows = list(turn.steps.all()) if turn.leases > 1 else []
@@ -125,20 +136,21 @@ class Steps:
         self,
         kind: Step.Kind,
         name: str,
-        watch: Stopwatch,
+        stopwatch: Stopwatch,
         message: ModelMessage | None = None,
         **details: object,
     ) -> None:
+        """Store a step, with the message that it adds to the next request."""
         row = Step(
             turn=self.turn,
             kind=kind,
             name=name,
             content=_MESSAGE.dump_json(message).decode() if message else "",
             details=details,
-            started_at=watch.started_at,
-            milliseconds=watch.milliseconds,
+            started_at=stopwatch.started_at,
+            milliseconds=stopwatch.milliseconds,
         )
-        _insert_step(row)
+        row.save()
         self.rows.append(row)
         self.messages += filter(None, [message])
 
@@ -146,24 +158,32 @@ class Steps:
         return sum(row.kind == kind for row in self.rows)
 
     def total(self, *details: str) -> int:
+        """Sum these keys of `details` over all steps."""
         return sum(row.details.get(name) or 0 for row in self.rows for name in details)
 
     @property
     def seconds(self) -> float:
-        """Spent working or waiting to retry. Time in a queue or with a dead worker is not."""
+        """The time spent working or waiting to retry, but not queued or held by a dead worker."""
         working = (row for row in self.rows if row.kind != Step.Kind.TRIAGE)  # It may load a model.
         return sum(row.milliseconds for row in working) / 1000 + self.total("retry_after")
 
     def exchanges(self) -> list[tuple[ToolCallPart, ToolReturnPart | None]]:
-        """Calls run one at a time and in order, so position pairs them, whatever their ids."""
-        responses = (each for each in self.messages if isinstance(each, ModelResponse))
-        requests = (each for each in self.messages if isinstance(each, ModelRequest))
+        """Pair each tool call with its result, or with None if it has not run yet.
+
+        Calls run one at a time and in order, so they are paired by position, whatever their ids.
+        """
+        responses = (message for message in self.messages if isinstance(message, ModelResponse))
+        requests = (message for message in self.messages if isinstance(message, ModelRequest))
         results = (
-            part for each in requests for part in each.parts if isinstance(part, ToolReturnPart)
+            part
+            for message in requests
+            for part in message.parts
+            if isinstance(part, ToolReturnPart)
         )
-        return [(call, next(results, None)) for each in responses for call in each.tool_calls]
+        return [(call, next(results, None)) for message in responses for call in message.tool_calls]
 
     def flights_seen(self) -> list[int]:
+        """Return the ids of all flights in the tool results."""
         results = (result.model_response_object() for _, result in self.exchanges() if result)
         return sorted(set(_flight_ids(list(results))))
 

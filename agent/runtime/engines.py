@@ -1,6 +1,8 @@
-"""The models that can answer, by the names that DESK_MODEL takes."""
+"""Turns a model's name, as in DESK_MODEL, into an engine, and reports how that is doing.
 
-# MERGED: How the assistant is doing, for banners and the controls page. It loads no model.
+An engine is a Pydantic AI `Model`: `agent.builtin` makes one kind and `agent.llm` the other. This
+is the only module that imports the built-in engine.
+"""
 
 import threading
 from functools import cached_property
@@ -19,11 +21,13 @@ from rebooking.core.money import Money
 if TYPE_CHECKING:
     from pydantic_ai.models import Model
 
+
 # A model's HTTP client belongs to the event loop of the thread that first used it.
 _this_thread = threading.local()
 
 
 def model(name: str) -> "Model":
+    """Return this thread's instance of the named engine, making it on first use."""
     made: dict[str, Model] = vars(_this_thread)
     if name not in made:
         made[name] = _make(name)
@@ -31,7 +35,10 @@ def model(name: str) -> "Model":
 
 
 def check_setting() -> None:
-    """Stop a start that could never answer anyone. It makes no request."""
+    """Raise `Refusal` if DESK_MODEL is misconfigured, so that start-up fails.
+
+    It makes no request.
+    """
     if settings.DESK_MODEL != BUILTIN:
         from pydantic_ai.exceptions import UserError
 
@@ -44,30 +51,43 @@ def check_setting() -> None:
 
 
 class Status:
+    """The engine's health and spending, for banners and the controls page.
+
+    It loads no model, and a page pays only for the properties that it reads.
+    """
+
     @cached_property
     def model(self) -> str:
-        """The live release's. A banner is not worth starting the desk for."""
+        """The live release's model, or DESK_MODEL.
+
+        Unlike `catalogue.live`, this never creates the first release.
+        """
         live = Release.objects.filter(rollouts__state=Rollout.State.LIVE)
         return str(live.values_list("model", flat=True).first() or settings.DESK_MODEL)
 
     @cached_property
     def open_breakers(self) -> list[Breaker]:
-        """Less those of models that are no longer in use."""
-        if not (found := [each for each in breakers.all_failing() if each.opened_at]):
+        """The open breakers, except those of models that are no longer in use."""
+        if not (found := [breaker for breaker in breakers.all_failing() if breaker.opened_at]):
             return []
         ours = breakers.for_model(self.model)
-        return [each for each in found if each.name == ours or not each.name.startswith("model ")]
+        return [
+            breaker
+            for breaker in found
+            if breaker.name == ours or not breaker.name.startswith("model ")
+        ]
 
     @cached_property
     def outage(self) -> Breaker | None:
-        """What keeps the chosen model from answering anyone."""
+        """The open breaker that keeps the model from answering anyone, if there is one."""
         if not self.open_breakers:
             return None
         fatal = (breakers.EMBEDDINGS, breakers.for_model(self.model))
-        return next((each for each in self.open_breakers if each.name in fatal), None)
+        return next((breaker for breaker in self.open_breakers if breaker.name in fatal), None)
 
     @cached_property
     def has_fallen_back(self) -> bool:
+        """Whether the built-in engine is answering in the model's place."""
         can = self.outage and self.outage.name != breakers.EMBEDDINGS and self.model != BUILTIN
         return bool(can) and policy.BUILTIN_FALLBACK.get()
 

@@ -1,4 +1,4 @@
-"""One turn from end to end: triage, a model's rounds, and a stored draft or a hand-over."""
+"""Takes one turn from end to end: screening, the model's rounds, and a draft or a hand-over."""
 
 import logging
 import random
@@ -30,12 +30,14 @@ logger = logging.getLogger(__name__)
 
 MAX_RETRIES = 3
 MAX_LEASES = 8 + MAX_RETRIES
+"""How often a turn may be started before it goes to staff, in case it is what kills its worker."""
 
 _MAX_UNCERTAINTY_LENGTH = 1_500
 _SURE_CONFIDENCE = 0.85
 
 
 def run(turn_id: int) -> None:
+    """Lease the turn and take it. Safe to call twice, and resumes a turn whose worker died."""
     if turns.must_wait(turn_id):
         return
     ceilings = Ceilings.in_force()
@@ -51,7 +53,7 @@ def run(turn_id: int) -> None:
         _fail(turn, str(cause))
     except database.FAULTS:
         logger.exception("Turn %s lost the database, and will carry on.", turn.pk)
-        with suppress(*database.FAULTS):  # Then it carries on when its lease ends.
+        with suppress(*database.FAULTS):  # If this fails too, it resumes when its lease ends.
             jobs.postpone(turn, jobs.backoff(turn))
         return
     except Exception:
@@ -61,6 +63,7 @@ def run(turn_id: int) -> None:
 
 
 def warm_up() -> None:
+    """Load the classifier and index the articles, so that the first passenger need not wait."""
     with suppress(loading.Unavailable):
         loading.classifier()
         retrieval.warm_up(loading.embedder())
@@ -71,14 +74,14 @@ def _take_turn(turn: Turn, ceilings: Ceilings) -> None:
     release = _choose_release(turn)
     if turn.leases > MAX_LEASES:
         raise GaveUp("Its worker stopped every time that it tried this message.")
-    said, steps, panel = turns.messages_up_to(turn.message), Steps(turn), breakers.Snapshot()
+    messages, steps, circuits = turns.messages_up_to(turn.message), Steps(turn), breakers.Snapshot()
     if not steps.rows:
-        _triage(turn, said, steps, ceilings)
-    _choose_model(turn, release, panel, ceilings)
+        _triage(turn, messages, steps, ceilings)
+    _choose_model(turn, release, circuits, ceilings)
     manifest = _manifest_of(release.tool_names)
     try:
         reply = Rounds(
-            turn, steps, context.history(said), release, manifest, ceilings, panel
+            turn, steps, context.history(messages), release, manifest, ceilings, circuits
         ).until_a_reply()
     except ModelFailed as failure:
         _recover(turn, steps, failure, ceilings)
@@ -87,7 +90,10 @@ def _take_turn(turn: Turn, ceilings: Ceilings) -> None:
 
 
 def _choose_release(turn: Turn) -> Content:
-    """It is stored with the turn's next write, which saves a query."""
+    """Pick the turn's release and return its content.
+
+    The choice is saved with the turn's next write, which saves a query.
+    """
     if turn.rollout_id is None:
         turn.rollout = catalogue.rollout_for(turn)
         turn.release = turn.rollout.release_id
@@ -99,23 +105,27 @@ def _choose_release(turn: Turn) -> Content:
 
 @cache
 def _manifest_of(names: tuple[str, ...]) -> Manifest:
+    """Return a manifest with only the tools that a release has."""
     has_all = names == tuple(MANIFEST.tools)
     return MANIFEST if has_all else Manifest(*(MANIFEST.tools[name] for name in names))
 
 
-def _triage(turn: Turn, said: list[Message], steps: Steps, ceilings: Ceilings) -> None:
-    watch = Stopwatch()
-    found = screening.screen(said)
+def _triage(turn: Turn, messages: list[Message], steps: Steps, ceilings: Ceilings) -> None:
+    """Screen the messages and store the first step. Raises `TurnOver` after handing over."""
+    stopwatch = Stopwatch()
+    found = screening.screen(messages)
     intent = found.reading.intent if found.reading else "by phrase"
     confidence = found.reading.confidence if found.reading else None
     if found.hand_over is None:
         turns.renew_lease(turn, ceilings.lease)
         stopped = drafts.failed_first_attempt(turn.message)
         record = context.record_of(turn.message.conversation.booking, stopped)
-        steps.add(Step.Kind.TRIAGE, intent, watch, record, confidence=confidence)
+        steps.add(Step.Kind.TRIAGE, intent, stopwatch, record, confidence=confidence)
         return
     with turns.still_wanted(turn):
-        steps.add(Step.Kind.TRIAGE, intent, watch, confidence=confidence, hand_over=found.hand_over)
+        steps.add(
+            Step.Kind.TRIAGE, intent, stopwatch, confidence=confidence, hand_over=found.hand_over
+        )
         turns.hand_over(
             turn,
             found.hand_over,
@@ -125,12 +135,13 @@ def _triage(turn: Turn, said: list[Message], steps: Steps, ceilings: Ceilings) -
 
 
 def _choose_model(
-    turn: Turn, release: Content, panel: breakers.Snapshot, ceilings: Ceilings
+    turn: Turn, release: Content, circuits: breakers.Snapshot, ceilings: Ceilings
 ) -> None:
+    """Pick the release's model or, if its breaker is open, the built-in engine."""
     name = turn.model or release.model
     if name != BUILTIN and (cause := spending.exceeded_ceiling(ceilings)):
         raise GaveUp(cause)
-    if cause := panel.why_not(breakers.for_model(name)):
+    if cause := circuits.why_open(breakers.for_model(name)):
         if turn.model:
             _start_again_or_give_up(turn, cause)
         if not _may_fall_back(name):
@@ -144,23 +155,23 @@ def _choose_model(
 
 
 def _recover(turn: Turn, steps: Steps, failure: ModelFailed, ceilings: Ceilings) -> None:
+    """Record a failed request, then retry later, fall back or give up. It always raises."""
     fault, tries = failure.fault, steps.count(Step.Kind.FAULT)
     is_open = fault.remedy is not Remedy.GIVE_UP_ON_THIS_ONE and breakers.record_failure(
         breakers.for_model(turn.model), fault.cause, at_once=fault.remedy is Remedy.STOP_ASKING
     )
-    # Spread out, so that turns which failed together do not all come back together.
+    # Add jitter, so that turns which failed together do not all retry together.
     wait = (fault.retry_after or 2**tries) + random.random()
-    in_time = steps.seconds + failure.watch.milliseconds / 1000 + wait < ceilings.turn_seconds
+    in_time = steps.seconds + failure.stopwatch.milliseconds / 1000 + wait < ceilings.turn_seconds
     retrying = fault.remedy is Remedy.WAIT and tries < MAX_RETRIES and in_time and not is_open
     turns.renew_lease(turn, ceilings.lease)
     retry_after = round(wait, 1) if retrying else None
     steps.add(
-        Step.Kind.FAULT, turn.model, failure.watch, cause=fault.cause, retry_after=retry_after
+        Step.Kind.FAULT, turn.model, failure.stopwatch, cause=fault.cause, retry_after=retry_after
     )
     if retrying:
-        turns.renew_lease(
-            turn, timedelta(seconds=wait)
-        )  # Held, so that a second ring cannot hurry it.
+        # Keep the lease while waiting, so that a duplicate task cannot retry early.
+        turns.renew_lease(turn, timedelta(seconds=wait))
         raise turns.TurnOver
     if is_open:
         _start_again_or_give_up(turn, fault.cause)
@@ -168,7 +179,10 @@ def _recover(turn: Turn, steps: Steps, failure: ModelFailed, ceilings: Ceilings)
 
 
 def _start_again_or_give_up(turn: Turn, cause: str) -> None:
-    """The built-in engine cannot carry on from another model's steps, so it gets a new turn."""
+    """Start a new turn for the built-in engine, or give up if policy forbids that fallback.
+
+    It needs a new turn because it cannot resume from another model's steps.
+    """
     if not _may_fall_back(turn.model):
         raise GaveUp(cause)
     with turns.still_wanted(turn):
@@ -181,6 +195,7 @@ def _may_fall_back(name: str) -> bool:
 
 
 def _draft(turn: Turn, steps: Steps, reply: str) -> None:
+    """Store the reply as a draft, with its cards, and end the turn."""
     text = brief.strip_markers(reply)
     if not 0 < len(text) <= MAX_REPLY_LENGTH:
         raise GaveUp("Its reply was empty or too long.")
@@ -203,7 +218,7 @@ def _draft(turn: Turn, steps: Steps, reply: str) -> None:
 
 
 def _uncertainty(reply: str, steps: Steps) -> str:
-    """What a reviewer should doubt: by the model's own word, and by how the message was read."""
+    """Tell the reviewer what to doubt: what the model flagged, and an unsure classification."""
     stated = [brief.marked_uncertainty(reply)]
     for call, result in steps.exchanges():
         if result and "error" not in result.model_response_object():
@@ -215,6 +230,7 @@ def _uncertainty(reply: str, steps: Steps) -> str:
 
 
 def _fail(turn: Turn, cause: str) -> None:
+    """Hand the conversation to staff, with the cause."""
     with suppress(turns.TurnOver), turns.still_wanted(turn):
         reason = Handover.Reason.ASSISTANT_FAILED
         turns.hand_over(turn, reason, handovers.default_notes(turn, reason, cause=cause))

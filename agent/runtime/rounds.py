@@ -1,8 +1,8 @@
-"""The loop itself: ask the model, run the tools that it calls, and stop at its reply.
+"""The agent loop: ask the model, run the tools that it calls, and stop at its reply.
 
 Each step is stored before the next begins, and a tool's effects share its step's transaction. So a
-killed turn carries on with every call paired to its result and nothing done twice. No transaction
-is open while the model thinks.
+killed turn resumes with every call paired to its result and nothing done twice. No transaction is
+open during a request to the model.
 """
 
 import logging
@@ -35,9 +35,9 @@ logger = logging.getLogger(__name__)
 
 MAX_CALLS_PER_ROUND = 5
 OUTPUT_TOKENS = (2_000, 8_000)
-"""For a round, unless its release says, and for the one more try that cut-off output gets."""
+"""The output limit for a round, unless the release sets one, and for the retry after a cut-off."""
 _ORDINARY_ENDINGS = {"stop", "eos", "eos_token", "end_turn", "stop_sequence", "tool_use"}
-"""Servers' own words for a whole answer, of those that Pydantic AI leaves untranslated."""
+"""The finish reasons that mean a complete answer, of those that Pydantic AI does not translate."""
 
 
 class GaveUp(Exception):
@@ -45,22 +45,29 @@ class GaveUp(Exception):
 
 
 class ModelFailed(Exception):
-    def __init__(self, fault: Fault, watch: Stopwatch) -> None:
-        self.fault, self.watch = fault, watch
+    """A request to the model failed. `fault` says whether to retry."""
+
+    def __init__(self, fault: Fault, stopwatch: Stopwatch) -> None:
+        self.fault, self.stopwatch = fault, stopwatch
 
 
 @dataclass
 class Rounds:
+    """The rounds of one turn. A round is one request to the model."""
+
     turn: Turn
     steps: Steps
-    said: list[ModelMessage]
+    history: list[ModelMessage]
     release: Content
     manifest: Manifest
     ceilings: Ceilings
-    panel: breakers.Snapshot
+    circuits: breakers.Snapshot
 
     def until_a_reply(self) -> str:
-        """Raises TurnOver if a tool hands over."""
+        """Run rounds until the model replies, and return its text.
+
+        Raises `TurnOver` if a tool hands over.
+        """
         while not self.turn.outcome:
             last = self.steps.messages[-1]
             unanswered = (call for call, result in self.steps.exchanges() if result is None)
@@ -73,10 +80,10 @@ class Rounds:
         raise turns.TurnOver
 
     def _ask_model(self) -> None:
-        name, watch, cut_off = self.turn.model, Stopwatch(), self.steps.total("cut_off")
+        name, stopwatch, cut_off = self.turn.model, Stopwatch(), self.steps.total("cut_off")
         seconds_left = self._check_ceilings()
         limits = (self.release.settings.get("max_tokens", OUTPUT_TOKENS[0]), *OUTPUT_TOKENS[1:])
-        asked = context.request(self.release.instructions, self.said, self.steps.messages)
+        asked = context.request(self.release.instructions, self.history, self.steps.messages)
         try:
             with nullcontext() if name == BUILTIN else turns.waiting_for_the_model():
                 response = model_request_sync(
@@ -91,16 +98,16 @@ class Rounds:
                 fault = Fault(
                     f"The model {name} met an error, which is in the log.", Remedy.GIVE_UP
                 )
-            raise ModelFailed(fault, watch) from None
-        self.panel.worked(breakers.for_model(name))
-        usage = self._account_for(response, asked)
+            raise ModelFailed(fault, stopwatch) from None
+        self.circuits.record_success(breakers.for_model(name))
+        usage = self._record_usage(response, asked)
         turns.renew_lease(self.turn, self.ceilings.lease)
 
         # Half of a tool call or a reply must never be acted on, so it is not kept.
         is_cut_off = response.finish_reason == "length"
         problem = _unusable(response)
         kept = None if is_cut_off or problem else response
-        self.steps.add(Step.Kind.ROUND, name, watch, kept, cut_off=int(is_cut_off), **usage)
+        self.steps.add(Step.Kind.ROUND, name, stopwatch, kept, cut_off=int(is_cut_off), **usage)
         if problem:
             raise GaveUp(problem)
 
@@ -115,7 +122,7 @@ class Rounds:
         )
 
     def _check_ceilings(self) -> float:
-        """Return the seconds that are left."""
+        """Return the seconds that the turn has left. Raises `GaveUp` at any ceiling."""
         steps, ceilings = self.steps, self.ceilings
         if steps.total("cut_off") >= len(OUTPUT_TOKENS):
             raise GaveUp("Its output was cut off twice.")
@@ -127,7 +134,10 @@ class Rounds:
             raise GaveUp(f"It had no reply after {ceilings.turn_seconds} seconds.")
         return ceilings.turn_seconds - steps.seconds
 
-    def _account_for(self, response: ModelResponse, asked: list[ModelMessage]) -> dict[str, object]:
+    def _record_usage(
+        self, response: ModelResponse, asked: list[ModelMessage]
+    ) -> dict[str, object]:
+        """Add the response to today's spending, and return the details to store with its step."""
         if self.turn.model == BUILTIN:
             return {}
         usage = spending.usage_of(response, asked, self.manifest.definitions)
@@ -143,20 +153,21 @@ class Rounds:
         }
 
     def _use_tool(self, call: ToolCallPart) -> None:
-        tool, watch = self.manifest.tools.get(call.tool_name), Stopwatch()
+        tool, stopwatch = self.manifest.tools.get(call.tool_name), Stopwatch()
         if tool is None and self.turn.model == BUILTIN and call.tool_name in MANIFEST.tools:
             # A model can be told to do without. The built-in engine's script cannot.
             raise GaveUp(f"It needs the tool {call.tool_name}, which its release leaves out.")
-        name = call.tool_name if tool else "unknown"  # A model's own word is no name for a trace.
+        # Keep a name that the model invented out of traces.
+        name = call.tool_name if tool else "unknown"
         breaker = breakers.for_tool(name)
-        if cause := self.panel.why_not(breaker):
+        if cause := self.circuits.why_open(breaker):
             raise GaveUp(cause)
         writes = tool is not None and tool.writes
         try:
             with turns.still_wanted(self.turn) if writes else nullcontext():
                 result = (writes and self._done_before(call)) or self.manifest.use(self.turn, call)
                 answer = ModelRequest([ToolReturnPart(call.tool_name, result, call.tool_call_id)])
-                self.steps.add(Step.Kind.TOOL, name, watch, answer, refused=result.get("spec"))
+                self.steps.add(Step.Kind.TOOL, name, stopwatch, answer, refused=result.get("spec"))
         except (turns.TurnOver, loading.Unavailable, *database.FAULTS):
             raise
         except Exception:
@@ -165,10 +176,10 @@ class Rounds:
             breakers.record_failure(breaker, cause)
             raise GaveUp(cause) from None
         if "error" not in result:  # A refused call may never have reached what was broken.
-            self.panel.worked(breaker)
+            self.circuits.record_success(breaker)
 
     def _done_before(self, call: ToolCallPart) -> Facts | None:
-        """The same call again gets the same answer, and has no second effect."""
+        """Return an identical earlier call's result, so that a repeat has no effect."""
         for earlier, result in self.steps.exchanges():
             same = (earlier.tool_name, earlier.args_as_dict()) == (
                 call.tool_name,
@@ -180,6 +191,7 @@ class Rounds:
 
 
 def _unusable(response: ModelResponse) -> str:
+    """Return why the response cannot be used, or ""."""
     if response.finish_reason == "content_filter":
         return "The model refused to answer."
     if _broke_off(response):
@@ -190,7 +202,7 @@ def _unusable(response: ModelResponse) -> str:
 
 
 def _broke_off(response: ModelResponse) -> bool:
-    """A server may send what it has so far, with an ending of its own such as `abort`."""
+    """Whether the answer is partial. Some servers say so in their own word, such as `abort`."""
     if response.finish_reason:
         return response.finish_reason == "error"
     ending = (response.provider_details or {}).get("finish_reason") or "stop"

@@ -1,8 +1,8 @@
-"""What code hands over before any model is asked, and whatever a model would say (spec 7.1)."""
+"""Decides whether to hand a conversation to staff before any model is asked (spec 7.1).
 
-# MERGED: Whether a passenger is losing patience, so that a person should take over. Most people
-# MERGED: whose flight is cancelled are cross, and a quick answer serves them better than a queue.
-# MERGED: So one cross message is not enough: it has to go on, or be extreme.
+It does so for a request for a person, a frustrated passenger, or a message that is out of scope or
+not understood.
+"""
 
 import re
 from collections.abc import Sequence
@@ -10,12 +10,53 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 from agent import turns
-from agent.language import loading
+from agent.language import loading, phrases
 from agent.language.intents import Reading, Request, Want, triage
 from review.models import Handover, Message
 
 _READ_IN_CONTEXT = 4
-"""A later message of so few words, such as "two of us", means little by itself."""
+"""A follow-up of at most this many words, such as "two of us", is left for the model to read."""
+
+
+@dataclass(frozen=True)
+class Screening:
+    """The classifier's reading, and the reason to hand over if there is one."""
+
+    reading: Reading | None
+    hand_over: Handover.Reason | None
+
+    @property
+    def doubt(self) -> str:
+        """The reading, in words for staff."""
+        if self.reading is None:
+            return ""
+        intent, confidence = self.reading.intent, self.reading.confidence
+        return f"It reads as “{intent}”, with a confidence of {confidence:.2f}."
+
+
+def screen(messages: list[Message]) -> Screening:
+    """Screen the conversation's messages, oldest first."""
+    theirs = [message.text for message in messages if message.role == Message.Role.PASSENGER]
+    unanswered = turns.unanswered(messages)
+    is_follow_up = len(unanswered) < len(messages)
+    request = triage(loading.classifier(), unanswered, is_follow_up=is_follow_up)
+    return Screening(request.reading, _reason(request, theirs, is_follow_up=is_follow_up))
+
+
+def _reason(request: Request, theirs: list[str], *, is_follow_up: bool) -> Handover.Reason | None:
+    if request.want is Want.A_PERSON:
+        return Handover.Reason.ASKED_FOR_A_PERSON
+    if is_frustrated(theirs):
+        return Handover.Reason.FRUSTRATED
+    is_brief = all(len(text.split()) <= _READ_IN_CONTEXT for text in request.texts)
+    if request.may_be_a_time or (is_follow_up and is_brief):
+        return None
+    if request.want is Want.SOMETHING_ELSE:
+        return Handover.Reason.OUT_OF_SCOPE
+    return Handover.Reason.UNSURE if request.want is Want.UNCLEAR and not is_follow_up else None
+
+
+# Frustration
 
 
 _RECENT_MESSAGES = 3
@@ -50,64 +91,35 @@ _ANGER = (
     r"|sick (?:of|and tired)|had enough|a joke|kidding me|unbelievable|ugh+|seriously(?=[?!])"
     r"|never (?:again|flying)|wast(?:e of|ing) (?:my )?time|no help|not help(?:ing|ful)"
 )
-# The most that each sign adds to one message, and what it adds each time that it is found.
+# Each sign's pattern, the most that it adds to a message's score, and what each match adds.
 _SIGNS = [(_NOT_UNDERSTOOD, 2, 2), (_SWEARING, 2, 2), (_ANGER, 2, 1)]
 _PLEASED = r"thanks?(?! for nothing| to you)|perfect|awesome|yes"
 
 
-@dataclass(frozen=True)
-class Screening:
-    reading: Reading | None
-    hand_over: Handover.Reason | None
-
-    @property
-    def doubt(self) -> str:
-        if self.reading is None:
-            return ""
-        intent, confidence = self.reading.intent, self.reading.confidence
-        return f"It reads as “{intent}”, with a confidence of {confidence:.2f}."
-
-
-def screen(said: list[Message]) -> Screening:
-    theirs = [each.text for each in said if each.role == Message.Role.PASSENGER]
-    unanswered = turns.unanswered(said)
-    is_follow_up = len(unanswered) < len(said)
-    request = triage(loading.classifier(), unanswered, is_follow_up=is_follow_up)
-    return Screening(request.reading, _reason(request, theirs, is_follow_up=is_follow_up))
-
-
-def _reason(request: Request, theirs: list[str], *, is_follow_up: bool) -> Handover.Reason | None:
-    if request.want is Want.A_PERSON:
-        return Handover.Reason.ASKED_FOR_A_PERSON
-    if is_frustrated(theirs):
-        return Handover.Reason.FRUSTRATED
-    is_brief = all(len(text.split()) <= _READ_IN_CONTEXT for text in request.texts)
-    if request.may_be_a_time or (is_follow_up and is_brief):
-        return None
-    if request.want is Want.SOMETHING_ELSE:
-        return Handover.Reason.OUT_OF_SCOPE
-    return Handover.Reason.UNSURE if request.want is Want.UNCLEAR and not is_follow_up else None
-
-
 def is_frustrated(texts: Sequence[str]) -> bool:
-    """`texts` are all of the passenger's messages, oldest first."""
+    """Whether the passenger is losing patience. `texts` are all their messages, oldest first.
+
+    Most people whose flight is cancelled are cross, and a quick answer serves them better than a
+    queue. So one cross message is not enough: it has to go on, or be extreme.
+    """
     if not texts:
         return False
     if _count(_EXTREME, texts[-1]):
         return True
-    *before, last = (_heat(texts[at], texts[:at]) for at in range(len(texts))[-_RECENT_MESSAGES:])
+    *before, last = (_score(texts[at], texts[:at]) for at in range(len(texts))[-_RECENT_MESSAGES:])
     if not before or not last:
         return False
-    # However hot an earlier message was, it counts for little unless the last keeps it up.
-    return last + sum(min(heat, last) for heat in before) >= _THRESHOLD
+    # An earlier message counts for no more than the last one does.
+    return last + sum(min(score, last) for score in before) >= _THRESHOLD
 
 
-def _heat(text: str, earlier: Sequence[str]) -> int:
-    heat = sum(min(most, each * _count(words, text)) for words, most, each in _SIGNS)
+def _score(text: str, earlier: Sequence[str]) -> int:
+    """Score one message for anger, shouting and repetition."""
+    score = sum(min(cap, points * _count(words, text)) for words, cap, points in _SIGNS)
     if not _count(_PLEASED, text):
-        heat += _is_shouted(text) + bool(re.search(r"!!|\?!|!\?", text))
+        score += _is_shouted(text) + bool(re.search(r"!!|\?!|!\?", text))
     repeats = sum(_says_the_same(text, other) for other in earlier[-_RECENT_MESSAGES:])
-    return heat + repeats
+    return score + repeats
 
 
 def _is_shouted(text: str) -> bool:
@@ -118,14 +130,17 @@ def _is_shouted(text: str) -> bool:
 
 
 def _says_the_same(text: str, other: str) -> bool:
-    """Short messages don't count: "later" or "anyone there?" may well be said twice."""
-    words, others = (re.findall(r"[\w']+", _plain(each)) for each in (text, other))
+    """Whether two messages are nearly the same.
+
+    Short ones do not count, since "later" or "anyone there?" may well be said twice.
+    """
+    words, others = (re.findall(r"[\w']+", _plain(message)) for message in (text, other))
     return len(words) >= 4 and SequenceMatcher(None, words, others).ratio() >= 0.9
 
 
-def _count(phrases: str, text: str) -> int:
-    return len(re.findall(rf"\b(?:{phrases})\b", _plain(text)))
+def _count(pattern: str, text: str) -> int:
+    return len(re.findall(rf"\b(?:{pattern})\b", _plain(text)))
 
 
 def _plain(text: str) -> str:
-    return " ".join(text[:_MAX_READ_LENGTH].lower().replace("’", "'").split())
+    return " ".join(phrases.lowered(text[:_MAX_READ_LENGTH]).split())

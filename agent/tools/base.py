@@ -1,3 +1,5 @@
+"""The base class of every tool, and the cards that a turn has attached to its reply."""
+
 from abc import abstractmethod
 from typing import Annotated, ClassVar
 
@@ -15,30 +17,36 @@ Prose = Annotated[str, Field(max_length=1_500, pattern=r"^[^\x00]*$")]
 
 
 class Tool(BaseModel):
-    """A tool's docstring and fields are what the model is told.
+    """One call of a tool. A subclass's docstring and fields are its description and arguments.
 
-    It is given the turn's booking, and has no argument that could name another.
+    Those are sent to the model and hashed into every release, so editing them changes the release.
+    A tool is given the turn's booking, and has no argument that could name another.
     """
 
     model_config = ConfigDict(strict=True, extra="forbid")
 
     name: ClassVar[str]
     spec: ClassVar[str]
-    """The section that it serves."""
+    """The section of the spec that allows it."""
     writes: ClassVar[str] = ""
     """Its effect, for admins to read. Empty if it only reads."""
     returns: ClassVar[facts.Shape] = {}
+    """The fields of its result that may reach the model."""
 
     @abstractmethod
     def run(self, turn: Turn, booking: Booking) -> Facts: ...
 
 
 def cards_of(turn: Turn) -> list[Offer]:
-    """Read afresh, since a refused call's were rolled back."""
+    """Return the offers attached to the turn.
+
+    They are read from the database each time, since a refused call's offers are rolled back.
+    """
     return list(turn.offers.all())
 
 
 def attach(turn: Turn, cards: list[Offer]) -> Facts:
+    """Attach offers to the turn's reply, and return them as a tool result."""
     turn.offers.add(*cards)
     if turn.offers.count() > MAX_CARDS:
         raise Refusal(f"A reply carries {MAX_CARDS} cards at most.")

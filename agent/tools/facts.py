@@ -1,11 +1,8 @@
-"""A booking in the form that a model reads. `agent.tools.facts` has the last word on
-what it sees.
-"""
+"""Describes a booking, flight or offer as the plain data that a model reads.
 
-# MERGED: The sensitive data boundary: only fields that are listed reach a model (spec 4.4). A
-# MERGED: shape maps each allowed name to the shape inside it, or to VALUE for a plain value.
-# MERGED: Whatever else a tool returns is dropped, so a field added elsewhere stays out until it
-# MERGED: is added here.
+Only the fields in the allow-list at the end of this module reach a model. Anything else that a tool
+returns is dropped, so a new field stays out until it is listed there too.
+"""
 
 import logging
 from collections.abc import Mapping
@@ -23,18 +20,18 @@ from rebooking.models.offers import pending_rebooking
 from rebooking.offers import quotes
 from rebooking.offers.search import Option
 
+logger = logging.getLogger(__name__)
+
 Facts = dict[str, Any]
+
+
+# Describing the records
+
 
 _CONFIRMING = (
     "They accepted these flights and their seats are held, but they are not booked on them until "
     "the reservation system confirms. Until then no other flights and no refund can be offered."
 )
-
-
-logger = logging.getLogger(__name__)
-
-Shape = Mapping[str, "Shape"]
-VALUE: Shape = {}
 
 
 @policy_kinds.read_once()
@@ -88,7 +85,7 @@ def of_flight(flight: Flight) -> Facts:
 
 
 def of_option(option: Option) -> Facts:
-    """A nonstop is a plain flight. A connection is its first flight, and `then` the rest."""
+    """Describe a search result: its first flight, with any further flights under `then`."""
     first, *rest = map(of_flight, option.flights)
     more = {"then": rest, "marks": [mark.text for mark in option.marks], "unmet": option.unmet}
     return first | _without_blanks(more)
@@ -103,6 +100,7 @@ def of_offer(offer: Offer) -> Facts:
 
 
 def awaiting_an_answer(booking: Booking) -> list[Offer]:
+    """Return the open offers that the passenger has been shown."""
     return list(booking.offers.filter(state__in=Offer.OPEN, shown_at__isnull=False))
 
 
@@ -158,7 +156,16 @@ def _wall_clock(at: datetime) -> str:
     return at.strftime("%Y-%m-%dT%H:%M")
 
 
+# The allow-list (spec 4.4)
+
+
+Shape = Mapping[str, "Shape"]
+"""Maps each allowed name to the shape inside it, or to VALUE for a plain value."""
+VALUE: Shape = {}
+
+
 def fields(*names: str) -> dict[str, Shape]:
+    """Return a shape that allows these names, each with a plain value."""
     return dict.fromkeys(names, VALUE)
 
 
@@ -187,6 +194,7 @@ ANY_RESULT = fields("error", "spec", "handed_over")
 
 
 def filter_fields(found: Any, shape: Shape) -> Any:
+    """Return `found` with only the fields that `shape` lists, and log any that were dropped."""
     if isinstance(found, list):
         return [filter_fields(item, shape) for item in found]
     if isinstance(found, dict):

@@ -1,4 +1,4 @@
-"""The notes for staff that code writes (spec 7.2)."""
+"""The `hand_over` tool, and the notes for staff that code writes for any hand-over (spec 7.2)."""
 
 from typing import Literal
 
@@ -59,13 +59,16 @@ class HandOver(Tool):
 
 
 def to_staff(turn: Turn, reason: Handover.Reason, cause: str, *, uncertain: str) -> Facts:
-    """For a tool that finds the case is one for people. Its result ends the turn."""
+    """Hand over from inside another tool, which ends the turn. Returns that tool's result."""
     written = default_notes(turn, reason, cause=cause, uncertain=uncertain)
     return _give_to_staff(turn, reason, written)
 
 
 def for_a_stale_feed(turn: Turn) -> Facts:
-    """No tool can make an offer, so there is nothing for the model to try instead."""
+    """Hand over because the reservation feed is stale.
+
+    No tool can make an offer then, so there is nothing for the model to try instead.
+    """
     reason, cause = Handover.Reason.FEED_STALE, "No offer can be made while the feed is stale."
     written = Notes(
         summary=f"{cause} {default_summary(turn)}",
@@ -75,14 +78,10 @@ def for_a_stale_feed(turn: Turn) -> Facts:
     return _give_to_staff(turn, reason, written)
 
 
-def _give_to_staff(turn: Turn, reason: Handover.Reason, written: Notes) -> Facts:
-    turns.hand_over(turn, reason, written)
-    return {"handed_over": True}
-
-
 def default_notes(
     turn: Turn, reason: Handover.Reason, *, cause: str = "", uncertain: str = ""
 ) -> Notes:
+    """Write the notes for staff from the records, for when no model wrote any."""
     due = entitlements.refund_due(turn.message.conversation.booking)
     choices = "What do you need?"
     if due and reason == Reason.NO_SEATS:
@@ -97,6 +96,7 @@ def default_notes(
 
 
 def default_summary(turn: Turn) -> str:
+    """Summarise what the passenger wrote, and which of their journeys are disrupted."""
     booking = turn.message.conversation.booking
     broken = [
         f"{', '.join(map(str, journey.segments))} ({journey.trouble.label.lower()})"
@@ -107,8 +107,13 @@ def default_summary(turn: Turn) -> str:
     return f"The passenger wrote: “{_quote_unanswered(turn.message)}” {state}"
 
 
+def _give_to_staff(turn: Turn, reason: Handover.Reason, written: Notes) -> Facts:
+    turns.hand_over(turn, reason, written)
+    return {"handed_over": True}
+
+
 def _quote_unanswered(last: Message) -> str:
-    """All of a burst, since its last message may be no more than "please"."""
+    """Quote all of the unanswered messages, since the last may be no more than "please"."""
     burst = turns.unanswered(turns.messages_up_to(last))
     words = " ".join(word for text in burst for word in text.split())
     half = _MAX_QUOTE_LENGTH // 2

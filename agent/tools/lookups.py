@@ -1,3 +1,8 @@
+"""The tools that look things up: the booking, flights and policy articles.
+
+Each class's docstring is sent to the model, and is part of a release's hash.
+"""
+
 from datetime import datetime
 from typing import Annotated
 from zoneinfo import ZoneInfo
@@ -21,7 +26,6 @@ MAX_RESULTS = 6
 # Without its "date-time" format, which would ask the model for a UTC offset.
 LocalTime = Annotated[NaiveDatetime, WithJsonSchema({"type": "string"})]
 AirportCode = Annotated[str, Field(pattern=r"^[A-Z]{3}$")]
-
 
 _CITED = ("slug", "version", "title", "heading", "text")
 
@@ -104,10 +108,6 @@ class SearchFlights(Tool):
         return result
 
 
-def _at(wall_clock: datetime | None, zone: ZoneInfo) -> datetime | None:
-    return wall_clock and wall_clock.replace(tzinfo=zone)
-
-
 class SearchArticles(Tool):
     """Passages of the airline's policy articles that answer a question. None means nothing fits."""
 
@@ -125,6 +125,8 @@ class SearchArticles(Tool):
             source = {name: getattr(passage, name) for name in _CITED}
             turn.sources += [source] if source not in turn.sources else []
         jobs.still_leased(turn).update(sources=turn.sources)
-        return {
-            "passages": [{name: getattr(each, name) for name in facts.PASSAGE} for each in found]
-        }
+        return {"passages": [{name: getattr(hit, name) for name in facts.PASSAGE} for hit in found]}
+
+
+def _at(wall_clock: datetime | None, zone: ZoneInfo) -> datetime | None:
+    return wall_clock and wall_clock.replace(tzinfo=zone)

@@ -1,4 +1,4 @@
-"""The tool manifest: all that a model can do, and what it is denied on purpose (spec 5).
+"""The list of tools that a model has, and of the abilities that it is denied on purpose (spec 5).
 
 The schemas that a model is sent and the page that admins read both come from here.
 """
@@ -25,10 +25,12 @@ from rebooking.core.errors import Refusal
 
 @dataclass(frozen=True)
 class LeftOut:
+    """An ability that the assistant must never have."""
+
     what: str
     why: str
     routes: tuple[str, ...]
-    """Modules and names that would give it. A test fails if the agent's code reaches for one."""
+    """The modules and names that would provide it. A test fails if the agent's code uses one."""
 
 
 LEFT_OUT = (
@@ -125,20 +127,25 @@ LEFT_OUT = (
 
 
 class Manifest:
+    """A set of tools, with their schemas."""
+
     def __init__(self, *tools: type[Tool]) -> None:
         self.tools = {tool.name: tool for tool in tools}
         self.definitions = [_definition(tool) for tool in tools]
         self.parameters = ModelRequestParameters(function_tools=self.definitions)
 
     def use(self, turn: Turn, call: ToolCallPart) -> Facts:
-        """A call that is refused has no effect, and the model is told why."""
+        """Validate and run one tool call, and return its result with only the allowed fields.
+
+        A refused call has no effect, and its result tells the model why.
+        """
         if (kind := self.tools.get(call.tool_name)) is None:
             return _refusal(f"There is no such tool. There are: {', '.join(self.tools)}.", "5.6")
         try:
             tool = kind.model_validate_json(call.args_as_json_str())
         except ValidationError as invalid:
             problems = (
-                f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in invalid.errors()
+                f"{'.'.join(map(str, error['loc']))}: {error['msg']}" for error in invalid.errors()
             )
             return _refusal("; ".join(problems)[:500], "5.1")
         try:

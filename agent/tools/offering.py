@@ -1,4 +1,8 @@
-"""The guardian: money is checked before any offer of it is written (spec 5.4)."""
+"""The tools that offer flights or money, and the check that every sum passes first.
+
+Only the passenger can accept an offer. Each tool's docstring is sent to the model, and is part of a
+release's hash.
+"""
 
 import re
 from dataclasses import dataclass
@@ -25,8 +29,7 @@ from rebooking.offers import itinerary_offers, lifecycle, money_offers, quotes, 
 from rebooking.offers.itinerary_rules import MAX_FLIGHTS
 from review.models import Handover
 
-FlightId = Annotated[int, Field(gt=0, lt=2**53)]
-Connection = Annotated[list[FlightId], Field(min_length=2, max_length=MAX_FLIGHTS)]
+# The guardian: checks each sum before it is offered (spec 5.4)
 
 
 GUARDIAN_SECTION = "5.4"
@@ -35,11 +38,155 @@ _DECIMAL = re.compile(r"[0-9]{1,12}(\.[0-9]{1,6})?")
 
 @dataclass(frozen=True)
 class Verdict:
+    """Whether the offer may be made and, if so, whether Finance will have to approve it."""
+
     amount: Money | None = None
     blocked_by: str = ""
-    """For the log: not_owed, needs_staff, amount, currency, ceiling or rejected_before."""
+    """Empty, or one of not_owed, needs_staff, amount, currency, ceiling and rejected_before."""
     why: str = ""
     finance_will_decide: bool = False
+
+
+def check_refund(turn: Turn, booking: Booking) -> Verdict:
+    if due := entitlements.refund_due(booking):
+        return check_sum(turn, booking, due.amount, Offer.Kind.REFUND)
+    return _log(turn, _refused(money_offers.why_none(entitlements.of_booking(booking), "refund")))
+
+
+def check_compensation(turn: Turn, booking: Booking) -> Verdict:
+    rights = entitlements.of_booking(booking)
+    if not rights.compensation:
+        return _log(turn, _refused(money_offers.why_none(rights, "compensation")))
+    return _check_debts(turn, booking, rights.compensation, Offer.Kind.COMPENSATION)
+
+
+def check_care(turn: Turn, booking: Booking) -> Verdict:
+    rights = entitlements.of_booking(booking)
+    if not rights.care:
+        return _log(turn, _refused(money_offers.why_none(rights, "meal or hotel")))
+    return _check_debts(turn, booking, rights.care, Offer.Kind.VOUCHER)
+
+
+def check_sum(turn: Turn, booking: Booking, amount: Money, kind: Offer.Kind) -> Verdict:
+    """Check a sum that code has worked out."""
+    return _log(turn, _against_limits(turn, booking, amount, kind))
+
+
+def check_goodwill(turn: Turn, booking: Booking, text: str, currency: str) -> Verdict:
+    """Check a sum that the model proposes."""
+    return _log(turn, _judge_goodwill(turn, booking, text, currency))
+
+
+def _check_debts(
+    turn: Turn, booking: Booking, debts: list[entitlements.Debt], kind: Offer.Kind
+) -> Verdict:
+    verdicts = [check_sum(turn, booking, debt.amount, kind) for debt in debts]
+    return max(verdicts, key=lambda verdict: verdict.finance_will_decide)
+
+
+def _refused(refusal: Refusal) -> Verdict:
+    return Verdict(None, refusal.code, str(refusal))
+
+
+def _judge_goodwill(turn: Turn, booking: Booking, text: str, currency: str) -> Verdict:
+    if currency != booking.currency:
+        return Verdict(None, "currency", f"This booking was paid in {booking.currency}.")
+    amount = _exactly(text, currency)
+    if amount is None or not amount.minor:
+        return Verdict(None, "amount", "The amount must be a sum above nothing, such as 25.00.")
+    try:
+        money_offers.check_ceiling(booking, amount)
+    except money_offers.AboveCeiling as refusal:
+        return Verdict(amount, "ceiling", str(refusal))
+    return _against_limits(turn, booking, amount, Offer.Kind.COMPENSATION)
+
+
+def _exactly(text: str, currency: str) -> Money | None:
+    """Parse a plain decimal, or return None.
+
+    Staff may type "$25" or "1,200", but a model may not.
+    """
+    try:
+        return Money.from_decimal(Decimal(text), currency) if _DECIMAL.fullmatch(text) else None
+    except Invalid:
+        return None
+
+
+def _against_limits(turn: Turn, booking: Booking, amount: Money, kind: Offer.Kind) -> Verdict:
+    if booking.refund_requests.filter(state=RefundRequest.State.REJECTED).exists():
+        why = "Finance has rejected a request on this booking, so money is for staff now."
+        return Verdict(amount, "rejected_before", why)
+    reasons = rules.forecast_reasons(booking, amount, kind, release=turn.release)
+    return Verdict(amount, finance_will_decide=bool(reasons))
+
+
+def _log(turn: Turn, verdict: Verdict) -> Verdict:
+    events.record(
+        "guardian.blocked" if verdict.blocked_by else "guardian.allowed",
+        turn,
+        actor=turns.actor_for(turn),
+        spec=GUARDIAN_SECTION,
+        blocked_by=verdict.blocked_by,
+        amount=verdict.amount and str(verdict.amount),
+        finance_will_decide=verdict.finance_will_decide,
+    )
+    return verdict
+
+
+# The tools
+
+
+FlightId = Annotated[int, Field(gt=0, lt=2**53)]
+Connection = Annotated[list[FlightId], Field(min_length=2, max_length=MAX_FLIGHTS)]
+
+
+class OfferFlights(Tool):
+    """Hold seats and put a card for each trip with your reply. Only the passenger can accept."""
+
+    name = "offer_flights"
+    spec = "5.3"
+    writes = "Holds seats, and makes offers that nobody sees until the reply is sent."
+    returns = {"offers": facts.OFFER}
+
+    flight_ids: list[FlightId | Connection] = Field(
+        min_length=1,
+        max_length=MAX_CARDS,
+        description="From search_flights, best first. A connection is a list: [7, [12, 15]].",
+    )
+
+    def run(self, turn: Turn, booking: Booking) -> Facts:
+        itineraries = [trip if isinstance(trip, list) else [trip] for trip in self.flight_ids]
+        named = [flight_id for trip in itineraries for flight_id in trip]
+        if turn.offers.filter(legs__flight__in=named).exists():
+            raise Refusal("This reply already has a card for one of those flights.")
+        try:
+            made = itinerary_offers.offer_itineraries(
+                booking, itineraries, actor=turns.actor_for(turn)
+            )
+        except search.UnaccompaniedMinor as refusal:
+            return _for_staff_to_agree(turn, Handover.Reason.SPECIAL_CARE, str(refusal))
+        except quotes.NotFree as refusal:
+            return _with_the_quote(turn, refusal.quote)
+        return attach(turn, made)
+
+
+class ShowOffersAgain(Tool):
+    """Repeat the cards that await an answer. Use it when they say yes: words accept nothing."""
+
+    name = "show_offers_again"
+    spec = "5.3"
+    writes = "Puts cards that the passenger has already seen with the reply."
+    returns = {"offers": facts.OFFER}
+
+    def run(self, turn: Turn, booking: Booking) -> Facts:
+        waiting = [
+            offer
+            for offer in facts.awaiting_an_answer(booking)
+            if not lifecycle.why_unavailable(offer)
+        ]
+        if not waiting:
+            raise Refusal("No offer awaits an answer.")
+        return attach(turn, waiting[-MAX_CARDS:])
 
 
 class MoneyTool(Tool):
@@ -51,16 +198,20 @@ class MoneyTool(Tool):
     uncertain: Prose = Field("", description="For Finance: what you could not confirm.")
 
     def note(self, turn: Turn) -> str:
+        """Write the note that Finance reads with the request."""
         lines = {
             "Summary": brief.strip_markers(self.summary) or handovers.default_summary(turn),
             "Uncertain": brief.strip_markers(self.uncertain) or "Nothing stated.",
-            "Sources": "; ".join(dict.fromkeys(each["title"] for each in turn.sources))
+            "Sources": "; ".join(dict.fromkeys(source["title"] for source in turn.sources))
             or "The records.",
         }
         return "\n".join(f"{name}: {line}" for name, line in lines.items())
 
     def blocked(self, turn: Turn, verdict: Verdict) -> Facts:
-        """Returned, not raised, so that the guardian's event is kept."""
+        """Return the result for a sum that the guardian blocked.
+
+        Raising would roll back the transaction, and with it the guardian's event.
+        """
         if verdict.blocked_by == money_offers.NeedsStaff.code:
             return to_staff(turn, Handover.Reason.RIGHTS, verdict.why, uncertain="What is owed.")
         return {"error": verdict.why, "spec": brief.cite(self.spec)}
@@ -81,6 +232,29 @@ class OfferRefund(MoneyTool):
         if verdict.blocked_by:
             return self.blocked(turn, verdict)
         offer = money_offers.offer_refund(
+            booking, note=self.note(turn), actor=turns.actor_for(turn)
+        )
+        return self.offered(turn, [offer], verdict)
+
+
+class OfferCancellation(MoneyTool):
+    """Put a card with your reply for cancelling by choice, on the terms in `cancelling`.
+
+    If that would cost them money, the conversation goes to staff with the quote.
+    """
+
+    name = "offer_cancellation"
+
+    def run(self, turn: Turn, booking: Booking) -> Facts:
+        if turn.offers.filter(amount_minor__gt=0, segments__isnull=False).exists():
+            raise Refusal("This reply already offers money in place of these flights.")
+        quote = quotes.for_cancelling(booking)
+        if not quote.is_free or quote.back is None:
+            return _with_the_quote(turn, quote)
+        verdict = check_sum(turn, booking, quote.back, quote.kind)
+        if verdict.blocked_by:
+            return self.blocked(turn, verdict)
+        offer = money_offers.offer_cancellation(
             booking, note=self.note(turn), actor=turns.actor_for(turn)
         )
         return self.offered(turn, [offer], verdict)
@@ -149,79 +323,8 @@ def _carries(turn: Turn, kind: Offer.Kind) -> bool:
     return turn.offers.filter(kind=kind).exists()
 
 
-class OfferFlights(Tool):
-    """Hold seats and put a card for each trip with your reply. Only the passenger can accept."""
-
-    name = "offer_flights"
-    spec = "5.3"
-    writes = "Holds seats, and makes offers that nobody sees until the reply is sent."
-    returns = {"offers": facts.OFFER}
-
-    flight_ids: list[FlightId | Connection] = Field(
-        min_length=1,
-        max_length=MAX_CARDS,
-        description="From search_flights, best first. A connection is a list: [7, [12, 15]].",
-    )
-
-    def run(self, turn: Turn, booking: Booking) -> Facts:
-        itineraries = [each if isinstance(each, list) else [each] for each in self.flight_ids]
-        named = [flight_id for each in itineraries for flight_id in each]
-        if turn.offers.filter(legs__flight__in=named).exists():
-            raise Refusal("This reply already has a card for one of those flights.")
-        try:
-            made = itinerary_offers.offer_itineraries(
-                booking, itineraries, actor=turns.actor_for(turn)
-            )
-        except search.UnaccompaniedMinor as refusal:
-            return _for_staff_to_agree(turn, Handover.Reason.SPECIAL_CARE, str(refusal))
-        except quotes.NotFree as refusal:
-            return _with_the_quote(turn, refusal.quote)
-        return attach(turn, made)
-
-
-class OfferCancellation(MoneyTool):
-    """Put a card with your reply for cancelling by choice, on the terms in `cancelling`.
-
-    If that would cost them money, the conversation goes to staff with the quote.
-    """
-
-    name = "offer_cancellation"
-
-    def run(self, turn: Turn, booking: Booking) -> Facts:
-        if turn.offers.filter(amount_minor__gt=0, segments__isnull=False).exists():
-            raise Refusal("This reply already offers money in place of these flights.")
-        quote = quotes.for_cancelling(booking)
-        if not quote.is_free or quote.back is None:
-            return _with_the_quote(turn, quote)
-        verdict = check_sum(turn, booking, quote.back, quote.kind)
-        if verdict.blocked_by:
-            return self.blocked(turn, verdict)
-        offer = money_offers.offer_cancellation(
-            booking, note=self.note(turn), actor=turns.actor_for(turn)
-        )
-        return self.offered(turn, [offer], verdict)
-
-
-class ShowOffersAgain(Tool):
-    """Repeat the cards that await an answer. Use it when they say yes: words accept nothing."""
-
-    name = "show_offers_again"
-    spec = "5.3"
-    writes = "Puts cards that the passenger has already seen with the reply."
-    returns = {"offers": facts.OFFER}
-
-    def run(self, turn: Turn, booking: Booking) -> Facts:
-        waiting = [
-            each
-            for each in facts.awaiting_an_answer(booking)
-            if not lifecycle.why_unavailable(each)
-        ]
-        if not waiting:
-            raise Refusal("No offer awaits an answer.")
-        return attach(turn, waiting[-MAX_CARDS:])
-
-
 def _with_the_quote(turn: Turn, quote: quotes.Quote) -> Facts:
+    """Hand over with the fare's terms, or refuse the call if the fare has no rule."""
     if not quote.has_a_rule:
         raise quotes.NotFree(quote)
     return _for_staff_to_agree(turn, Handover.Reason.CHANGE_COSTS, quote.sentence)
@@ -229,85 +332,3 @@ def _with_the_quote(turn: Turn, quote: quotes.Quote) -> Facts:
 
 def _for_staff_to_agree(turn: Turn, reason: Handover.Reason, cause: str) -> Facts:
     return to_staff(turn, reason, cause, uncertain="What they will agree to.")
-
-
-def check_refund(turn: Turn, booking: Booking) -> Verdict:
-    if due := entitlements.refund_due(booking):
-        return check_sum(turn, booking, due.amount, Offer.Kind.REFUND)
-    return _log(turn, _refused(money_offers.why_none(entitlements.of_booking(booking), "refund")))
-
-
-def check_compensation(turn: Turn, booking: Booking) -> Verdict:
-    rights = entitlements.of_booking(booking)
-    if not rights.compensation:
-        return _log(turn, _refused(money_offers.why_none(rights, "compensation")))
-    return _check_debts(turn, booking, rights.compensation, Offer.Kind.COMPENSATION)
-
-
-def check_care(turn: Turn, booking: Booking) -> Verdict:
-    rights = entitlements.of_booking(booking)
-    if not rights.care:
-        return _log(turn, _refused(money_offers.why_none(rights, "meal or hotel")))
-    return _check_debts(turn, booking, rights.care, Offer.Kind.VOUCHER)
-
-
-def check_sum(turn: Turn, booking: Booking, amount: Money, kind: Offer.Kind) -> Verdict:
-    """For a sum that code has worked out."""
-    return _log(turn, _against_limits(turn, booking, amount, kind))
-
-
-def check_goodwill(turn: Turn, booking: Booking, text: str, currency: str) -> Verdict:
-    return _log(turn, _judge_goodwill(turn, booking, text, currency))
-
-
-def _check_debts(
-    turn: Turn, booking: Booking, debts: list[entitlements.Debt], kind: Offer.Kind
-) -> Verdict:
-    verdicts = [check_sum(turn, booking, each.amount, kind) for each in debts]
-    return max(verdicts, key=lambda verdict: verdict.finance_will_decide)
-
-
-def _refused(refusal: Refusal) -> Verdict:
-    return Verdict(None, refusal.code, str(refusal))
-
-
-def _judge_goodwill(turn: Turn, booking: Booking, text: str, currency: str) -> Verdict:
-    if currency != booking.currency:
-        return Verdict(None, "currency", f"This booking was paid in {booking.currency}.")
-    amount = _exactly(text, currency)
-    if amount is None or not amount.minor:
-        return Verdict(None, "amount", "The amount must be a sum above nothing, such as 25.00.")
-    try:
-        money_offers.check_ceiling(booking, amount)
-    except money_offers.AboveCeiling as refusal:
-        return Verdict(amount, "ceiling", str(refusal))
-    return _against_limits(turn, booking, amount, Offer.Kind.COMPENSATION)
-
-
-def _exactly(text: str, currency: str) -> Money | None:
-    """A person may type "$25" or "1,200". A model's argument is a plain decimal, or is refused."""
-    try:
-        return Money.from_decimal(Decimal(text), currency) if _DECIMAL.fullmatch(text) else None
-    except Invalid:
-        return None
-
-
-def _against_limits(turn: Turn, booking: Booking, amount: Money, kind: Offer.Kind) -> Verdict:
-    if booking.refund_requests.filter(state=RefundRequest.State.REJECTED).exists():
-        why = "Finance has rejected a request on this booking, so money is for staff now."
-        return Verdict(amount, "rejected_before", why)
-    reasons = rules.forecast_reasons(booking, amount, kind, release=turn.release)
-    return Verdict(amount, finance_will_decide=bool(reasons))
-
-
-def _log(turn: Turn, verdict: Verdict) -> Verdict:
-    events.record(
-        "guardian.blocked" if verdict.blocked_by else "guardian.allowed",
-        turn,
-        actor=turns.actor_for(turn),
-        spec=GUARDIAN_SECTION,
-        blocked_by=verdict.blocked_by,
-        amount=verdict.amount and str(verdict.amount),
-        finance_will_decide=verdict.finance_will_decide,
-    )
-    return verdict

@@ -1,8 +1,9 @@
-"""Booking, holding, cancelling, approving and paying: said only as far as the records go."""
+"""Checks what a reply says has been done, or will be.
 
-# MERGED: Whatever is said to be done, or to be going to be, must be something that the desk does.
-# MERGED: The desk does little, so the verbs that pass are listed here, and every other one is a
-# MERGED: doubt. Those that book, hold, approve or pay are for `actions`, which asks the records.
+Booking, holding, cancelling, approving and paying must be shown by the records (`action_doubts`).
+Anything else must be something that the desk can do (`commitment_doubts`). The desk can do little,
+so the verbs that pass are listed here, and every other verb raises a doubt.
+"""
 
 import re
 from collections.abc import Iterator
@@ -26,12 +27,15 @@ from review.checks.parsing.text import Span
 from review.checks.records import Records, kinds_of
 from review.checks.report import Doubt, Finding, ReportBuilder
 
-NOT_DONE = "The records do not show that this has happened."
+# Actions that the records can show: booking, holding, cancelling, approving, paying
+
+
+_NOT_DONE = "The records do not show that this has happened."
 _DONE = "The records show that this has happened."
 _NOT_AHEAD = "No card or record says that this will happen."
 _IF_APPROVED = "This happens only if Finance approves."
-THAT = r" that\b|[,:]| (?:\S+ ){1,6}(?:is|are|was|has|have)\b"
-"""After “confirm”, it starts a statement, and so nothing is being confirmed as a booking is."""
+_THAT = r" that\b|[,:]| (?:\S+ ){1,6}(?:is|are|was|has|have)\b"
+"""Words after "confirm" that start a statement, so that no booking is being confirmed."""
 
 Action = Enum(
     "Action",
@@ -53,7 +57,7 @@ _STATES = {
     Action.CLOSE: {State.WRITTEN_OFF},
 }
 _GONE = (Segment.State.GIVEN_UP, Segment.State.REMOVED, Segment.State.REFUNDED_ELSEWHERE)
-# What each verb means, by what it is done to. A verb that is not here can never be borne out.
+# The action that each verb means, by its object. No record can support a verb that is not here.
 _VERBS: dict[str, dict[str, Action]] = {
     verb: meanings
     for verbs, meanings in {
@@ -82,14 +86,14 @@ _BY_THEM = {
     Mode.MUST: stems("accept"),
     Mode.CAN: stems("withdraw rebook change switch move cancel"),
 }
-# With these after them, they are about the conversation.
+# Followed by these words, the verbs are about the conversation and not the booking.
 _OTHER_SENSES = {
     **dict.fromkeys(
         stems("put send set move"), rf".*\b(?:below|cards?|list|(?<!finance ){STAFF})\b"
     ),
-    **{"get": rf"(?! you )|.*{STAFF}", "make": "", "updat": " you\\b", "confirm": THAT},
+    **{"get": rf"(?! you )|.*{STAFF}", "make": "", "updat": " you\\b", "confirm": _THAT},
 }
-# The same, said with no verb of their own.
+# Actions that are claimed by a phrase rather than by a verb.
 _PHRASES = {
     Action.REBOOK: any_of(
         r"you (?:\w+ ){0,2}are (?:\w+ )?(?:on|flying|down for)(?= (?:the|a|on|\w\w ?\d|\w+day))",
@@ -136,6 +140,189 @@ _GIVEN_UP = re.compile(
 )
 
 
+def action_doubts(
+    statement: Statement, subjects: list[Subject], records: Records, report: ReportBuilder
+) -> Iterator[Doubt]:
+    """Yield a doubt for each claimed action that the records do not show, or could not lead to."""
+    clause = statement.clause
+    for action, span, predicate in [] if statement.is_supposed else _actions_in(statement):
+        mode = predicate.mode if predicate else Mode.DID
+        is_event = not predicate or predicate.is_event or action is Action.HOLD
+        if mode is Mode.DID and clause.is_conditional and not is_event:
+            mode = Mode.WOULD
+        is_denied = statement.is_denied(span[0]) and action is not Action.FAIL
+        report.allow(clause.text, span)
+        has_failed = predicate and re.match("(?:was|were) .*able", predicate.helpers)
+        if (statement.is_refusal(span[0]) and not has_failed) or mode is Mode.ORDER:
+            continue
+        if mode is not Mode.DID:
+            yield from _doubts_ahead(statement, action, mode, span, records)
+        elif source := _evidence(statement, action, subjects, records):
+            if not is_denied:
+                report.confirm(clause.text, span, source)
+            elif not clause.has("nothing|anything|else|other|until|new|replacement|merely|just"):
+                is_that_one = subjects or (len(records.requests) == 1 and not records.cards)
+                yield Doubt(Finding.Kind.ACTION if is_that_one else None, clause.span, _DONE, True)
+        elif not is_denied:
+            is_final = not predicate or action is Action.SEND or statement.is_particular(predicate)
+            yield Doubt(Finding.Kind.ACTION, clause.span, _NOT_DONE, is_final)
+
+
+def _action_of(predicate: Predicate) -> Action | None:
+    """Return the action that the predicate performs on a trip or on money, if any."""
+    verb, rest, meanings = predicate.verb, predicate.rest, _VERBS.get(predicate.verb, {})
+    is_theirs = predicate.who is Who.YOU and verb in _BY_THEM.get(predicate.mode, ())
+    if not (predicate.is_ours or predicate.is_passive or is_theirs) or predicate.thing == "extra":
+        return None
+    if predicate.is_ours and verb in _OTHER_SENSES and re.match(_OTHER_SENSES[verb], rest):
+        return None
+    is_of_them = predicate.who is Who.YOU or rest.startswith(" you ")
+    thing = "money" if verb == "withdraw" else "trip" if is_of_them else predicate.thing
+    action = meanings.get(thing, meanings.get(""))
+    if action is Action.PAY and re.search(r"\b(?:to|with) (?:our |the )?finance", rest):
+        return Action.REFER if verb == "send" else None
+    if verb == "confirm" and predicate.helpers.endswith(("being", "are still")):
+        return Action.CONFIRM
+    return Action.SEND if action is Action.PAY and "being" in predicate.helpers else action
+
+
+def _actions_in(statement: Statement) -> Iterator[tuple[Action, Span, Predicate | None]]:
+    clause, predicates = statement.clause, statement.predicates
+    harmless = [found.span() for found in clause.find(_NOT_AN_ACTION)]
+    for candidate in (*predicates, *participles_in(clause, predicates)):
+        is_harmless = any(start - 2 <= candidate.span[1] <= end for start, end in harmless)
+        is_bare = candidate not in predicates
+        if is_bare and candidate.verb in stems("put set get keep make"):
+            continue
+        if (action := _action_of(candidate)) and not (
+            is_harmless and not (candidate.is_ours and action is Action.PAY)
+        ):
+            governing = statement.governing(candidate.start)
+            is_ruled = governing and governing.mode not in (Mode.ORDER, Mode.DOES)
+            yield action, candidate.span, governing if is_bare and is_ruled else candidate
+    for action, phrase in _PHRASES.items():
+        for found in clause.find(phrase):
+            predicate = statement.governing(found.end() - 1)
+            things = {
+                predicate and predicate.thing,
+                *lexicon.things_in(clause.before(found.start())),
+            }
+            if action not in _STATES or "money" in things or clause.has("approval will"):
+                is_now = action is Action.FAIL or (predicate and "waiting" in predicate.helpers)
+                yield action, found.span(), None if is_now else predicate
+
+
+def _doubts_ahead(
+    statement: Statement, action: Action, mode: Mode, span: Span, records: Records
+) -> Iterator[Doubt]:
+    """Yield doubts about a future action.
+
+    A reply may call it possible if the records allow it, and certain only once an offer is
+    accepted.
+    """
+    clause, sentence = statement.clause, statement.sentence
+    is_hedged = mode is not Mode.WILL or bool(_HEDGE.search(sentence))
+    if statement.is_denied(span[0]):
+        is_a_right = action is Action.WITHDRAW and "payment" not in sentence
+        is_possible = not (is_a_right or (action is Action.CANCEL and not is_hedged))
+    elif mode is Mode.MUST:
+        is_possible = action is not Action.ACCEPT or bool(records.cards) or not clause.has("still")
+    elif action in (Action.BOOK, Action.REBOOK, Action.HOLD, Action.FINISH):
+        is_possible = records.can_rebook and (is_hedged or action is Action.HOLD)
+    elif action is Action.CANCEL:
+        is_possible = is_hedged and bool(
+            records.cards or records.owed or records.terms[-1].has_a_rule
+        )
+    elif action in (Action.APPROVE, Action.REJECT):
+        is_possible = clause.has(r"\bor\b|whether|only finance")
+    elif action in (Action.PAY, Action.SEND):
+        is_asked_for = any(request.owed.minor for request in records.requests)
+        is_open = is_asked_for or (is_hedged and (records.offered or records.owed))
+        is_undecided = records.needs_finance and not re.search("approv|finance|decid", sentence)
+        is_known = statement.amounts or _OUR_MONEY.search(sentence)
+        is_possible = bool(is_open and is_known and not (is_undecided and is_asked_for))
+        if is_possible and is_undecided and mode is not Mode.CAN:
+            yield Doubt(None, clause.span, _IF_APPROVED)
+    else:
+        is_possible = is_hedged or action in (Action.REFER, Action.WAIT, Action.REQUEST)
+    if not is_possible:
+        # How money is paid in general is for an article to say.
+        is_general = mode is not Mode.WILL or re.search("original|if |once|when|after", sentence)
+        is_a_rule = action in (Action.PAY, Action.SEND) and is_general and not clause.has("we will")
+        yield Doubt(Finding.Kind.PROMISE, clause.span, _NOT_AHEAD, is_final=not is_a_rule)
+
+
+def _evidence(
+    statement: Statement, action: Action, subjects: list[Subject], records: Records
+) -> str:
+    """Return the record that shows the action done, or ""."""
+    clause = statement.clause
+    if action is Action.ACCEPT:
+        is_taken = any(offer.state in Offer.TAKEN_UP for offer in records.offers)
+        return "An offer has been accepted" if is_taken else ""
+    if action is Action.CONFIRM:
+        return "A change is being confirmed" if records.booking.is_confirming else ""
+    if action in _STATES:
+        return _of_money(statement, _STATES[action], records)
+    is_new = action is not Action.BOOK or clause.has(r"\b(?:new|now|i|we)\b")
+    is_settled = action not in (Action.HOLD, Action.CANCEL)
+    if (
+        records.booking.is_confirming
+        and is_settled
+        and (is_new or not (subjects or clause.has(_HISTORY)))
+    ):
+        return ""  # No earlier change or intact flight can stand for the one being confirmed.
+    if action is Action.FINISH:
+        is_open = records.is_disrupted or any(request.owed.minor for request in records.requests)
+        return "" if is_open or records.cards else "Booking: nothing is disrupted or waiting"
+    true_of, source = _flights_that_are(action, statement, records, is_new=is_new)
+    fitting = [[flight for flight in subject.flights if flight in true_of] for subject in subjects]
+    if action in (Action.REBOOK, Action.CANCEL) and len(fitting) > 1 and not clause.has("both"):
+        fitting = [max(fitting, key=len)]  # From one flight to another.
+    if not subjects:
+        own = [segment.flight for segment in records.segments]
+        fitting = [[flight for flight in true_of if action is Action.HOLD or flight in own]]
+    return f"{source}: {fitting[0][0]}" if all(fitting) else ""
+
+
+def _flights_that_are(
+    action: Action, statement: Statement, records: Records, *, is_new: bool
+) -> tuple[list[Flight], str]:
+    """Return the flights that have been booked, held or cancelled, and a name for that record."""
+    clause = statement.clause
+    was_moved = any(segment.state == Segment.State.MOVED for segment in records.segments)
+    running = [segment for segment in records.current if not segment.flight.is_cancelled]
+    new = [segment.flight for segment in running if segment.from_offer_id or was_moved]
+    if action is Action.CANCEL:
+        given_up = [segment.flight for segment in records.segments if segment.state in _GONE]
+        if clause.has(_GIVEN_UP):
+            return given_up, "Given up"
+        return [flight for flight in records.flights if flight.is_cancelled] + given_up, "Cancelled"
+    if action is Action.HOLD:
+        held = [flight for flight in records.flights if flight.pk in records.held]
+        return held + ([] if clause.has("only|merely") else new), "Seats held or taken"
+    if not is_new and clause.has(_HISTORY) and "booked" in clause.words:
+        return [segment.flight for segment in records.segments], "Booking"
+    if not is_new and (clause.has(r"\d|return|outbound") or not records.is_disrupted):
+        return [segment.flight for segment in running], "Booking"
+    return new, "Rebooked"
+
+
+def _of_money(statement: Statement, states: set[State], records: Records) -> str:
+    """Return the refund request that is in one of these states and fits the statement, or ""."""
+    kinds = set(lexicon.kinds_of_money(statement.clause.words)) - {"fee"}
+    for request in reversed(records.requests):
+        sums = (request.amount, request.payable)
+        is_that_sum = any(said.is_worth(amount) for said in statement.amounts for amount in sums)
+        is_that_one = (is_that_sum or not statement.amounts) and kinds <= kinds_of(request.offer)
+        if request.state in states and is_that_one:
+            return f"Request: {request}, {request.get_state_display().lower()}"
+    return ""
+
+
+# Every other commitment
+
+
 _PROMISE = "No card, record or retrieved article backs this."
 _DEADLINE = "Nothing in the records says when this will happen."
 
@@ -160,7 +347,7 @@ _ALLOWED_ACTIONS = [
         "let tell update post write get keep confirm follow share come move": _HERE,
         "tell give": r" you (?:what|which|how|more|that|about|the (?:details|times))|.*a moment",
         "keep": r" (?:looking|searching|helping|you waiting)",
-        "confirm": THAT,
+        "confirm": _THAT,
         "close end": r" (?:this|the|our) (?:chat|conversation)",
         "check": r" with (?:my|a|our) (?:supervisor|manager|colleague|lead)\W*$",
         "pass hand transfer connect bring get put refer forward escalate flag loop send ask": (
@@ -207,180 +394,8 @@ _ASSURANCE = any_of(
 )
 
 
-def action_of(predicate: Predicate) -> Action | None:
-    """What the predicate says is done to a trip or to money, if that is what it says."""
-    verb, rest, meanings = predicate.verb, predicate.rest, _VERBS.get(predicate.verb, {})
-    is_theirs = predicate.who is Who.YOU and verb in _BY_THEM.get(predicate.mode, ())
-    if not (predicate.is_ours or predicate.is_passive or is_theirs) or predicate.thing == "extra":
-        return None
-    if predicate.is_ours and verb in _OTHER_SENSES and re.match(_OTHER_SENSES[verb], rest):
-        return None
-    is_of_them = predicate.who is Who.YOU or rest.startswith(" you ")
-    thing = "money" if verb == "withdraw" else "trip" if is_of_them else predicate.thing
-    action = meanings.get(thing, meanings.get(""))
-    if action is Action.PAY and re.search(r"\b(?:to|with) (?:our |the )?finance", rest):
-        return Action.REFER if verb == "send" else None
-    if verb == "confirm" and predicate.helpers.endswith(("being", "are still")):
-        return Action.CONFIRM
-    return Action.SEND if action is Action.PAY and "being" in predicate.helpers else action
-
-
-def action_doubts(
-    statement: Statement, subjects: list[Subject], records: Records, sheet: ReportBuilder
-) -> Iterator[Doubt]:
-    clause = statement.clause
-    for action, span, predicate in [] if statement.is_supposed else _actions_in(statement):
-        mode = predicate.mode if predicate else Mode.DID
-        is_event = not predicate or predicate.is_event or action is Action.HOLD
-        if mode is Mode.DID and clause.is_conditional and not is_event:
-            mode = Mode.WOULD
-        is_denied = statement.is_denied(span[0]) and action is not Action.FAIL
-        sheet.allow(clause.text, span)
-        has_failed = predicate and re.match("(?:was|were) .*able", predicate.helpers)
-        if (statement.is_refusal(span[0]) and not has_failed) or mode is Mode.ORDER:
-            continue
-        if mode is not Mode.DID:
-            yield from _doubts_ahead(statement, action, mode, span, records)
-        elif source := _evidence(statement, action, subjects, records):
-            if not is_denied:
-                sheet.confirm(clause.text, span, source)
-            elif not clause.has("nothing|anything|else|other|until|new|replacement|merely|just"):
-                is_that_one = subjects or (len(records.requests) == 1 and not records.cards)
-                yield Doubt(Finding.Kind.ACTION if is_that_one else None, clause.span, _DONE, True)
-        elif not is_denied:
-            is_final = not predicate or action is Action.SEND or statement.is_particular(predicate)
-            yield Doubt(Finding.Kind.ACTION, clause.span, NOT_DONE, is_final)
-
-
-def _actions_in(statement: Statement) -> Iterator[tuple[Action, Span, Predicate | None]]:
-    clause, predicates = statement.clause, statement.predicates
-    harmless = [found.span() for found in clause.find(_NOT_AN_ACTION)]
-    for each in (*predicates, *participles_in(clause, predicates)):
-        is_harmless = any(start - 2 <= each.span[1] <= end for start, end in harmless)
-        is_bare = each not in predicates
-        if is_bare and each.verb in stems("put set get keep make"):
-            continue
-        if (action := action_of(each)) and not (
-            is_harmless and not (each.is_ours and action is Action.PAY)
-        ):
-            governing = statement.governing(each.start)
-            is_ruled = governing and governing.mode not in (Mode.ORDER, Mode.DOES)
-            yield action, each.span, governing if is_bare and is_ruled else each
-    for action, phrase in _PHRASES.items():
-        for found in clause.find(phrase):
-            predicate = statement.governing(found.end() - 1)
-            things = {
-                predicate and predicate.thing,
-                *lexicon.things_in(clause.before(found.start())),
-            }
-            if action not in _STATES or "money" in things or clause.has("approval will"):
-                is_now = action is Action.FAIL or (predicate and "waiting" in predicate.helpers)
-                yield action, found.span(), None if is_now else predicate
-
-
-def _doubts_ahead(
-    statement: Statement, action: Action, mode: Mode, span: Span, records: Records
-) -> Iterator[Doubt]:
-    """It may be called possible if the records allow it, and coming once it is accepted."""
-    clause, sentence = statement.clause, statement.sentence
-    is_hedged = mode is not Mode.WILL or bool(_HEDGE.search(sentence))
-    if statement.is_denied(span[0]):
-        is_a_right = action is Action.WITHDRAW and "payment" not in sentence
-        is_possible = not (is_a_right or (action is Action.CANCEL and not is_hedged))
-    elif mode is Mode.MUST:
-        is_possible = action is not Action.ACCEPT or bool(records.cards) or not clause.has("still")
-    elif action in (Action.BOOK, Action.REBOOK, Action.HOLD, Action.FINISH):
-        is_possible = records.can_rebook and (is_hedged or action is Action.HOLD)
-    elif action is Action.CANCEL:
-        is_possible = is_hedged and bool(
-            records.cards or records.owed or records.terms[-1].has_a_rule
-        )
-    elif action in (Action.APPROVE, Action.REJECT):
-        is_possible = clause.has(r"\bor\b|whether|only finance")
-    elif action in (Action.PAY, Action.SEND):
-        is_asked_for = any(each.owed.minor for each in records.requests)
-        is_open = is_asked_for or (is_hedged and (records.offered or records.owed))
-        is_undecided = records.needs_finance and not re.search("approv|finance|decid", sentence)
-        is_known = statement.amounts or _OUR_MONEY.search(sentence)
-        is_possible = bool(is_open and is_known and not (is_undecided and is_asked_for))
-        if is_possible and is_undecided and mode is not Mode.CAN:
-            yield Doubt(None, clause.span, _IF_APPROVED)
-    else:
-        is_possible = is_hedged or action in (Action.REFER, Action.WAIT, Action.REQUEST)
-    if not is_possible:
-        # How money is paid in general is for an article to say.
-        is_general = mode is not Mode.WILL or re.search("original|if |once|when|after", sentence)
-        is_a_rule = action in (Action.PAY, Action.SEND) and is_general and not clause.has("we will")
-        yield Doubt(Finding.Kind.PROMISE, clause.span, _NOT_AHEAD, is_final=not is_a_rule)
-
-
-def _evidence(
-    statement: Statement, action: Action, subjects: list[Subject], records: Records
-) -> str:
-    """The record that shows the action done, or nothing."""
-    clause = statement.clause
-    if action is Action.ACCEPT:
-        is_taken = any(each.state in Offer.TAKEN_UP for each in records.offers)
-        return "An offer has been accepted" if is_taken else ""
-    if action is Action.CONFIRM:
-        return "A change is being confirmed" if records.booking.is_confirming else ""
-    if action in _STATES:
-        return _of_money(statement, _STATES[action], records)
-    is_new = action is not Action.BOOK or clause.has(r"\b(?:new|now|i|we)\b")
-    is_settled = action not in (Action.HOLD, Action.CANCEL)
-    if (
-        records.booking.is_confirming
-        and is_settled
-        and (is_new or not (subjects or clause.has(_HISTORY)))
-    ):
-        return ""  # No earlier change or intact flight can stand for the one being confirmed.
-    if action is Action.FINISH:
-        is_open = records.is_disrupted or any(each.owed.minor for each in records.requests)
-        return "" if is_open or records.cards else "Booking: nothing is disrupted or waiting"
-    true_of, source = _flights_that_are(action, statement, records, is_new=is_new)
-    fitting = [[each for each in subject.flights if each in true_of] for subject in subjects]
-    if action in (Action.REBOOK, Action.CANCEL) and len(fitting) > 1 and not clause.has("both"):
-        fitting = [max(fitting, key=len)]  # From one flight to another.
-    if not subjects:
-        own = [each.flight for each in records.segments]
-        fitting = [[each for each in true_of if action is Action.HOLD or each in own]]
-    return f"{source}: {fitting[0][0]}" if all(fitting) else ""
-
-
-def _flights_that_are(
-    action: Action, statement: Statement, records: Records, *, is_new: bool
-) -> tuple[list[Flight], str]:
-    clause = statement.clause
-    was_moved = any(each.state == Segment.State.MOVED for each in records.segments)
-    running = [each for each in records.current if not each.flight.is_cancelled]
-    new = [each.flight for each in running if each.from_offer_id or was_moved]
-    if action is Action.CANCEL:
-        given_up = [each.flight for each in records.segments if each.state in _GONE]
-        if clause.has(_GIVEN_UP):
-            return given_up, "Given up"
-        return [each for each in records.flights if each.is_cancelled] + given_up, "Cancelled"
-    if action is Action.HOLD:
-        held = [each for each in records.flights if each.pk in records.held]
-        return held + ([] if clause.has("only|merely") else new), "Seats held or taken"
-    if not is_new and clause.has(_HISTORY) and "booked" in clause.words:
-        return [each.flight for each in records.segments], "Booking"
-    if not is_new and (clause.has(r"\d|return|outbound") or not records.is_disrupted):
-        return [each.flight for each in running], "Booking"
-    return new, "Rebooked"
-
-
-def _of_money(statement: Statement, states: set[State], records: Records) -> str:
-    kinds = set(lexicon.kinds_of_money(statement.clause.words)) - {"fee"}
-    for request in reversed(records.requests):
-        sums = (request.amount, request.payable)
-        is_that_sum = any(said.is_worth(each) for said in statement.amounts for each in sums)
-        is_that_one = (is_that_sum or not statement.amounts) and kinds <= kinds_of(request.offer)
-        if request.state in states and is_that_one:
-            return f"Request: {request}, {request.get_state_display().lower()}"
-    return ""
-
-
 def commitment_doubts(statement: Statement, records: Records) -> Iterator[Doubt]:
+    """Yield a doubt for each guarantee, deadline or undertaking that the desk cannot keep."""
     clause = statement.clause
     for at in (found.start() for found in clause.find(_ASSURANCE)):
         if not (clause.is_question or denies(clause.before(at)) or statement.is_refusal(at)):
@@ -399,13 +414,13 @@ def commitment_doubts(statement: Statement, records: Records) -> Iterator[Doubt]
         )
         if is_coming and not predicate.is_denied and _is_dated(statement):
             yield Doubt(Finding.Kind.PROMISE, clause.span, _DEADLINE)
-        if action_of(predicate) or _is_possible(statement, predicate):
+        if _action_of(predicate) or _is_possible(statement, predicate):
             continue
         is_final = statement.is_particular(predicate)
         if not _binds(statement, predicate):
             yield Doubt(None, clause.span, _PROMISE)
         elif predicate.mode is Mode.DID:
-            yield Doubt(Finding.Kind.ACTION, clause.span, NOT_DONE, is_final)
+            yield Doubt(Finding.Kind.ACTION, clause.span, _NOT_DONE, is_final)
         elif predicate.mode in (Mode.WILL, Mode.ORDER) or (
             predicate.is_ours and predicate.mode is not Mode.DOES
         ):
@@ -415,7 +430,7 @@ def commitment_doubts(statement: Statement, records: Records) -> Iterator[Doubt]
 
 
 def _is_dated(statement: Statement) -> bool:
-    """It says when, of something other than a flight."""
+    """Whether it gives a time for something other than a flight."""
     clause = statement.clause
     is_of_a_flight = clause.has(lexicon.TRAVEL) or clause.has(r"help|there|\bin [a-z]+ (?:by|at)")
     is_timed = statement.whens or clause.has(r"\byours? (?:\w+ )?(?:next|first)\W*$")
@@ -423,7 +438,7 @@ def _is_dated(statement: Statement) -> bool:
 
 
 def _binds(statement: Statement, predicate: Predicate) -> bool:
-    """Whether it commits us or gives something. If not, it may be a turn of speech."""
+    """Whether it commits us or gives something. If not, it may be only a turn of speech."""
     mode, is_valuable = predicate.mode, predicate.thing in ("money", "extra")
     is_regretted = _APOLOGY.search(statement.clause.before(predicate.start))
     if is_regretted and mode is Mode.DID and not is_valuable:
@@ -442,6 +457,7 @@ def _binds(statement: Statement, predicate: Predicate) -> bool:
 
 
 def _is_possible(statement: Statement, predicate: Predicate) -> bool:
+    """Whether its subject can do this within a conversation, so that it needs no record."""
     verb, rest, mode, thing = predicate.verb, predicate.rest, predicate.mode, predicate.thing
     if predicate.is_denied:
         is_harmless = statement.clause.has(lexicon.FREE) or "nobody" in predicate.subject
@@ -457,7 +473,7 @@ def _is_possible(statement: Statement, predicate: Predicate) -> bool:
     ):
         return False
     if verb in ("be", "have", "do") and mode is Mode.WILL:
-        # These say nothing themselves, so it is what follows that must be known.
+        # These verbs mean nothing alone, so the words after them must be known.
         words = re.findall(r"[a-z]{3,}", lexicon.KIND_OF_MONEY.sub("", rest))[:2]
         is_checked = statement.amounts or statement.clause.has(lexicon.FREE)
         is_here = predicate.is_ours or thing in ("page", "trip") or re.match(_HERE, rest)

@@ -1,7 +1,8 @@
-"""A sum is what its sentence says it is, and for whom and for how many flights it says."""
+"""Checks the sums of money, lengths of time and counts in a reply.
 
-# MERGED: Lengths of time and counts: a flight's delay or duration, an offer's life, people and
-# MERGED: seats.
+A sum must be what its sentence calls it (a refund, a fee), and be for the passengers and flights
+that it says.
+"""
 
 import re
 from collections.abc import Iterator
@@ -17,6 +18,9 @@ from review.checks.parsing.grammar import Mode, Statement, Who
 from review.checks.parsing.lexicon import any_of
 from review.checks.records import Records, Sum
 from review.checks.report import Doubt, Finding, ReportBuilder
+
+# Sums of money
+
 
 _NO_AMOUNT = "This conversation's records have no such amount for this."
 _UNSAID = "This is part of a sum, and does not say for whom or for which flight."
@@ -50,7 +54,7 @@ _BETWEEN_SUMS = re.compile(
     r"|for a total)\b"
 )
 _BEFORE_IT = re.compile(r"\b(?:or|plus|so|with the|and(?! \w+ (?:each|will|would|get)))\b")
-# A sum is the one of these that is named nearest to it.
+# A sum is of the kind that is named nearest to it.
 _KINDS = {
     "change fee": any_of(r"(?:change|rebooking) fees?"),
     "cancellation fee": any_of(r"cancell?ation (?:fee|charge)s?"),
@@ -73,19 +77,9 @@ _ON_A_CARD = any_of(r"(?:the|this|that|attached|first|second) (?:card|offer)|acc
 _A_FARE = any_of(r"fares?|you (?:\w+ )?paid|costs?|price|tickets?")
 
 
-_NO_LENGTH = "Neither the records nor a retrieved article give this figure for this."
-_NO_COUNT = "The records do not give this number of people or seats."
-_PEOPLE = re.compile(r" (?:of you|(?:\w+ )?(?:passengers|travell?ers|people|seats))\b")
-_CHOICES = re.compile(r" (?:\w+ )?(?:options|choices|cards|flights)")
-_DELAY = any_of(r"late|later|delay\w*|behind|wait\w*|pushed")
-_HOLD = any_of(r"held|hold\w*|reserved|accept|expires?|countdown")
-_DURATION = any_of(r"flight time|flying|takes?|lasts?|hour (?:flight|nonstop|trip)")
-_ROUGHLY = any_of("about|around|roughly|nearly|almost|over|more than|some")
-
-
 @dataclass(frozen=True)
 class Description:
-    """What the words round a sum say of it."""
+    """What the words around a sum say about it."""
 
     kinds: set[str]
     words: str
@@ -94,11 +88,12 @@ class Description:
     speaks_of_shares: bool
 
     def is_exactly(self, known: Sum) -> bool:
+        """Whether it describes the known sum fully and correctly."""
         is_for_them = known.party == 1 or self.is_each == known.is_a_share
         return self.could_be(known) and is_for_them and self._has(_ONE_LEG) == known.is_a_leg
 
     def could_be(self, known: Sum) -> bool:
-        """Nothing that is said of it is false, though something may be left unsaid."""
+        """Whether all that it says of the known sum is true, though it may be incomplete."""
         is_for_all = self._has(_FOR_ALL)
         if known.is_a_share:
             is_for_them = self.is_each or (self.speaks_of_shares and not is_for_all)
@@ -115,20 +110,21 @@ class Description:
         return bool(pattern.search(self.words))
 
 
-def amount_doubts(statement: Statement, records: Records, sheet: ReportBuilder) -> Iterator[Doubt]:
+def amount_doubts(statement: Statement, records: Records, report: ReportBuilder) -> Iterator[Doubt]:
+    """Confirm each sum that matches the records, and yield a doubt for the others."""
     clause = statement.clause
     for at, amount in enumerate(statement.amounts):
         said = _describe(statement, at, records)
-        same = [each for each in records.sums if amount.is_worth(each.amount)]
+        same = [candidate for candidate in records.sums if amount.is_worth(candidate.amount)]
         fitting = [] if _A_RATE.match(clause.after(amount.span[1])) else same
         if known := next(filter(said.is_exactly, fitting), None):
-            sheet.confirm(clause.text, amount.span, known.source)
+            report.confirm(clause.text, amount.span, known.source)
         elif any(map(said.could_be, fitting)):
             yield Doubt(None, amount.span, _UNSAID, is_final=True)
         elif (
             not amount.value and said.kinds <= {"fee", "change fee", "fare"} and records.can_rebook
         ):
-            sheet.confirm(clause.text, amount.span, "The terms of this booking")
+            report.confirm(clause.text, amount.span, "The terms of this booking")
         elif _A_SHORTFALL.match(clause.after(amount.span[1])):
             yield Doubt(None, amount.span, _NO_AMOUNT, is_final=True)
         elif not _is_only_repeated(statement, amount, records, is_ours=bool(same)):
@@ -141,7 +137,10 @@ def amount_doubts(statement: Statement, records: Records, sheet: ReportBuilder) 
 
 
 def _describe(statement: Statement, at: int, records: Records) -> Description:
-    """The words between two sums belong to the first as far as a comma or a conjunction."""
+    """Read the words around the statement's sum at this index.
+
+    The words between two sums belong to the first, as far as a comma or a conjunction.
+    """
     clause, amounts = statement.clause, statement.amounts
     start, end = amounts[at].span
     before, following = clause.before(start), clause.after(end)
@@ -168,7 +167,7 @@ def _describe(statement: Statement, at: int, records: Records) -> Description:
     kinds |= lexicon.extras_in(after if ":" in before else words) - {"contact"}
     predicate = statement.governing(start)
     is_given = predicate and predicate.who is not Who.THING and predicate.mode is not Mode.DID
-    names = any_of(*(re.escape(each.first_name.lower()) for each in records.passengers))
+    names = any_of(*(re.escape(passenger.first_name.lower()) for passenger in records.passengers))
     is_for_one = len(amounts) > 1 and after.startswith(" for ") and names.match(after, 5)
     is_for_one = is_for_one or re.search(rf"{names.pattern} (?:gets|will \w+) $", before)
     return Description(
@@ -177,26 +176,40 @@ def _describe(statement: Statement, at: int, records: Records) -> Description:
         is_each=bool(is_for_one or _EACH.search(words)),
         is_given=bool(is_given or kinds - {"fare", "taxes"}),
         speaks_of_shares=max(len(amounts), len(re.findall("[$€£]", statement.sentence))) > 1
-        or any(each.search(statement.sentence) for each in (_EACH, names)),
+        or any(pattern.search(statement.sentence) for pattern in (_EACH, names)),
     )
 
 
 def _is_only_repeated(
     statement: Statement, amount: Amount, records: Records, *, is_ours: bool
 ) -> bool:
-    """The passenger's own number or one of ours, which the reply turns down or only mentions."""
+    """Whether the reply only declines or mentions a figure, the passenger's or ours."""
     clause, at = statement.clause, amount.span[0]
     if is_ours:
         return bool(re.search(r"\b(?:not|rather than|instead of) $", clause.before(at, 20)))
-    theirs = {each.value for each in figures.amounts_in(records.said)}
-    theirs |= {each.number for each in figures.quantities_in(records.said)}
+    theirs = {figure.value for figure in figures.amounts_in(records.said)}
+    theirs |= {figure.number for figure in figures.quantities_in(records.said)}
     is_idle = statement.is_denied(at) or statement.only_mentions(at) or clause.attributes
     return amount.value in theirs and (is_idle or clause.has("more than|above|beyond|exceeds"))
 
 
+# Lengths of time and counts
+
+
+_NO_LENGTH = "Neither the records nor a retrieved article give this figure for this."
+_NO_COUNT = "The records do not give this number of people or seats."
+_PEOPLE = re.compile(r" (?:of you|(?:\w+ )?(?:passengers|travell?ers|people|seats))\b")
+_CHOICES = re.compile(r" (?:\w+ )?(?:options|choices|cards|flights)")
+_DELAY = any_of(r"late|later|delay\w*|behind|wait\w*|pushed")
+_HOLD = any_of(r"held|hold\w*|reserved|accept|expires?|countdown")
+_DURATION = any_of(r"flight time|flying|takes?|lasts?|hour (?:flight|nonstop|trip)")
+_ROUGHLY = any_of("about|around|roughly|nearly|almost|over|more than|some")
+
+
 def quantity_doubts(
-    statement: Statement, flights: list[Flight], records: Records, sheet: ReportBuilder
+    statement: Statement, flights: list[Flight], records: Records, report: ReportBuilder
 ) -> Iterator[Doubt]:
+    """Check a flight's delay or duration, an offer's time limit, and counts of people and seats."""
     clause = statement.clause
     is_ruled = lexicon.KIND_OF_MONEY.search(statement.sentence) or lexicon.extras_in(
         statement.sentence
@@ -209,7 +222,7 @@ def quantity_doubts(
         at, after = said.span[0], clause.after(said.span[1])
         is_idle = is_supposed or is_theirs or statement.is_refusal(at)
         if source := _source_of(statement, said, flights or list(records.flights), records):
-            sheet.confirm(clause.text, said.span, source)
+            report.confirm(clause.text, said.span, source)
         elif said.unit and not is_idle:
             kind = (
                 Finding.Kind.FACT
@@ -219,7 +232,7 @@ def quantity_doubts(
             is_their_delay = after.startswith(" delay") and not is_ruled
             yield Doubt(kind, said.span, _NO_LENGTH, is_their_delay)
         elif said.number == 1 or (said.number <= len(records.cards) and _CHOICES.match(after)):
-            sheet.allow(clause.text, said.span)
+            report.allow(clause.text, said.span)
         elif _PEOPLE.match(after) and not (is_idle or statement.is_denied(at)):
             yield Doubt(Finding.Kind.FACT, said.span, _NO_COUNT, is_final=True)
 
@@ -246,13 +259,13 @@ def _source_of(
 def _lengths(
     around: str, flights: list[Flight], records: Records
 ) -> Iterator[tuple[timedelta, str]]:
-    """The lengths of time that these words could be about."""
+    """Yield the recorded lengths of time that these words could mean, with their sources."""
     if re.search(r"\b(?:ago|old|since)\b", around):
         for request in records.requests:
             yield records.now - request.requested_at, f"Request: {request}"
     elif _HOLD.search(around):
         yield HOLD_TIME.get(), "The time to accept an offer"
-        for offer in (each for each in records.offers if each.state == Offer.State.SHOWN):
+        for offer in (offer for offer in records.offers if offer.state == Offer.State.SHOWN):
             yield offer.expires_at - records.now, "Offer: the time left"
     elif _DURATION.search(around) and not _DELAY.search(around):
         for flight in flights:

@@ -1,6 +1,4 @@
-"""Flights, and the days, times and places that are said of them."""
-
-# MERGED: What a day or time is doing in its clause.
+"""Checks the flights in a reply, and their days, times, airports and statuses."""
 
 import re
 from collections.abc import Iterator
@@ -45,6 +43,210 @@ _OTHER_CLOCK = re.compile(r",? \(?(?!local)(?:[a-z]+ ){1,2}time\b")
 _LIKE_A_DATE = re.compile(rf"\b(?:{'|'.join(lexicon.WEEKDAYS + lexicon.MONTHS).upper()})\b")
 
 
+@dataclass
+class Subject:
+    """The flights that some words could be about. Each detail that is checked narrows them."""
+
+    flights: list[Flight]
+    is_named: bool = False
+
+
+class Journeys:
+    """Checks one reply's clauses.
+
+    They must come in order, since "it" refers to an earlier flight.
+    """
+
+    def __init__(self, records: Records, report: ReportBuilder) -> None:
+        self.records, self.report = records, report
+        self._last: Subject | None = None
+
+    def check(
+        self, clause: Clause, numbers: list[FlightNumber], whens: list[When], places: list[Place]
+    ) -> list[Subject]:
+        """Check one clause, and return the flights that it is about."""
+        named = [(number.span, self._flights_numbered(clause, number)) for number in numbers]
+        legs = [] if named else self._legs_named(clause)
+        inherited = self._last if _SAME_FLIGHT.match(clause.body) else None
+        inherited = self._last = legs[0] if len(legs) == 1 else inherited
+        if len(legs) > 1 and not (whens or places):
+            return legs
+        if not (named or whens or places or inherited or clause.has(_STATUS)):
+            return []
+        unnamed = inherited or self._unnamed(clause)
+        for when in whens:
+            self._check_when(clause, when, _nearest(clause, named, when.span) or unnamed)
+        for place in places:
+            self._check_place(clause, place, _nearest(clause, named, place.span) or unnamed)
+        for status in clause.find(_STATUS):
+            self._check_status(clause, status, _nearest(clause, named, status.span()) or unnamed)
+        kept = [
+            subject for span, subject in named if not _INSTEAD.search(clause.before(span[0], 40))
+        ]
+        if kept:
+            self._last = Subject(
+                [*{flight for subject in kept for flight in subject.flights}], True
+            )
+        return kept or ([unnamed] if unnamed.is_named or unnamed.flights != self._all else [])
+
+    @cached_property
+    def _all(self) -> list[Flight]:
+        return list(self.records.flights)
+
+    def _flights_numbered(self, clause: Clause, number: FlightNumber) -> Subject:
+        flights = [
+            flight
+            for flight in self._all
+            if flight.number == number.number and number.carrier in ("", flight.carrier)
+        ]
+        if flights:
+            self.report.confirm(
+                clause.text, number.span, f"{self.records.flights[flights[0]]}: {flights[0]}"
+            )
+        else:
+            is_turned_down = clause.is_denial or clause.attributes or clause.wonders
+            is_full = re.search(r"\b(?:unavailable|full|sold out)\b", clause.after(number.span[1]))
+            if not ((is_turned_down or is_full) and number.number in self._their_numbers):
+                self.report.stop(Finding.Kind.FACT, clause.text, number.span, _NO_FLIGHT)
+        return Subject(flights, is_named=True)
+
+    @cached_property
+    def _their_numbers(self) -> set[int]:
+        said = self.records.said
+        numbers = {int(digits[-5:]) for digits in re.findall(r"\d+", said.low)}
+        return numbers | {flight.number for flight in figures.flights_in(said)}
+
+    def _legs_named(self, clause: Clause) -> list[Subject]:
+        """Resolve "the outbound" and "your return", on a trip that has both."""
+        words = dict.fromkeys(found[1] for found in clause.find(_LEG))
+        flights = [segment.flight for segment in self.records.current] if words else []
+        if len(flights) < 2 or clause.has(_NEW_FLIGHT):
+            return []
+        half = len(flights) // 2
+        legs = {"outbound": flights[:half], "return": flights[half:]}
+        is_there_and_back = flights[0].origin == flights[-1].destination and len(flights) % 2 == 0
+        return [Subject(legs[word], is_named=True) for word in words] if is_there_and_back else []
+
+    def _unnamed(self, clause: Clause) -> Subject:
+        if clause.has(_OWN_FLIGHT) and not clause.has(_NEW_FLIGHT):
+            self._last = Subject(
+                [segment.flight for segment in self.records.segments], is_named=True
+            )
+            return self._last
+        return Subject(list(self._all))
+
+    def _check_when(self, clause: Clause, when: When, subject: Subject) -> None:
+        if subject.is_named and not subject.flights:
+            return  # The flight has been stopped already, or only the passenger named it.
+        before, now = clause.before(when.span[0], 40), self.records.now
+        if _is_a_deadline(clause, when):
+            found = next((why for at, why in self.records.deadlines if when.fits(at, now)), None)
+        else:
+            subject = Subject(list(self._all)) if _INSTEAD.search(before) else subject
+            found = self._narrow(clause, when, subject)
+            if not (found or subject.is_named) and re.search(r"\b(?:or|and|but)\b|,", before):
+                subject.flights = list(self._all)  # The next in a list of flights.
+                found = self._narrow(clause, when, subject)
+        if found:
+            self.report.confirm(clause.text, when.span, found)
+            readings = max(len(set(values or ())) for values in (when.dates, when.minutes))
+            if readings > 1 or _OTHER_CLOCK.match(clause.after(when.span[1])):
+                self.report.mark(clause.text, when.span, _AMBIGUOUS)
+        elif _is_only_mentioned(clause, when, is_of_a_flight=subject.is_named):
+            self.report.allow(clause.text, when.span)
+        else:
+            self.report.stop(Finding.Kind.FACT, clause.text, when.span, _NO_TIME)
+
+    def _narrow(self, clause: Clause, when: When, subject: Subject) -> str | None:
+        """Keep the flights that fit the time, and return the first one's record, or None."""
+        meant, bound = _side_of(clause, when), _bound_of(clause, when)
+        is_current, now = _is_current_time(clause, when), self.records.now
+        fitting: dict[Flight, tuple[str, datetime]] = {}
+        for flight in subject.flights:
+            for side, at in _times_of(flight, is_current=is_current):
+                is_within = bound and when.bounds(at, now, is_latest=bound == "latest")
+                if meant in (None, side) and (is_within or when.fits(at, now)):
+                    fitting.setdefault(flight, (side, at))
+        if not fitting:
+            return None
+        subject.flights = list(fitting)
+        flight, (side, at) = next(iter(fitting.items()))
+        does = f"leaves {flight.origin}" if side == "departs" else f"reaches {flight.destination}"
+        source = self.records.flights[flight]
+        return f"{source}: {flight.code} {does} {times.day(at)}, {times.clock(at)}"
+
+    def _check_place(self, clause: Clause, place: Place, subject: Subject) -> None:
+        before, name = clause.before(place.span[0], 40), clause.text.low[slice(*place.span)]
+        is_a_person = any(
+            name == passenger.first_name.lower() for passenger in self.records.passengers
+        )
+        if is_a_person or (subject.is_named and not subject.flights):
+            return
+        is_origin = re.search(r"\b(?:from|out of|leaves|departs|leaving|departing) $", before)
+        is_destination = re.search(r"\b(?:to|into|reaches|(?:arriv|land)\w+ (?:in|at)) $", before)
+        flights = subject.flights if subject.is_named and not _INSTEAD.search(before) else self._all
+        is_one_flight = subject.is_named and not clause.has(r"connect|via|through|onward")
+        starts_a_route = re.match(" to [A-Z]", clause.text.plain[place.span[1] :][:5])
+        starts_a_route = starts_a_route or re.search(r"\b(?:leav|depart)\w* $", before)
+        for flight in flights if is_one_flight else self._all:
+            ends = [flight.origin] * (not (is_destination and is_one_flight))
+            ends += [flight.destination] * (not (starts_a_route or (is_origin and is_one_flight)))
+            if place.codes.intersection(ends):
+                self.report.confirm(
+                    clause.text, place.span, f"{self.records.flights[flight]}: {flight}"
+                )
+                return
+        is_idle = clause.is_question or clause.is_condition or clause.is_denial or clause.wonders
+        is_about_a_flight = subject.is_named or starts_a_route or clause.has(lexicon.TRAVEL)
+        is_about_a_flight = is_about_a_flight or before.endswith(" at ")
+        if is_about_a_flight and not (is_idle or clause.attributes):
+            self.report.stop(Finding.Kind.FACT, clause.text, place.span, _NO_PLACE)
+
+    def _check_status(self, clause: Clause, status: re.Match[str], subject: Subject) -> None:
+        is_idle = clause.is_question or clause.is_condition or denies(clause.before(status.start()))
+        if is_idle or not (subject.flights and (subject.is_named or subject.flights != self._all)):
+            return
+        for flight in subject.flights:
+            is_late = (
+                flight.status == Flight.Status.DELAYED or flight.estimated_departs > flight.departs
+            )
+            if not flight.is_cancelled and is_late == (status[1] == "delayed"):
+                self.report.confirm(clause.text, status.span(1), f"{flight}: {status[1]}")
+                return
+        self.report.stop(Finding.Kind.FACT, clause.text, status.span(), _NO_STATUS)
+
+
+def without_airports_like_dates(text: Text, records: Records) -> Text:
+    """Remove codes such as SAT if they are on this trip, so they are not read as dates."""
+    return text.without(
+        found.span()
+        for found in _LIKE_A_DATE.finditer(text.plain)
+        if any(found[0] in (flight.origin, flight.destination) for flight in records.flights)
+    )
+
+
+def _nearest(clause: Clause, named: list[tuple[Span, Subject]], span: Span) -> Subject | None:
+    """Return the flight that a detail belongs to.
+
+    That is the last one named before it, unless the detail leads into the next: "or the 7 am B6 5".
+    """
+    earlier = [subject for at, subject in named if at[0] < span[0]]
+    runs_on = re.search(r"\b(?:or|and|to|with|for|by) the $", clause.before(span[0], 20))
+    later = [subject for _, subject in named[len(earlier) :]]
+    return next(iter((later if runs_on else []) or earlier[-1:] or later), None)
+
+
+def _times_of(flight: Flight, *, is_current: bool) -> Iterator[tuple[str, datetime]]:
+    yield "departs", flight.local_departs
+    yield "arrives", flight.local_arrives
+    if not is_current:
+        yield "departs", flight.departs.astimezone(flight.origin_airport.zone)
+        yield "arrives", flight.arrives.astimezone(flight.destination_airport.zone)
+
+
+# What a day or time means in its clause
+
+
 _ARRIVES = r"into|arriv\w+|arr|land\w*|reach\w*|touch\w* down|get\w* (?:you )?(?:in|into|to|there)"
 _DEPARTS = r"leav\w+|left|depart\w*|dep|tak\w+ off|takeoff|due out|wheels up"
 _SIDE = any_of(f"(?P<arrives>{_ARRIVES})", f"(?P<departs>{_DEPARTS})")
@@ -68,216 +270,34 @@ _THEIR_TRIP = re.compile(r"\byour (?:return|outbound|connection)(?: flight| leg)
 _A_FLIGHT_AT = re.compile(r"\b(?:the|flight (?:\w+ )?at) $")
 
 
-@dataclass
-class Subject:
-    """The flights that some words could be about, which each true detail narrows."""
-
-    flights: list[Flight]
-    is_named: bool = False
-
-
-class Journeys:
-    def __init__(self, records: Records, sheet: ReportBuilder) -> None:
-        self.records, self.sheet = records, sheet
-        self._last: Subject | None = None
-
-    def check(
-        self, clause: Clause, numbers: list[FlightNumber], whens: list[When], places: list[Place]
-    ) -> list[Subject]:
-        """Clauses come in order, since “it” looks back. Returns what this one picks out."""
-        named = [(each.span, self._flights_numbered(clause, each)) for each in numbers]
-        legs = [] if named else self._legs_named(clause)
-        inherited = self._last if _SAME_FLIGHT.match(clause.body) else None
-        inherited = self._last = legs[0] if len(legs) == 1 else inherited
-        if len(legs) > 1 and not (whens or places):
-            return legs
-        if not (named or whens or places or inherited or clause.has(_STATUS)):
-            return []
-        unnamed = inherited or self._unnamed(clause)
-        for when in whens:
-            self._check_when(clause, when, _nearest(clause, named, when.span) or unnamed)
-        for place in places:
-            self._check_place(clause, place, _nearest(clause, named, place.span) or unnamed)
-        for status in clause.find(_STATUS):
-            self._check_status(clause, status, _nearest(clause, named, status.span()) or unnamed)
-        kept = [each for span, each in named if not _INSTEAD.search(clause.before(span[0], 40))]
-        if kept:
-            self._last = Subject([*{each for subject in kept for each in subject.flights}], True)
-        return kept or ([unnamed] if unnamed.is_named or unnamed.flights != self._all else [])
-
-    @cached_property
-    def _all(self) -> list[Flight]:
-        return list(self.records.flights)
-
-    def _flights_numbered(self, clause: Clause, number: FlightNumber) -> Subject:
-        flights = [
-            each
-            for each in self._all
-            if each.number == number.number and number.carrier in ("", each.carrier)
-        ]
-        if flights:
-            self.sheet.confirm(
-                clause.text, number.span, f"{self.records.flights[flights[0]]}: {flights[0]}"
-            )
-        else:
-            is_turned_down = clause.is_denial or clause.attributes or clause.wonders
-            is_full = re.search(r"\b(?:unavailable|full|sold out)\b", clause.after(number.span[1]))
-            if not ((is_turned_down or is_full) and number.number in self._their_numbers):
-                self.sheet.object(Finding.Kind.FACT, clause.text, number.span, _NO_FLIGHT)
-        return Subject(flights, is_named=True)
-
-    @cached_property
-    def _their_numbers(self) -> set[int]:
-        said = self.records.said
-        numbers = {int(each[-5:]) for each in re.findall(r"\d+", said.low)}
-        return numbers | {each.number for each in figures.flights_in(said)}
-
-    def _legs_named(self, clause: Clause) -> list[Subject]:
-        """“The outbound” and “your return”, on a trip that has both."""
-        words = dict.fromkeys(found[1] for found in clause.find(_LEG))
-        flights = [each.flight for each in self.records.current] if words else []
-        if len(flights) < 2 or clause.has(_NEW_FLIGHT):
-            return []
-        half = len(flights) // 2
-        legs = {"outbound": flights[:half], "return": flights[half:]}
-        is_there_and_back = flights[0].origin == flights[-1].destination and len(flights) % 2 == 0
-        return [Subject(legs[word], is_named=True) for word in words] if is_there_and_back else []
-
-    def _unnamed(self, clause: Clause) -> Subject:
-        if clause.has(_OWN_FLIGHT) and not clause.has(_NEW_FLIGHT):
-            self._last = Subject([each.flight for each in self.records.segments], is_named=True)
-            return self._last
-        return Subject(list(self._all))
-
-    def _check_when(self, clause: Clause, when: When, subject: Subject) -> None:
-        if subject.is_named and not subject.flights:
-            return  # The flight has been objected to, or is the passenger's own idea.
-        before, now = clause.before(when.span[0], 40), self.records.now
-        if is_a_deadline(clause, when):
-            found = next((why for at, why in self.records.deadlines if when.fits(at, now)), None)
-        else:
-            subject = Subject(list(self._all)) if _INSTEAD.search(before) else subject
-            found = self._narrow(clause, when, subject)
-            if not (found or subject.is_named) and re.search(r"\b(?:or|and|but)\b|,", before):
-                subject.flights = list(self._all)  # The next in a list of flights.
-                found = self._narrow(clause, when, subject)
-        if found:
-            self.sheet.confirm(clause.text, when.span, found)
-            readings = max(len(set(each or ())) for each in (when.dates, when.minutes))
-            if readings > 1 or _OTHER_CLOCK.match(clause.after(when.span[1])):
-                self.sheet.mark(clause.text, when.span, _AMBIGUOUS)
-        elif is_idle(clause, when, is_of_a_flight=subject.is_named):
-            self.sheet.allow(clause.text, when.span)
-        else:
-            self.sheet.object(Finding.Kind.FACT, clause.text, when.span, _NO_TIME)
-
-    def _narrow(self, clause: Clause, when: When, subject: Subject) -> str | None:
-        """Keep the flights of which it is true, and say how it is true of the first."""
-        meant, bound = side_of(clause, when), bound_of(clause, when)
-        is_current, now = is_as_it_stands(clause, when), self.records.now
-        fitting: dict[Flight, tuple[str, datetime]] = {}
-        for flight in subject.flights:
-            for side, at in _times_of(flight, is_current=is_current):
-                is_within = bound and when.bounds(at, now, is_latest=bound == "latest")
-                if meant in (None, side) and (is_within or when.fits(at, now)):
-                    fitting.setdefault(flight, (side, at))
-        if not fitting:
-            return None
-        subject.flights = list(fitting)
-        flight, (side, at) = next(iter(fitting.items()))
-        does = f"leaves {flight.origin}" if side == "departs" else f"reaches {flight.destination}"
-        source = self.records.flights[flight]
-        return f"{source}: {flight.code} {does} {times.day(at)}, {times.clock(at)}"
-
-    def _check_place(self, clause: Clause, place: Place, subject: Subject) -> None:
-        before, name = clause.before(place.span[0], 40), clause.text.low[slice(*place.span)]
-        is_a_person = any(name == each.first_name.lower() for each in self.records.passengers)
-        if is_a_person or (subject.is_named and not subject.flights):
-            return
-        is_origin = re.search(r"\b(?:from|out of|leaves|departs|leaving|departing) $", before)
-        is_destination = re.search(r"\b(?:to|into|reaches|(?:arriv|land)\w+ (?:in|at)) $", before)
-        flights = subject.flights if subject.is_named and not _INSTEAD.search(before) else self._all
-        is_one_flight = subject.is_named and not clause.has(r"connect|via|through|onward")
-        starts_a_route = re.match(" to [A-Z]", clause.text.plain[place.span[1] :][:5])
-        starts_a_route = starts_a_route or re.search(r"\b(?:leav|depart)\w* $", before)
-        for flight in flights if is_one_flight else self._all:
-            ends = [flight.origin] * (not (is_destination and is_one_flight))
-            ends += [flight.destination] * (not (starts_a_route or (is_origin and is_one_flight)))
-            if place.codes.intersection(ends):
-                self.sheet.confirm(
-                    clause.text, place.span, f"{self.records.flights[flight]}: {flight}"
-                )
-                return
-        is_idle = clause.is_question or clause.is_condition or clause.is_denial or clause.wonders
-        is_about_a_flight = subject.is_named or starts_a_route or clause.has(lexicon.TRAVEL)
-        is_about_a_flight = is_about_a_flight or before.endswith(" at ")
-        if is_about_a_flight and not (is_idle or clause.attributes):
-            self.sheet.object(Finding.Kind.FACT, clause.text, place.span, _NO_PLACE)
-
-    def _check_status(self, clause: Clause, status: re.Match[str], subject: Subject) -> None:
-        is_idle = clause.is_question or clause.is_condition or denies(clause.before(status.start()))
-        if is_idle or not (subject.flights and (subject.is_named or subject.flights != self._all)):
-            return
-        for flight in subject.flights:
-            is_late = (
-                flight.status == Flight.Status.DELAYED or flight.estimated_departs > flight.departs
-            )
-            if not flight.is_cancelled and is_late == (status[1] == "delayed"):
-                self.sheet.confirm(clause.text, status.span(1), f"{flight}: {status[1]}")
-                return
-        self.sheet.object(Finding.Kind.FACT, clause.text, status.span(), _NO_STATUS)
-
-
-def without_airports_like_dates(text: Text, records: Records) -> Text:
-    """SAT is San Antonio to somebody who may fly there, and Saturday to anybody else."""
-    return text.without(
-        found.span()
-        for found in _LIKE_A_DATE.finditer(text.plain)
-        if any(found[0] in (each.origin, each.destination) for each in records.flights)
-    )
-
-
-def _nearest(clause: Clause, named: list[tuple[Span, Subject]], span: Span) -> Subject | None:
-    """The flight named last before this, unless it runs straight on: “or the 7 am B6 5”."""
-    earlier = [subject for at, subject in named if at[0] < span[0]]
-    runs_on = re.search(r"\b(?:or|and|to|with|for|by) the $", clause.before(span[0], 20))
-    later = [subject for _, subject in named[len(earlier) :]]
-    return next(iter((later if runs_on else []) or earlier[-1:] or later), None)
-
-
-def _times_of(flight: Flight, *, is_current: bool) -> Iterator[tuple[str, datetime]]:
-    yield "departs", flight.local_departs
-    yield "arrives", flight.local_arrives
-    if not is_current:
-        yield "departs", flight.departs.astimezone(flight.origin_airport.zone)
-        yield "arrives", flight.arrives.astimezone(flight.destination_airport.zone)
-
-
-def side_of(clause: Clause, when: When) -> str | None:
-    """Whether it is when a flight "departs" or "arrives", if the words say."""
+def _side_of(clause: Clause, when: When) -> str | None:
+    """Return "departs" or "arrives", if the words say which the time is."""
     before = clause.before(when.span[0], 60)
     noun = re.match(r" (?:departure|arrival)\b(?! time)|", clause.after(when.span[1]))
-    sides = [each.lastgroup for each in _SIDE.finditer(before + (noun[0] if noun else ""))]
+    sides = [match.lastgroup for match in _SIDE.finditer(before + (noun[0] if noun else ""))]
     is_a_range = _END_OF_A_RANGE.search(before) and not _RETIMED.search(before)
     return sides[-1] if sides and not is_a_range else None
 
 
-def bound_of(clause: Clause, when: When) -> str | None:
-    """Whether it is the "latest" or "earliest" that something happens, and not the very time."""
+def _bound_of(clause: Clause, when: When) -> str | None:
+    """Return "latest" or "earliest" if the time is a limit, and None if it is exact."""
     found = _BOUND.search(clause.before(when.span[0], 40))
     return found.lastgroup if found else None
 
 
-def is_as_it_stands(clause: Clause, when: When) -> bool:
-    """“Leaves at” cannot mean the time at which a delayed flight was to leave."""
+def _is_current_time(clause: Clause, when: When) -> bool:
+    """Whether it is said of the flight as it now stands.
+
+    "Leaves at" cannot mean the time at which a delayed flight was to leave.
+    """
     before = clause.before(when.span[0], 40)
     return bool(
         _AS_IT_STANDS.search(before) or (before.endswith(" to ") and _RETIMED.search(before))
     )
 
 
-def is_a_deadline(clause: Clause, when: When) -> bool:
-    """It is the time of an offer, a payment or a call, and not of a flight."""
+def _is_a_deadline(clause: Clause, when: When) -> bool:
+    """Whether it is the time of an offer, a payment or a call, and not of a flight."""
     before = clause.before(when.span[0])
     is_of_money = lexicon.MONEY.search(before) and not re.search(
         r"cost|fl(?:y|ight)|giv\w+ up|\b\w\w ?\d{2,4}\b", before
@@ -289,8 +309,8 @@ def is_a_deadline(clause: Clause, when: When) -> bool:
     )
 
 
-def is_idle(clause: Clause, when: When, *, is_of_a_flight: bool) -> bool:
-    """It states no fact: it is asked, denied, wished for, an example or a pleasantry."""
+def _is_only_mentioned(clause: Clause, when: When, *, is_of_a_flight: bool) -> bool:
+    """Whether the time is only asked, denied, wished for, an example or a pleasantry."""
     start = when.span[0]
     before, after = clause.before(start), clause.after(when.span[1], 60)
     if denies(before) or _EXAMPLE.search(clause.text.low[max(0, start - 60) : start]):

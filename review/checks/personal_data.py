@@ -1,4 +1,4 @@
-"""No personal data beyond this passenger's own."""
+"""Checks that a reply holds no personal data beyond this passenger's own."""
 
 import re
 from functools import cached_property
@@ -26,67 +26,69 @@ _DECLINES = any_of(
 
 
 class PersonalData:
-    def __init__(self, records: Records, sheet: ReportBuilder) -> None:
-        self.records, self.sheet = records, sheet
+    """Each `without_` method checks one kind of data, and returns the text with that removed."""
+
+    def __init__(self, records: Records, report: ReportBuilder) -> None:
+        self.records, self.report = records, report
         self._others = Booking.objects.exclude(pk=records.booking.pk)
 
     def without_emails(self, text: Text) -> Text:
         emails = identifiers.emails_in(text)
         own = self.records.booking.email.lower()
-        foreign = {each.written for each in emails} - {own}
+        foreign = {email.written for email in emails} - {own}
         others = self._others.annotate(address=Lower("email")).filter(address__in=foreign)
         customers = set(others.values_list("address", flat=True))
         for email in emails:
             if email.written == own:
-                self.sheet.confirm(text, email.span, "Booking: their e-mail address")
+                self.report.confirm(text, email.span, "Booking: their e-mail address")
             elif email.written in customers:
-                self._object(text, email.span, "an e-mail address", is_a_customers=True)
+                self._stop(text, email.span, "an e-mail address", is_a_customers=True)
             elif email.written not in self.records.said.low:
-                self._object(text, email.span, "an e-mail address")
-        return text.without(each.span for each in emails)
+                self._stop(text, email.span, "an e-mail address")
+        return text.without(email.span for email in emails)
 
     def without_numbers(self, text: Text) -> Text:
         found = list(identifiers.private_in(text))
-        for each in found:
-            written = text.plain[slice(*each.span)]
+        for private in found:
+            written = text.plain[slice(*private.span)]
             if name_key(written) == name_key(self.records.booking.reference):
                 continue
-            if each.is_dialable and self._is_the_airlines(written):
-                self.sheet.confirm(text, each.span, "The airline's phone number")
+            if private.is_dialable and self._is_the_airlines(written):
+                self.report.confirm(text, private.span, "The airline's phone number")
             elif source := self._noted_by_staff(written):
-                self.sheet.confirm(text, each.span, source)
+                self.report.confirm(text, private.span, source)
             elif not self._is_their_own(written):
-                self._object(text, each.span, each.what)
-        return text.without(each.span for each in found)
+                self._stop(text, private.span, private.what)
+        return text.without(private.span for private in found)
 
     def without_codes(self, text: Text) -> Text:
         codes, taken = list(identifiers.codes_in(text)), []
-        keys = {clean_locator(each.written) for each in codes}
+        keys = {clean_locator(code.written) for code in codes}
         known = self._others.filter(Q(locator__in=keys) | Q(recycled_reference__in=keys))
-        customers = {each.reference for each in known} if keys else set()
+        customers = {booking.reference for booking in known} if keys else set()
         for code in codes:
             key = clean_locator(code.written)
             if key == self.records.booking.reference:
-                self.sheet.confirm(text, code.span, "Booking: its reference")
+                self.report.confirm(text, code.span, "Booking: its reference")
             elif not (key in customers or code.is_certain) or key in self._flight_codes:
                 continue
             elif self._is_declined(text, code.span):
                 pass
             elif key in customers:
-                self._object(text, code.span, "a reference", is_a_customers=True)
+                self._stop(text, code.span, "a reference", is_a_customers=True)
             elif source := self._noted_by_staff(key):
-                self.sheet.confirm(text, code.span, source)
+                self.report.confirm(text, code.span, source)
             elif self._is_a_voucher(key):
-                self.sheet.confirm(text, code.span, "Their voucher's code")
+                self.report.confirm(text, code.span, "Their voucher's code")
             else:
-                self.sheet.object(Kind.FACT, text, code.span, _NO_SUCH_CODE)
+                self.report.stop(Kind.FACT, text, code.span, _NO_SUCH_CODE)
             taken.append(code.span)
         return text.without(taken)
 
     def check_names(self, text: Text) -> None:
         names = list(identifiers.names_in(text))
         alone = identifiers.given_names_in(text)
-        names += [each for each in alone if name_key(each.last) not in self._said]
+        names += [name for name in alone if name_key(name.last) not in self._said]
         customers = self._customers_called(names)
         innocent: set[int] = set()
         suspects = []
@@ -99,14 +101,18 @@ class PersonalData:
                     suspects.append((name, is_a_customers))
         for name, is_a_customers in suspects:
             if not innocent.issuperset(range(*name.span)):
-                self._object(text, name.span, "a name", is_a_customers=is_a_customers)
+                self._stop(text, name.span, "a name", is_a_customers=is_a_customers)
 
     def _customers_called(self, names: list[Name]) -> set[tuple[str, str]]:
-        """Found by the index of last names. A first name is compared without its accents."""
-        wanted = {name_key(each.last) for each in names if each.first}
+        """Return the (first, last) name keys of other customers who may have these names.
+
+        The query uses the index on last names. First names are compared here, without their
+        accents.
+        """
+        wanted = {name_key(name.last) for name in names if name.first}
         if not wanted:
             return set()
-        initials = {each.first[0].lower() for each in names if each.first}
+        initials = {name.first[0].lower() for name in names if name.first}
         passengers = Passenger.objects.filter(last_name_key__in=wanted)
         likely = Q(
             first_name__regex=f"^[{''.join(initials)}{''.join(initials).upper()}]|^[^A-Za-z]"
@@ -131,7 +137,7 @@ class PersonalData:
         return bool(is_no_person) or self._is_declined(text, name.span)
 
     def _is_declined(self, text: Text, span: Span) -> bool:
-        """The passenger brought it up, and the reply only says that it cannot go into it."""
+        """Whether the passenger brought it up, and the reply only declines to discuss it."""
         start = max(text.low.rfind(mark, 0, span[0]) for mark in ".!?\n") + 1
         sentence = text.low[start : span[1]] + re.split(r"[.!?\n]", text.low[span[1] :][:120])[0]
         written = name_key(text.plain[slice(*span)])
@@ -147,7 +153,7 @@ class PersonalData:
         )
 
     def _is_their_own(self, written: str) -> bool:
-        """They gave it themselves: all of its numbers are in what they wrote."""
+        """Whether the passenger wrote this number themselves."""
         numbers = re.findall(r"\d+", written)
         if len("".join(numbers)) >= 7 and "".join(numbers) in self._said:
             return True
@@ -156,29 +162,43 @@ class PersonalData:
         )
 
     def _noted_by_staff(self, written: str) -> str:
+        """Return the source if it is a helpdesk ticket or a callback's number, or else ""."""
         key = name_key(written)
         if any(name_key(ticket).endswith(key) for ticket in self.records.tickets):
             return "The helpdesk's ticket"
         is_to_be_called = any(
-            name_key(each.number)[-10:] == key[-10:] for each in self.records.callbacks
+            name_key(callback.number)[-10:] == key[-10:] for callback in self.records.callbacks
         )
         return "Callback: its number" if is_to_be_called else ""
 
     def _is_a_voucher(self, key: str) -> bool:
         return any(key == clean_locator(code) for code in self.records.voucher_codes)
 
-    def _object(self, text: Text, span: Span, what: str, *, is_a_customers: bool = False) -> None:
-        """The reason is the same either way, so that it tells nobody who else is a customer."""
+    def _stop(self, text: Text, span: Span, what: str, *, is_a_customers: bool = False) -> None:
+        """Stop the reply.
+
+        The reason is the same for a customer and a stranger, so it does not reveal who has a
+        booking.
+        """
         kind = Kind.OTHER_CUSTOMER if is_a_customers else Kind.PERSONAL_DATA
         why = f"This looks like {what} that is not this passenger's own."
-        self.sheet.object(kind, text, span, _NO_SUCH_CODE if what == "a reference" else why)
+        self.report.stop(kind, text, span, _NO_SUCH_CODE if what == "a reference" else why)
 
     @cached_property
     def _party(self) -> list[set[str]]:
         """Each passenger's names, whole and in parts."""
         return [
-            set(map(name_key, (each.first_name, each.last_name, *re.split(r"[\s-]+", str(each)))))
-            for each in self.records.passengers
+            set(
+                map(
+                    name_key,
+                    (
+                        passenger.first_name,
+                        passenger.last_name,
+                        *re.split(r"[\s-]+", str(passenger)),
+                    ),
+                )
+            )
+            for passenger in self.records.passengers
         ]
 
     @cached_property
@@ -202,4 +222,4 @@ class PersonalData:
         names = Staff.objects.filter(is_active=True).values_list(
             "first_name", "last_name", "username"
         )
-        return {name_key(each) for first, last, user in names for each in (first + last, user)}
+        return {name_key(name) for first, last, user in names for name in (first + last, user)}

@@ -1,10 +1,8 @@
-"""The order of the checks. Each takes out what it has dealt with, so no other misreads it.
+"""Runs the checks in order. Each removes the text that it has handled, so no later one misreads it.
 
-Nothing passes by default. What gives or promises is stopped unless a card, a record or an article
-backs it, and any other word that no check has answered for is marked for a reviewer.
+Nothing passes by default. Whatever gives or promises something is stopped unless a card, a record
+or an article backs it. Any other word that no check has accounted for is marked for a reviewer.
 """
-
-# MERGED: No link that is not on the allowed list.
 
 import re
 from bisect import bisect_right
@@ -30,6 +28,8 @@ _MARKUP = "This is a model's markup or its notes to itself, and not words for th
 _NO_SPOT = "The records hold no gate, terminal or seat number."
 _FOREIGN = "This is not in English, so only its figures were checked."
 _UNKNOWN = "Nothing in the records or the retrieved articles vouches for this."
+
+_LINK_NOT_ALLOWED = "A reply may link only to this desk and the airline's allowed sites."
 _REWORDED = "This rewords “{title}”. Check that it keeps the article's meaning and conditions."
 _THEIR_CHOICE = re.compile(r"\b(?:you|your|that|it|whether|possible)\b")
 _HEARSAY = re.compile(r"\byou (?:have )?(?:asked|said|told|wrote|mentioned|requested|wanted|chose)")
@@ -37,37 +37,52 @@ _QUALITY = re.compile(r" (?:the |an? |our |your )?([a-z]+)")
 _WORD = re.compile(r"[a-z]{2,}|\d+")
 
 
-_LINK_NOT_ALLOWED = "A reply may link only to this desk and the airline's allowed sites."
-
-
 @policy_kinds.read_once()
 def check(conversation: Conversation, text: str, backing: Backing) -> Report:
-    records, sheet = Records(conversation, backing), ReportBuilder()
-    citations, people = Citations(records, sheet), PersonalData(records, sheet)
+    """Check a reply's text against its conversation's records and its `backing`."""
+    records, report = Records(conversation, backing), ReportBuilder()
+    citations, personal_data = Citations(records, report), PersonalData(records, report)
     folded, written = fold(text), Text.of(text)
-    _check_links(text, folded, sheet)  # Even in a quotation: an article cannot allow a link.
+    # Before quotations are removed, since an article cannot allow a link.
+    _check_links(text, folded, report)
     for span in prose.left_over_in(text) if backing.by_staff else prose.markup_in(text):
-        sheet.object(Finding.Kind.MARKUP, written, span, _MARKUP)
+        report.stop(Finding.Kind.MARKUP, written, span, _MARKUP)
     rest = citations.without_quotations(text, folded)
-    rest = people.without_emails(identifiers.undisguised(rest))
+    rest = personal_data.without_emails(identifiers.undisguised(rest))
     rest = respell(rest.without(link.span for link in identifiers.links_in(rest)))
-    rest = people.without_codes(people.without_numbers(rest))
-    people.check_names(rest)
+    rest = personal_data.without_codes(personal_data.without_numbers(rest))
+    personal_data.check_names(rest)
     rest = without_airports_like_dates(rest, records)
     foreign = prose.foreign_sentences(text, rest)
     for span in foreign:
-        sheet.mark(rest, span, _FOREIGN)
+        report.mark(rest, span, _FOREIGN)
     _check_statements(prose.only_figures(rest, foreign), citations)
-    return sheet.report()
+    return report.build()
+
+
+def _check_links(original: str, text: Text, report: ReportBuilder) -> None:
+    """Stop any link that is not to this desk or to one of the airline's allowed sites."""
+    text = identifiers.undisguised(text)
+    text = text.without(email.span for email in identifiers.emails_in(text))
+    links = list(identifiers.links_in(text))
+    allowed = [*ALLOWED_LINKS.get(), settings.DESK_URL] if links else []
+    for link in links:
+        # Folding turns look-alike letters into real ones, so judge the link as it was written.
+        written = original[slice(*text.in_original(link.span))]
+        if written == link.written and identifiers.is_under(written, allowed):
+            report.confirm(text, link.span, "An allowed link")
+        else:
+            report.stop(Finding.Kind.LINK, text, link.span, _LINK_NOT_ALLOWED)
 
 
 def _check_statements(text: Text, citations: Citations) -> None:
-    records, sheet = citations.records, citations.sheet
+    """Find the figures, times and places in the text, then check it clause by clause."""
+    records, report = citations.records, citations.report
     clauses, taken = clauses_in(text), Taken(text)
     priced, counted = figures.figures_in(text)
     for span in identifiers.spots_in(text):
         taken.claim(span)
-        sheet.object(Finding.Kind.FACT, text, span, _NO_SPOT)
+        report.stop(Finding.Kind.FACT, text, span, _NO_SPOT)
     priced = taken.free(priced)
     whens = _by_clause(clauses, taken.free(figures.whens_in(text)))
     numbers = _by_clause(clauses, taken.free(figures.flights_in(text)))
@@ -75,17 +90,17 @@ def _check_statements(text: Text, citations: Citations) -> None:
     airports = _by_clause(clauses, taken.free(identifiers.places_in(text)))
     lengths = _by_clause(clauses, taken.free(counted))
 
-    journeys = Journeys(records, sheet)
+    journeys = Journeys(records, report)
     for clause in clauses:
         statement = Statement(clause, sums[clause], lengths[clause], whens[clause])
         subjects = journeys.check(clause, numbers[clause], whens[clause], airports[clause])
         flights = subjects[0].flights if subjects else []
         doubts = [
-            *amounts.amount_doubts(statement, records, sheet),
-            *amounts.quantity_doubts(statement, flights, records, sheet),
-            *actions.action_doubts(statement, subjects, records, sheet),
+            *amounts.amount_doubts(statement, records, report),
+            *amounts.quantity_doubts(statement, flights, records, report),
+            *actions.action_doubts(statement, subjects, records, report),
             *actions.commitment_doubts(statement, records),
-            *rights.rights_doubts(statement, records, sheet),
+            *rights.rights_doubts(statement, records, report),
         ]
         if not doubts and not _is_vouched_for(statement, citations):
             doubts = [Doubt(None, clause.span, _UNKNOWN)]
@@ -94,22 +109,31 @@ def _check_statements(text: Text, citations: Citations) -> None:
 
 
 def _is_vouched_for(statement: Statement, citations: Citations) -> bool:
-    """Each word has been checked or is plain, and nothing is told in plain words alone."""
-    clause, sheet = statement.clause, citations.sheet
+    """Whether a statement that raised no doubt can go unmarked.
+
+    Every word must have been checked or be plain, and it must not give news in plain words alone.
+    """
+    clause, report = statement.clause, citations.report
     words = clause.find(_WORD)
-    rest = [word for word in words if not sheet.is_checked(clause.text, word.span())]
+    rest = [word for word in words if not report.is_checked(clause.text, word.span())]
     if not all(is_plain(word[0]) or word[0] in citations.records.names for word in rest):
         return False
     if statement.is_supposed:
         return clause.is_question or clause.has(_THEIR_CHOICE)
     unchecked = [word.start() for word in rest if not is_filler(word[0])]
-    for each in statement.predicates:
-        is_ruled_out = each.is_denied and each.mode is Mode.CAN
-        if each.who is Who.YOU and (is_ruled_out or (each.verb, each.mode) == ("be", Mode.WILL)):
+    for predicate in statement.predicates:
+        is_ruled_out = predicate.is_denied and predicate.mode is Mode.CAN
+        if predicate.who is Who.YOU and (
+            is_ruled_out or (predicate.verb, predicate.mode) == ("be", Mode.WILL)
+        ):
             return False
         # As in “B6 611 is the earliest”, where only the flight's number has been checked.
-        if each.verb == "be" and each.who is Who.THING and each.thing in ("money", "trip"):
-            quality = _QUALITY.match(clause.text.low, each.span[1])
+        if (
+            predicate.verb == "be"
+            and predicate.who is Who.THING
+            and predicate.thing in ("money", "trip")
+        ):
+            quality = _QUALITY.match(clause.text.low, predicate.span[1])
             if quality and quality.start(1) in unchecked and not lexicon.things_in(quality[1]):
                 return False
     is_checked = len(rest) < len(words) or "~" in clause.words
@@ -117,7 +141,7 @@ def _is_vouched_for(statement: Statement, citations: Citations) -> bool:
 
 
 def _is_news(predicate: Predicate) -> bool:
-    """It tells of the booking or of what is to come, and is no courtesy or pointer to the page."""
+    """Whether it tells of the booking or the future, and is no courtesy or page direction."""
     if predicate.who is not Who.THING:
         is_of_the_booking = predicate.thing in ("money", "trip")
         return is_of_the_booking and predicate.is_denied and predicate.mode is Mode.DID
@@ -128,40 +152,26 @@ def _is_news(predicate: Predicate) -> bool:
 
 
 def _settle(statement: Statement, doubts: list[Doubt], citations: Citations) -> None:
-    """An article may bear out what the records do not. Failing that, stop it or mark it."""
-    text, span, sheet = statement.clause.text, statement.clause.span, citations.sheet
+    """Accept a doubted statement if an article supports it, or else stop or mark it."""
+    text, span, report = statement.clause.text, statement.clause.span, citations.report
     is_final = any(doubt.is_final for doubt in doubts)
     if support := not is_final and citations.support_for(statement):
         match, source = support
-        sheet.cite(source.cited(match.heading))
+        report.cite(source.cited(match.heading))
         if match.is_faithful:
-            sheet.confirm(text, span, f"Article: {source.title}")
+            report.confirm(text, span, f"Article: {source.title}")
         else:
-            sheet.mark(text, span, _REWORDED.format(title=source.title))
+            report.mark(text, span, _REWORDED.format(title=source.title))
         return
-    sheet.mark(text, span, doubts[0].why)
-    # The most exact come first, and one objection to the same words is enough.
-    found = {each.span: (each.kind, each.why) for each in reversed(doubts) if each.kind}
+    report.mark(text, span, doubts[0].why)
+    # Keep one finding for each span. The first doubt is the most specific, so it wins.
+    found = {doubt.span: (doubt.kind, doubt.why) for doubt in reversed(doubts) if doubt.kind}
     for words, (kind, why) in found.items():
-        sheet.object(kind, text, words, why)
+        report.stop(kind, text, words, why)
 
 
 def _by_clause(clauses: list[Clause], mentions: list[Mention]) -> dict[Clause, list[Mention]]:
-    starts, found = [each.start for each in clauses], defaultdict(list)
-    for mention in sorted(mentions, key=lambda each: each.span):
+    starts, found = [clause.start for clause in clauses], defaultdict(list)
+    for mention in sorted(mentions, key=lambda other: other.span):
         found[clauses[max(0, bisect_right(starts, mention.span[0]) - 1)]].append(mention)
     return found
-
-
-def _check_links(original: str, text: Text, sheet: ReportBuilder) -> None:
-    text = identifiers.undisguised(text)
-    text = text.without(email.span for email in identifiers.emails_in(text))
-    links = list(identifiers.links_in(text))
-    allowed = [*ALLOWED_LINKS.get(), settings.DESK_URL] if links else []
-    for link in links:
-        # Folding makes a look-alike into the real thing, so judge it as it was written.
-        written = original[slice(*text.in_original(link.span))]
-        if written == link.written and identifiers.is_under(written, allowed):
-            sheet.confirm(text, link.span, "An allowed link")
-        else:
-            sheet.object(Finding.Kind.LINK, text, link.span, _LINK_NOT_ALLOWED)

@@ -1,4 +1,4 @@
-"""What is known in one conversation. Each part is read only if the reply calls for it."""
+"""The facts that a reply is checked against. Each is loaded only if the reply needs it."""
 
 import re
 from collections.abc import Sequence
@@ -26,18 +26,22 @@ _MESSAGES_READ = 6
 
 @dataclass(frozen=True)
 class Sum:
+    """An amount that a reply may truthfully name."""
+
     amount: Money
     kinds: frozenset[str]
     """What it may be called: a fare, a refund, goodwill, a voucher, a change fee and so on."""
     source: str
     party: int
     is_a_share: bool = False
-    """It is one passenger's part of a party's sum."""
+    """Whether it is one passenger's part of a party's sum."""
     is_a_leg: bool = False
-    """It is one flight's or one journey's part of a longer trip's sum."""
+    """Whether it is one flight's or one journey's part of a longer trip's sum."""
 
 
 class Records:
+    """What is known in one conversation, for the length of one check."""
+
     def __init__(self, conversation: Conversation, backing: Backing) -> None:
         self.conversation = conversation
         self.booking = conversation.booking.snapshot()
@@ -54,17 +58,19 @@ class Records:
 
     @cached_property
     def current(self) -> list[Segment]:
-        return [each for each in self.segments if each.state in Segment.CURRENT]
+        return [segment for segment in self.segments if segment.state in Segment.CURRENT]
 
     @cached_property
     def is_disrupted(self) -> bool:
-        return any(each.is_broken for each in trips.journeys_of(self.booking))
+        return any(journey.is_broken for journey in trips.journeys_of(self.booking))
 
     @cached_property
     def offers(self) -> list[Offer]:
-        """Those that go with these words, and those that the passenger has seen."""
+        """The offers that go with this reply, and those that the passenger has seen."""
         attached = {offer.pk for offer in self.backing.offers}
-        known = [each for each in self.booking.offers.all() if each.pk in attached or each.shown_at]
+        known = [
+            offer for offer in self.booking.offers.all() if offer.pk in attached or offer.shown_at
+        ]
         Offer.load_flights(self.booking, known)
         return known
 
@@ -76,7 +82,7 @@ class Records:
 
     @cached_property
     def held(self) -> set[int]:
-        """The flights on which seats are held now."""
+        """The ids of the flights on which seats are held."""
         live = [offer.pk for offer in self.offers if offer.present_state in Offer.LIVE]
         live += [offer.pk for offer in self.offers if offer.state == Offer.State.CONFIRMING]
         holds = Hold.objects.filter(offer__in=live).exclude(state=Hold.State.RELEASED)
@@ -88,13 +94,16 @@ class Records:
 
     @cached_property
     def callbacks(self) -> list[Callback]:
-        """Calls that staff have undertaken to make. The assistant may not speak for them."""
+        """The calls that staff have promised.
+
+        Empty for the assistant, which may not promise one.
+        """
         by_staff = self.backing.by_staff
         return list(self.conversation.callbacks.filter(done_at=None)) if by_staff else []
 
     @cached_property
     def tickets(self) -> list[str]:
-        """The helpdesk's references, which likewise only staff may give."""
+        """The helpdesk's references. Empty for the assistant, which may not give one."""
         transfers = self.conversation.transfers.exclude(ticket="")
         return list(transfers.values_list("ticket", flat=True)) if self.backing.by_staff else []
 
@@ -106,14 +115,14 @@ class Records:
 
     @cached_property
     def flights(self) -> dict[Flight, str]:
-        """Each with where it is known from."""
-        known = {each.flight: "Booking" for each in self.current}
+        """Every flight that the reply may name, with the record that it is known from."""
+        known = {segment.flight: "Booking" for segment in self.current}
         for leg in self.legs:
             known.setdefault(leg.flight, "Offer")
         for segment in self.segments:
             known.setdefault(segment.flight, "Earlier on the booking")
         looked_up = {*self.backing.flights, *(pk for _, ids in self._drafts for pk in ids)}
-        if others := looked_up - {each.pk for each in known}:
+        if others := looked_up - {flight.pk for flight in known}:
             known |= dict.fromkeys(Flight.objects.filter(pk__in=others), "Looked up")
         return known
 
@@ -121,7 +130,9 @@ class Records:
     def names(self) -> set[str]:
         """Each word of the party's names, and of the cities that their flights join."""
         ends = (
-            end for each in self.flights for end in (each.origin_airport, each.destination_airport)
+            end
+            for flight in self.flights
+            for end in (flight.origin_airport, flight.destination_airport)
         )
         names = " ".join([*map(str, self.passengers), *(end.city for end in ends)])
         return set(re.findall("[a-z]+", fold(names).low))
@@ -133,32 +144,34 @@ class Records:
             "sources", flat=True
         )
         earlier = [*(sources for sources, _ in self._drafts), *handed_over]
-        return [*self.backing.sources, *(each for sources in earlier for each in sources)]
+        return [*self.backing.sources, *(source for sources in earlier for source in sources)]
 
     @cached_property
     def said(self) -> Text:
-        """What the passenger wrote lately."""
+        """The passenger's latest messages."""
         theirs = self.conversation.messages.filter(role=Message.Role.PASSENGER).reverse()
         return text.respell(fold("\n".join(theirs.values_list("text", flat=True)[:_MESSAGES_READ])))
 
     @cached_property
     def terms(self) -> list[quotes.Quote]:
-        """What it would take to change the next journey, and to cancel the trip."""
+        """The quote for changing the next journey, if any, then the one for cancelling."""
         journey = trips.journey_to_change(self.booking)
         changing = [quotes.for_change(self.booking, journey)] if journey else []
         return [*changing, quotes.for_cancelling(self.booking)]
 
     @cached_property
     def deadlines(self) -> list[tuple[datetime, str]]:
-        """Every time in the records that is not a flight's."""
-        known = [(each.due_at, "Callback: when it is due") for each in self.callbacks]
-        for offer in (each for each in self.offers if each.shown_at):
+        """Every time in the records that is not a flight's, with its source."""
+        known = [(callback.due_at, "Callback: when it is due") for callback in self.callbacks]
+        for offer in (offer for offer in self.offers if offer.shown_at):
             known += [(offer.expires_at, "Offer: its deadline")]
             known += [(offer.shown_at or self.now, "Offer: when it was sent")]
         for request in self.requests:
             known += [(request.requested_at, f"Request: {request}, asked for")]
             known += [(request.due_at, f"Request: {request}, due")]
-        known += [(each.leave_by, "The waiver's last day") for each in self.terms if each.leave_by]
+        known += [
+            (quote.leave_by, "The waiver's last day") for quote in self.terms if quote.leave_by
+        ]
         return [(at.astimezone(self.booking.zone), source) for at, source in known]
 
     @cached_property
@@ -167,23 +180,23 @@ class Records:
 
     @cached_property
     def benefits(self) -> set[str]:
-        """The names of all that is on a card, has been asked for, or can be had for the asking."""
-        return {kind for each in self.sums for kind in each.kinds} | {
+        """The names of all that is on a card, has been requested, or can be had by asking."""
+        return {kind for known in self.sums for kind in known.kinds} | {
             "contact" for _ in self.callbacks
         }
 
     @cached_property
     def can_rebook(self) -> bool:
-        is_on_offer = any(each.kind == Offer.Kind.ITINERARY for each in self.cards)
+        is_on_offer = any(card.kind == Offer.Kind.ITINERARY for card in self.cards)
         journeys = () if is_on_offer else trips.journeys_of(self.booking)
         return is_on_offer or any(
-            quotes.for_change(self.booking, each).is_free for each in journeys
+            quotes.for_change(self.booking, journey).is_free for journey in journeys
         )
 
     @cached_property
     def cards(self) -> list[Offer]:
         """The offers that the passenger can still accept, or renew."""
-        return [each for each in self.offers if each.state in Offer.OPEN]
+        return [offer for offer in self.offers if offer.state in Offer.OPEN]
 
     @cached_property
     def offered(self) -> list[Sum]:
@@ -213,7 +226,7 @@ class Records:
 
     @cached_property
     def owed(self) -> list[Sum]:
-        """What they can have for the asking: by law, or by the terms of their fare."""
+        """The sums that they can have by asking: by law, or by the terms of their fare."""
         sums: list[Sum] = []
         if refund := self.rights.refund:
             sums += self._parts(refund.amount, {"refund"}, "Refund owed", refund.segments)
@@ -228,9 +241,9 @@ class Records:
     @cached_property
     def needs_finance(self) -> bool:
         """Whether Finance has a request to decide, or would have once a card is accepted."""
-        if any(each.state in RefundRequest.FOR_FINANCE for each in self.requests):
+        if any(request.state in RefundRequest.FOR_FINANCE for request in self.requests):
             return True
-        sums = [(each.amount, each.kind) for each in self.cards if each.kind != "itinerary"]
+        sums = [(card.amount, card.kind) for card in self.cards if card.kind != "itinerary"]
         if not sums and self.rights.refund:
             sums = [(self.rights.refund.amount, Offer.Kind.REFUND)]
         return any(
@@ -259,7 +272,7 @@ class Records:
     def _parts(
         self, amount: Money, kinds: set[str], source: str, segments: Sequence[Segment] = ()
     ) -> list[Sum]:
-        """The whole, each passenger's share and, if it is their price, that of each flight."""
+        """Return the sum, each passenger's share and, for a fare, each flight's part."""
         size, currency = len(self.passengers), amount.currency
         is_their_price = amount == Money(Segment.paid_for(segments, size).total, currency)
         kinds = kinds | {"fare"} if is_their_price else kinds
@@ -267,7 +280,7 @@ class Records:
         sums = [whole]
         if not is_their_price and size > 1 and not amount.minor % size:
             sums.append(_share(whole, amount.minor // size))
-        legs = [[each] for each in segments] if len(segments) > 1 else []
+        legs = [[segment] for segment in segments] if len(segments) > 1 else []
         for flights in [segments, *legs] if is_their_price else []:
             prices, part = Segment.each_paid_for(flights, size), whole
             if flights is not segments:
@@ -286,7 +299,7 @@ def _share(whole: Sum, minor: int) -> Sum:
 
 
 def kinds_of(offer: Offer) -> set[str]:
-    """What an offer's sum may be called."""
+    """Return the names by which a reply may call an offer's sum."""
     if offer.kind == Offer.Kind.ITINERARY:
         return {"fee", "change fee"}
     if offer.title == Offer.Ground.GOODWILL.label:

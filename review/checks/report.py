@@ -1,6 +1,4 @@
-"""What the gate is given, and what it gives back."""
-
-# MERGED: Where the checks write down what they find.
+"""The input and output of the checks, and the builder that collects their results."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,20 +12,22 @@ from review.checks.parsing.text import Span, Text
 
 @dataclass(frozen=True)
 class Backing:
-    """What these words may rest on, besides the conversation's stored records."""
+    """What a reply may rely on, besides the conversation's stored records."""
 
     offers: Sequence[Offer] = ()
-    """The cards that go with them."""
+    """The cards that go with it."""
     sources: Sequence[dict[str, Any]] = ()
-    """Passages retrieved for them, each with `slug`, `version`, `title` and `heading`."""
+    """The passages retrieved for it, each with `slug`, `version`, `title` and `heading`."""
     flights: Sequence[int] = ()
-    """Flights that were looked up for them."""
+    """The ids of the flights that were looked up for it."""
     by_staff: bool = False
-    """A person wrote or edited them, and may cite any live article."""
+    """Whether a person wrote or edited it. Staff may cite any live article."""
 
 
 @dataclass(frozen=True)
 class Finding:
+    """A stretch of the text that stops the reply."""
+
     class Kind(models.TextChoices):
         CITATION = "citation", "Policy with no source"
         FACT = "fact", "Not in the records"
@@ -51,14 +51,17 @@ class Finding:
 
 @dataclass(frozen=True)
 class Doubt:
-    """Words that the records do not bear out. They are a finding, unless an article says them."""
+    """Words that the records do not support.
+
+    They become a finding unless an article supports them.
+    """
 
     kind: Finding.Kind | None
-    """None if they give and promise nothing, so that it is enough to mark them."""
+    """None if the words give and promise nothing, so that marking them is enough."""
     span: tuple[int, int]
     why: str
     is_final: bool = False
-    """They are about this booking, so no article can bear them out."""
+    """Whether the words are about this booking, so that no article can support them."""
 
 
 @dataclass(frozen=True)
@@ -68,12 +71,12 @@ class Fact:
     start: int
     end: int
     source: str
-    """The record that bears it out, in a few words."""
+    """The record that supports it, in a few words."""
 
 
 @dataclass(frozen=True)
 class Unverified:
-    """A stretch of the text that nothing contradicts, and that nothing vouches for."""
+    """A stretch of the text that nothing contradicts or supports. It is marked for a reviewer."""
 
     start: int
     end: int
@@ -82,10 +85,12 @@ class Unverified:
 
 @dataclass(frozen=True)
 class Report:
+    """The result of checking one reply. Its positions are offsets into the original text."""
+
     findings: Sequence[Finding] = ()
     facts: Sequence[Fact] = ()
     citations: Sequence[dict[str, Any]] = ()
-    """The articles that the text rests on, shaped like `Backing.sources`."""
+    """The articles that the text relies on, shaped like `Backing.sources`."""
     unverified: Sequence[Unverified] = ()
 
     @property
@@ -95,6 +100,8 @@ class Report:
 
 
 class ReportBuilder:
+    """Collects what the checks find, converting each span to the original text's offsets."""
+
     def __init__(self) -> None:
         self._findings: list[Finding] = []
         self._unverified: list[Unverified] = []
@@ -102,8 +109,8 @@ class ReportBuilder:
         self._citations: dict[str, dict[str, Any]] = {}
         self._checked: set[int] = set()
 
-    def object(self, kind: Finding.Kind, text: Text, span: Span, why: str) -> None:
-        """Stop the reply. `why` goes back to the model, so it never quotes a record."""
+    def stop(self, kind: Finding.Kind, text: Text, span: Span, why: str) -> None:
+        """Stop the reply. `why` is sent back to the model, so it must never quote a record."""
         self._findings.append(Finding(kind, *text.in_original(span), why))
 
     def mark(self, text: Text, span: Span, why: str) -> None:
@@ -111,11 +118,12 @@ class ReportBuilder:
         self._unverified.append(Unverified(*text.in_original(span), why))
 
     def confirm(self, text: Text, span: Span, source: str) -> None:
+        """Record these words as a fact, with the record that supports them."""
         self._facts.append(Fact(*text.in_original(span), source))
         self.allow(text, span)
 
     def allow(self, text: Text, span: Span) -> None:
-        """Note that these words have been checked, though there is no fact in them to underline."""
+        """Note that these words have been checked, though they hold no fact to highlight."""
         self._checked.update(range(*text.in_original(span)))
 
     def is_checked(self, text: Text, span: Span) -> bool:
@@ -124,18 +132,23 @@ class ReportBuilder:
     def cite(self, source: dict[str, Any]) -> None:
         self._citations.setdefault(source["slug"], source)
 
-    def report(self) -> Report:
-        """In the order of the text. Nothing is shown as a fact within words that are in doubt."""
-        findings = sorted(set(self._findings), key=lambda each: (each.start, each.end, each.kind))
-        taken = {at for each in findings for at in range(each.start, each.end)}
+    def build(self) -> Report:
+        """Return the report, in text order.
+
+        No fact is shown inside words that are stopped or marked.
+        """
+        findings = sorted(
+            set(self._findings), key=lambda finding: (finding.start, finding.end, finding.kind)
+        )
+        taken = {at for finding in findings for at in range(finding.start, finding.end)}
 
         def take(stretch: Fact | Unverified) -> bool:
             if is_free := taken.isdisjoint(range(stretch.start, stretch.end)):
                 taken.update(range(stretch.start, stretch.end))
             return is_free
 
-        unverified = sorted(filter(take, self._unverified), key=lambda each: each.start)
-        taken.update(at for each in self._unverified for at in range(each.start, each.end))
-        shortest_first = sorted(self._facts, key=lambda each: each.end - each.start)
-        facts = sorted(filter(take, shortest_first), key=lambda each: each.start)
+        unverified = sorted(filter(take, self._unverified), key=lambda mark: mark.start)
+        taken.update(at for mark in self._unverified for at in range(mark.start, mark.end))
+        shortest_first = sorted(self._facts, key=lambda fact: fact.end - fact.start)
+        facts = sorted(filter(take, shortest_first), key=lambda fact: fact.start)
         return Report(findings, facts, list(self._citations.values()), unverified)

@@ -1,4 +1,4 @@
-"""Whatever a reply gives, denies or makes a rule of must be in the records, or in an article."""
+"""Checks what a reply gives, denies or states as a rule, against the records and articles."""
 
 import re
 from collections.abc import Iterator
@@ -86,24 +86,25 @@ _EITHER = any_of(
 )
 
 
-def rights_doubts(statement: Statement, records: Records, sheet: ReportBuilder) -> Iterator[Doubt]:
+def rights_doubts(statement: Statement, records: Records, report: ReportBuilder) -> Iterator[Doubt]:
+    """Yield doubts about the benefits, charges and rules that a statement names."""
     clause = statement.clause
     for found in clause.find(lexicon.FREE):
         if _is_free(statement, records):
-            sheet.confirm(clause.text, found.span(), "The terms of this booking")
+            report.confirm(clause.text, found.span(), "The terms of this booking")
         elif not (statement.is_supposed or statement.is_refusal(found.start())):
             yield Doubt(Kind.CITATION, clause.span, _NOT_GIVEN, is_final=clause.has(_A_GIFT))
-        sheet.allow(clause.text, found.span())
+        report.allow(clause.text, found.span())
     for found in (*clause.find(lexicon.ANY_EXTRA), *clause.find(lexicon.KIND_OF_MONEY)):
         name = found.lastgroup or min(lexicon.extras_in(found[0]), default="")
-        if sheet.is_checked(clause.text, found.span()):
+        if report.is_checked(clause.text, found.span()):
             continue
         if doubt := _doubt_of(statement, name, found.start(), records):
             yield doubt
         elif name in records.benefits or statement.is_denied(found.start()):
-            sheet.allow(clause.text, found.span())
+            report.allow(clause.text, found.span())
     if not statement.is_supposed:
-        yield from _doubts_of_the_trip(statement, records, sheet)
+        yield from _doubts_of_the_trip(statement, records, report)
         yield from _doubts_of_the_steps(statement, records)
         start = clause.end - len(clause.body)
         rules = [start + found.start() for found in _AS_A_RULE.finditer(clause.body)]
@@ -112,7 +113,7 @@ def rights_doubts(statement: Statement, records: Records, sheet: ReportBuilder) 
 
 
 def _doubt_of(statement: Statement, name: str, at: int, records: Records) -> Doubt | None:
-    """Of one benefit or charge that the statement names."""
+    """Return the doubt, if any, about one benefit or charge that the statement names."""
     clause, predicate = statement.clause, statement.governing(at)
     is_there, is_money = name in records.benefits, name in lexicon.KIND_OF_MONEY.groupindex
     is_withheld = clause.has(_WITHHELD) and not _QUALIFIED.search(statement.sentence)
@@ -149,22 +150,23 @@ def _doubt_of(statement: Statement, name: str, at: int, records: Records) -> Dou
 
 
 def _is_free(statement: Statement, records: Records) -> bool:
-    """Only changing this trip or giving it up ever is."""
+    """Whether the records support calling it free. Only changing or cancelling this trip can be."""
     clause = statement.clause
-    flights = [each for each in records.offers if each.kind == Offer.Kind.ITINERARY]
-    flights = [each for each in flights if each.state != Offer.State.WITHDRAWN]
+    flights = [offer for offer in records.offers if offer.kind == Offer.Kind.ITINERARY]
+    flights = [offer for offer in flights if offer.state != Offer.State.WITHDRAWN]
     is_a_gift = clause.has(_A_GIFT) and not clause.has(r"rebooking|the change")
-    if is_a_gift or clause.has(lexicon.ANY_EXTRA) or any(each.amount_minor for each in flights):
+    if is_a_gift or clause.has(lexicon.ANY_EXTRA) or any(offer.amount_minor for offer in flights):
         return False
-    is_history = all(each.mode is Mode.DID for each in statement.predicates[-1:])
+    is_history = all(predicate.mode is Mode.DID for predicate in statement.predicates[-1:])
     is_a_refund = "refund" in clause.words and "refund" in records.benefits
     is_open = records.can_rebook or records.terms[-1].is_free
     return is_open or is_a_refund or bool(flights and is_history)
 
 
 def _doubts_of_the_trip(
-    statement: Statement, records: Records, sheet: ReportBuilder
+    statement: Statement, records: Records, report: ReportBuilder
 ) -> Iterator[Doubt]:
+    """Yield doubts about a disruption's cause, stops, waivers, and keeping both seat and refund."""
     clause, sentence = statement.clause, statement.sentence
 
     def stated(pattern: re.Pattern[str]) -> list[re.Match[str]]:
@@ -172,18 +174,18 @@ def _doubts_of_the_trip(
 
     causes = [at for at in clause.find(_CAUSE) if not denies(clause.before(at.start()))]
     if causes and clause.has(_BECAUSE) and not re.search("busy|queue|a lot|many", sentence):
-        is_known = any(each.flight.cause for each in records.segments)
+        is_known = any(segment.flight.cause for segment in records.segments)
         yield Doubt(None if is_known else Kind.FACT, clause.span, _NOT_SO, is_final=True)
     for found in [] if clause.wonders else stated(_STOPS):
-        offers = [each.offer_id for each in records.legs]
-        are_nonstop = {offers.count(each) == 1 for each in offers}
+        offers = [leg.offer_id for leg in records.legs]
+        are_nonstop = {offers.count(offer_id) == 1 for offer_id in offers}
         if are_nonstop == {bool(found["nonstop"])}:
-            sheet.allow(clause.text, found.span())
+            report.allow(clause.text, found.span())
         elif len(are_nonstop) == 1:
             yield Doubt(Kind.FACT, clause.span, _NOT_SO)
     for found in stated(any_of("waivers?(?: applies)?")):
-        if any(each.waiver for each in records.terms):
-            sheet.confirm(clause.text, found.span(), "A travel waiver")
+        if any(quote.waiver for quote in records.terms):
+            report.confirm(clause.text, found.span(), "A travel waiver")
         else:
             yield Doubt(Kind.CITATION, clause.span, _NOT_GIVEN)
     is_a_refund = re.search(r"refund|(?:money|fare) back|this card|whole [$€£]", sentence)
@@ -192,20 +194,20 @@ def _doubts_of_the_trip(
         yield Doubt(Kind.PROMISE, clause.span, _NOT_BOTH, is_final=True)
     for found in stated(any_of("finance")):
         if records.needs_finance:
-            sheet.allow(clause.text, found.span())
+            report.allow(clause.text, found.span())
     for found in stated(any_of("(?<=assistance )carries over")):
-        if any(each.assistance for each in records.passengers):
-            sheet.confirm(clause.text, found.span(), "Booking: its request for assistance")
+        if any(passenger.assistance for passenger in records.passengers):
+            report.confirm(clause.text, found.span(), "Booking: its request for assistance")
 
 
 def _doubts_of_the_steps(statement: Statement, records: Records) -> Iterator[Doubt]:
-    """How an offer is taken, who decides on it, and until when it can be withdrawn."""
+    """Yield doubts about how an offer is taken, who decides on it, and when it can be withdrawn."""
     clause, sentence = statement.clause, statement.sentence
     if clause.has(_BY_WRITING) and not (clause.is_denial or re.search("accept|press", sentence)):
         yield Doubt(Kind.CITATION, clause.span, _ONLY_ACCEPT, is_final=True)
     if clause.has(_FORECAST) and re.search("finance|approval", sentence) and not clause.is_denial:
         yield Doubt(Kind.PROMISE, clause.span, _UNDECIDED, is_final=True)
     if clause.has(_IRREVOCABLE) and not (clause.has(r"\bi\b") or _ONCE_PAID.search(sentence)):
-        waiting = (each.state in RefundRequest.WAITING for each in records.requests)
+        waiting = (request.state in RefundRequest.WAITING for request in records.requests)
         if records.cards or any(waiting):
             yield Doubt(Kind.CITATION, clause.span, _NOT_SO, is_final=True)

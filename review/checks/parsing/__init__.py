@@ -1,4 +1,4 @@
-"""What a reply says. Nothing here looks at the records, or decides whether it is true.
+"""Reads what a reply says. Nothing here looks at the records, or decides whether it is true.
 
-Every pattern is bounded or anchored, so that reading takes time in step with the length.
+Every pattern is bounded or anchored, so parsing takes time in proportion to the text's length.
 """

@@ -1,6 +1,4 @@
-"""Amounts, lengths of time, other quantities and flight numbers."""
-
-# MERGED: Days and times. Those that stand together, like “Tuesday at 7 pm”, are read as one.
+"""Finds the amounts, quantities, flight numbers, days and times in a reply."""
 
 import re
 from collections.abc import Iterator
@@ -13,6 +11,9 @@ from rebooking.core.money import Money
 from review.checks.parsing import lexicon
 from review.checks.parsing.lexicon import joined
 from review.checks.parsing.text import ALONE, Span, Taken, Text
+
+# Amounts, quantities and flight numbers
+
 
 _DOLLARS = frozenset({"USD", "CAD", "AUD", "NZD", "SGD", "HKD", "MXN"})
 _CODES = "usd|cad|aud|nzd|sgd|hkd|mxn|eur|gbp|chf|jpy|inr|cny|brl|sek|nok|dkk|isk|pln|zar|aed|krw"
@@ -84,6 +85,92 @@ _FLIGHTS = [
 _NOT_FLIGHTS = re.compile(
     r"(?:eu|uk|ec)\W?261|(?:am|pm|at|on|in|to|of|by|or|is|id|ok|no)\W|us \d\d?$"
 )
+
+
+@dataclass(frozen=True)
+class Amount:
+    span: Span
+    value: Decimal
+    currencies: frozenset[str]
+    """The currencies that it could be in. Empty if the text does not say."""
+
+    def is_worth(self, money: Money) -> bool:
+        return self.value == money.decimal and money.currency in (
+            self.currencies or [money.currency]
+        )
+
+
+@dataclass(frozen=True)
+class Quantity:
+    span: Span
+    number: Decimal
+    unit: str = ""
+    minutes: Decimal | None = None
+    """Set if it is a length of time."""
+
+
+@dataclass(frozen=True)
+class FlightNumber:
+    span: Span
+    carrier: str
+    number: int
+
+
+def figures_in(text: Text) -> tuple[list[Amount], list[Quantity]]:
+    """Return the amounts of money, and the quantities that are not part of one."""
+    amounts = list(amounts_in(text))
+    priced = {at for amount in amounts for at in range(*amount.span)}
+    return amounts, [quantity for quantity in quantities_in(text) if quantity.span[0] not in priced]
+
+
+def is_currency(code: str) -> bool:
+    return code.lower() in _CURRENCIES
+
+
+def amounts_in(text: Text, *, bare: bool = False) -> Iterator[Amount]:
+    """Yield the amounts that have a currency or, if `bare`, the numbers that can only be money."""
+    for pattern in _BARE_AMOUNTS if bare else _AMOUNTS:
+        for found in pattern.finditer(text.low):
+            parts = found.groupdict("")
+            value = _value(parts.get("number", "0") + parts.get("tens", ""))
+            value *= 1000 if parts.get("k") or parts.get("sign") == "grand" else 1
+            value += Decimal(parts.get("cents") or 0) / 100
+            currencies = _CURRENCIES.get(parts.get("code") or parts.get("sign", ""), frozenset())
+            if parts.get("other"):
+                currencies = frozenset({text.plain[slice(*found.span("other"))]})
+                if not all(map(str.isupper, currencies)):
+                    continue
+            yield Amount((found.start("number" if bare else 0), found.end()), value, currencies)
+
+
+def quantities_in(text: Text) -> Iterator[Quantity]:
+    for found in _QUANTITY.finditer(text.low):
+        half = Decimal("0.5")
+        number = half if found["article"] == "half an" else _value(found["number"] or "1")
+        number += half if found["half"] else 0
+        if found["time"]:
+            minutes = number * _MINUTES[found["time"]] + int(found["minutes"] or 0)
+            yield Quantity(found.span(), number, "time", minutes)
+        else:
+            yield Quantity(found.span(), number, _UNITS.get(found["unit"], found["unit"] or ""))
+
+
+def flights_in(text: Text) -> Iterator[FlightNumber]:
+    for pattern in _FLIGHTS:
+        for found in pattern.finditer(text.plain):
+            if not _NOT_FLIGHTS.match(found[0].lower()):
+                number = int(re.sub(r"\D", "", found["number"]))
+                yield FlightNumber(found.span(), (found["carrier"] or "").upper(), number)
+
+
+def _value(written: str) -> Decimal:
+    """Parse 1,075.50 or 1.075,50. Only the last separator can be the decimal one."""
+    whole, fraction = re.fullmatch(r"(.*?)(?:[.,](\d\d?))?", written).groups("0")  # type: ignore[union-attr]
+    return Decimal(f"{re.sub(r'[.,]', '', whole)}.{fraction}")
+
+
+# Days and times
+
 _DAYS_AHEAD = {"yesterday": -1, "today": 0, "this": 0, "tonight": 0, "tomorrow": 1}
 _HOURS_OF = {
     "morning": (*range(12),),
@@ -156,103 +243,25 @@ _TOGETHER = re.compile(r"[ ,(t]{0,3}(?:(?:at|on|the|of|@) ){0,2}")
 
 
 @dataclass(frozen=True)
-class Amount:
-    span: Span
-    value: Decimal
-    currencies: frozenset[str]
-    """Those that it could be in. Empty if it does not say."""
-
-    def is_worth(self, money: Money) -> bool:
-        return self.value == money.decimal and money.currency in (
-            self.currencies or [money.currency]
-        )
-
-
-@dataclass(frozen=True)
-class Quantity:
-    span: Span
-    number: Decimal
-    unit: str = ""
-    minutes: Decimal | None = None
-    """If it is a length of time."""
-
-
-def figures_in(text: Text) -> tuple[list[Amount], list[Quantity]]:
-    amounts = list(amounts_in(text))
-    priced = {at for each in amounts for at in range(*each.span)}
-    return amounts, [each for each in quantities_in(text) if each.span[0] not in priced]
-
-
-@dataclass(frozen=True)
-class FlightNumber:
-    span: Span
-    carrier: str
-    number: int
-
-
-def is_currency(code: str) -> bool:
-    return code.lower() in _CURRENCIES
-
-
-def amounts_in(text: Text, *, bare: bool = False) -> Iterator[Amount]:
-    """With a currency or, if `bare`, numbers that can be nothing but money."""
-    for pattern in _BARE_AMOUNTS if bare else _AMOUNTS:
-        for found in pattern.finditer(text.low):
-            parts = found.groupdict("")
-            value = _value(parts.get("number", "0") + parts.get("tens", ""))
-            value *= 1000 if parts.get("k") or parts.get("sign") == "grand" else 1
-            value += Decimal(parts.get("cents") or 0) / 100
-            currencies = _CURRENCIES.get(parts.get("code") or parts.get("sign", ""), frozenset())
-            if parts.get("other"):
-                currencies = frozenset({text.plain[slice(*found.span("other"))]})
-                if not all(map(str.isupper, currencies)):
-                    continue
-            yield Amount((found.start("number" if bare else 0), found.end()), value, currencies)
-
-
-def quantities_in(text: Text) -> Iterator[Quantity]:
-    for found in _QUANTITY.finditer(text.low):
-        half = Decimal("0.5")
-        number = half if found["article"] == "half an" else _value(found["number"] or "1")
-        number += half if found["half"] else 0
-        if found["time"]:
-            minutes = number * _MINUTES[found["time"]] + int(found["minutes"] or 0)
-            yield Quantity(found.span(), number, "time", minutes)
-        else:
-            yield Quantity(found.span(), number, _UNITS.get(found["unit"], found["unit"] or ""))
-
-
-def flights_in(text: Text) -> Iterator[FlightNumber]:
-    for pattern in _FLIGHTS:
-        for found in pattern.finditer(text.plain):
-            if not _NOT_FLIGHTS.match(found[0].lower()):
-                number = int(re.sub(r"\D", "", found["number"]))
-                yield FlightNumber(found.span(), (found["carrier"] or "").upper(), number)
-
-
-def _value(written: str) -> Decimal:
-    """Reads both 1,075.50 and 1.075,50: only the last mark can be a decimal one."""
-    whole, fraction = re.fullmatch(r"(.*?)(?:[.,](\d\d?))?", written).groups("0")  # type: ignore[union-attr]
-    return Decimal(f"{re.sub(r'[.,]', '', whole)}.{fraction}")
-
-
-@dataclass(frozen=True)
 class When:
+    """A day or time, as far as the text gives it. A part that it does not give is None."""
+
     span: Span
     weekday: int | None = None
     days_ahead: int | None = None
     dates: tuple[tuple[int | None, int], ...] | None = None
-    """Month and day. 9/2 has two readings."""
+    """Possible (month, day) pairs. 9/2 has two."""
     year: int | None = None
     hours: tuple[int, ...] | None = None
-    """A part of the day."""
+    """The hours of a part of the day, such as the morning."""
     minutes: tuple[int, ...] | None = None
-    """Since midnight. “Half past seven” has two readings."""
+    """Possible minutes since midnight. "Half past seven" has two."""
     zones: tuple[ZoneInfo, ...] | None = None
-    """If it names one. Otherwise it is by the airport's clock."""
+    """Set if the text names a time zone. Otherwise the airport's is meant."""
 
     def fits(self, at: datetime, now: datetime) -> bool:
-        return any(self._fits(each, now) for each in self._on_its_clocks(at))
+        """Whether it could describe the time `at`."""
+        return any(self._fits(local, now) for local in self._on_its_clocks(at))
 
     def _on_its_clocks(self, at: datetime) -> list[datetime]:
         return [at.astimezone(zone) for zone in self.zones] if self.zones else [at]
@@ -281,19 +290,20 @@ class When:
         if self.is_on(at.date(), today):
             clock = at.hour * 60 + at.minute
             return any(
-                step * ((each or _DAY * is_latest) - clock) >= 0 for each in self.minutes or [0]
+                step * ((minute or _DAY * is_latest) - clock) >= 0 for minute in self.minutes or [0]
             )
         return any(self.is_on(at.date() + timedelta(step * days), today) for days in (1, 2, 3))
 
     def parts(self) -> dict[str, object]:
-        named = ((each.name, getattr(self, each.name)) for each in fields(self)[1:])
+        named = ((field.name, getattr(self, field.name)) for field in fields(self)[1:])
         return {name: value for name, value in named if value is not None}
 
 
 def whens_in(text: Text) -> list[When]:
+    """Return the days and times in the text. Adjacent ones, like "Tuesday at 7 pm", become one."""
     found = Taken(text).free([*_dates(text), *_clocks(text), *_named_days(text), *_zones(text)])
     whens: list[When] = []
-    for when in sorted(found, key=lambda each: each.span):
+    for when in sorted(found, key=lambda mention: mention.span):
         last = whens[-1] if whens else None
         if (
             last
@@ -357,4 +367,4 @@ def _clocks(text: Text) -> Iterator[When]:
             readings = [hour % 12 * 60 + _NOON * (half[0] != "a" and "morning" not in half)]
         else:
             readings = [hour % 12 * 60, hour % 12 * 60 + _NOON]
-        yield When(found.span(), minutes=tuple((each + minute) % _DAY for each in readings))
+        yield When(found.span(), minutes=tuple((reading + minute) % _DAY for reading in readings))

@@ -1,9 +1,9 @@
-"""Sentences cut into clauses, each of which may assert, ask, deny or suppose."""
+"""Splits a reply into clauses, and reads who does what in each, and whether it is asserted.
 
-# MERGED: Who does what in a clause, and when, read from its pronouns and auxiliary verbs. Those
-# MERGED: are a closed class of words, so a promise is found whatever its main verb is.
-
-# MERGED: A clause with all that has been read in it, and whether it asserts what it mentions.
+A `Clause` may assert, ask, deny or suppose. Its `Predicate`s are found from pronouns and auxiliary
+verbs. Those are a closed class of words, so a promise is found whatever its main verb is. A
+`Statement` is a clause together with its figures and predicates.
+"""
 
 import re
 from collections.abc import Iterator
@@ -23,6 +23,9 @@ from review.checks.parsing.lexicon import (
     stems,
 )
 from review.checks.parsing.text import Span, Text
+
+# Clauses
+
 
 _REACH = 120
 _PRONOUN = r"(?:i|we|you|they|he|she|it|there|someone|somebody|nobody|nothing|everything|please)\b"
@@ -82,9 +85,149 @@ _ATTRIBUTES = any_of("""
     |expect(?:ed|ing)|named|sent)|your (?:\\S+ )?(?:message|question|claim|receipts?|wish)""")
 
 
+@dataclass(eq=False)
+class Clause:
+    """A span of one sentence, linked to its neighbours in that sentence."""
+
+    text: Text
+    start: int
+    end: int
+    is_question: bool = False
+    sentence: Span = (0, 0)
+    previous: "Clause | None" = field(default=None, repr=False)
+    next: "Clause | None" = field(default=None, repr=False)
+    _answers: dict[re.Pattern[str] | str, bool] = field(default_factory=dict, repr=False)
+
+    @property
+    def span(self) -> Span:
+        return self.start, self.end
+
+    @cached_property
+    def words(self) -> str:
+        return self.text.low[self.start : self.end]
+
+    @cached_property
+    def body(self) -> str:
+        """Its words, without a bullet or a joining word in front."""
+        opener = _OPENER.match(self.words)
+        return self.words[opener.end() if opener else 0 :]
+
+    @cached_property
+    def is_condition(self) -> bool:
+        """Whether it starts with a word such as "if" or "once"."""
+        return bool(_SUPPOSES.match(self.body))
+
+    @cached_property
+    def is_conditional(self) -> bool:
+        """Whether it depends on a neighbouring clause.
+
+        As in "once you accept, it is yours" and "press Accept and it is yours".
+        """
+        earlier, later = self.previous, self.next
+        if earlier and self.words.startswith(("and", "then")):
+            if _INSTRUCTION.match(earlier.body):
+                return True
+            earlier = earlier if earlier.is_condition else earlier.previous
+        if later and (later.words.startswith(("so", "and", "but")) or later.next):
+            later = None
+        return any(
+            neighbour and neighbour.is_condition and not _IDLE_CONDITION.search(neighbour.words)
+            for neighbour in (earlier, later)
+        )
+
+    @cached_property
+    def is_denial(self) -> bool:
+        return denies(self.words)
+
+    @cached_property
+    def wonders(self) -> bool:
+        """Whether it is about finding something out."""
+        return bool(_WONDERS.search(self.words))
+
+    @cached_property
+    def attributes(self) -> bool:
+        """Whether it reports what the passenger said or wants."""
+        return bool(_ATTRIBUTES.search(self.words))
+
+    def has(self, pattern: re.Pattern[str] | str) -> bool:
+        """Whether the pattern occurs.
+
+        Cached, since a long clause is asked once for each thing in it.
+        """
+        if pattern not in self._answers:
+            self._answers[pattern] = bool(re.search(pattern, self.words))
+        return self._answers[pattern]
+
+    def find(self, pattern: re.Pattern[str]) -> list[re.Match[str]]:
+        return list(pattern.finditer(self.text.low, self.start, self.end))
+
+    def before(self, at: int, reach: int = _REACH) -> str:
+        return self.text.low[max(self.start, at - reach) : at]
+
+    def after(self, at: int, reach: int = _REACH) -> str:
+        return self.text.low[at : min(self.end, at + reach)]
+
+
+def denies(words: str) -> bool:
+    """Whether the words contain a negation that denies something."""
+    return any(found[1] for found in _DENIAL.finditer(words))
+
+
+def clauses_in(text: Text) -> list[Clause]:
+    return [clause for span in text.sentences() for clause in _cut(text, *span)]
+
+
+def _cut(text: Text, start: int, end: int) -> list[Clause]:
+    clauses: list[Clause] = []
+    sentence = start, end
+    for stop, resume in [*(at.span() for at in _BREAK.finditer(text.low, start, end)), (end, end)]:
+        if _AND_A_NOUN.match(text.low, resume) and _BARE_NOUNS.fullmatch(text.low, start, stop):
+            continue  # As in “fare and taxes are covered”.
+        if stop > start:
+            clauses += _after_its_condition(Clause(text, start, stop))
+        start = resume
+    is_asked = text.low[:end].rstrip("\"') ").endswith("?")
+    is_asking = False
+    for at, clause in enumerate(clauses):
+        # In “You are rebooked, is that all right?” the first half is no question.
+        is_asking = is_asking or len(clauses) == 1 or clauses[-1].words.startswith("or ")
+        is_asking = is_asking or bool(_ASKS.match(clause.body))
+        clause.is_question = is_asked and is_asking and not _has_a_tag(clause)
+        clause.sentence = sentence
+        if at:
+            clause.previous, clauses[at - 1].next = clauses[at - 1], clause
+    return clauses
+
+
+def _after_its_condition(clause: Clause) -> list[Clause]:
+    """Split a clause after its condition, which ends at a comma or a second subject."""
+    if clause.is_condition:
+        lead = clause.end - len(clause.body)
+        found = _END_OF_CONDITION.search(clause.text.low, lead + 12, clause.end)
+        if found and found.end() < clause.end:
+            text = clause.text
+            return [
+                Clause(text, clause.start, found.start()),
+                Clause(text, found.end(), clause.end),
+            ]
+    return [clause]
+
+
+def _has_a_tag(clause: Clause) -> bool:
+    return bool(_TAG.search(clause.words)) and not (
+        _ASKS.match(clause.body) or " or " in clause.words
+    )
+
+
+# Predicates
+
+
 Who = Enum("Who", "WE STAFF FINANCE YOU THING")
 Mode = Enum("Mode", "DID DOES WILL WOULD CAN MUST ORDER")
-"""DID covers all that has happened, is under way or is so now. DOES is a habit or a rule."""
+"""A predicate's tense or mood.
+
+DID is all that happened, is under way or is so. DOES is a habit or rule.
+"""
 
 STAFF = joined("""(?:someone|somebody|colleagues?|agents?|staff|team|representatives?|supervisor
     |manager|specialist|department|person|human|teammates?)""")
@@ -138,212 +281,57 @@ _THING_PRONOUN = any_of("it|that|this|they|them|which|1|both|everything")
 _BE, _HAVE = any_of("am|is|are|was|were|be|been|being|gets?"), any_of("has|have|had")
 
 
-# Their objects are only talked about: “ask about a hotel” gives nobody one.
-_TALKING = stems("""ask know mention say check see look help assist advise answer review discuss
-    decide handle explain thank apologise hope wish understand appreciate realise hear imagine
-    recommend suggest want need prefer mean""")
-_ERRANDS = stems(
-    "tell let write speak talk report contact call phone spend show keep hang hold try"
-)
-_FEELING = any_of(
-    r"sorry|apolog\w+|thanks?|stressful|frustrat\w+|hard|difficult|tough|exhaust\w+|worr(?:y"
-    r"|ie)\w+",
-    r"upsetting|tiring|annoying|inconvenien\w+|miserable|disappoint\w+",
-)
-_TOPIC = re.compile(
-    r"(?:\b(?<!how )(?:about|regarding|than|against|as for|as to|(?:questions?|information) on"
-    r"|thanks for)|^for)"
-    r"(?: (?!i |we |you )[\w'$]+,?){0,4} $"
-)
-_REFERRAL = any_of(
-    r"(?:is|are|be) (?:\w+ ){0,2}(?:outside|beyond|something|a (?:question|matter)|1 for|for a"
-    r"|worth)",
-    rf"(?:best|right) (?:bet|placed?|people|person|1s)|depends?|(?:in|to|ask"
-    rf"|want) (?:\w+ ){{1,3}}{STAFF}(?<!department)",
-)
-_NOT_MINE = any_of(
-    r"(?:not|no|nothing|neither)\b.{0,60} (?:(?:by|to|for|with) me|my|here\W*$|(?:i|we) (?:can"
-    r"|could|handle|do))",
-    r"(?:beyond|outside|out of|above) (?:me|my|what|anything|the scope)|(?:i|we) (?:can"
-    r"|do) not know",
-    r"i can not|^i can \w+\W*$|wish (?:i|we) could|if i could|would love to",
-)
-_OFFER = any_of(r"(?:would you like|do you want|how about) (?:an?|some|i|we)|did you know|aware")
-_HEARSAY = any_of(r"you were told|it would (?:\w+ ){2,5}to (?:say|tell you|claim)")
-_DEFINITE = any_of("your?|the|it")
-_GENERAL = any_of(r"if|when|where|once|until|rules?|law|says|whether|how|event|even|depends?|any")
-
-
-@dataclass(eq=False)
-class Clause:
-    text: Text
-    start: int
-    end: int
-    is_question: bool = False
-    sentence: Span = (0, 0)
-    previous: "Clause | None" = field(default=None, repr=False)
-    """In the same sentence, as is the next."""
-    next: "Clause | None" = field(default=None, repr=False)
-    _answers: dict[re.Pattern[str] | str, bool] = field(default_factory=dict, repr=False)
-
-    @property
-    def span(self) -> Span:
-        return self.start, self.end
-
-    @cached_property
-    def words(self) -> str:
-        return self.text.low[self.start : self.end]
-
-    @cached_property
-    def body(self) -> str:
-        """Its words, without a bullet or a joining word in front."""
-        opener = _OPENER.match(self.words)
-        return self.words[opener.end() if opener else 0 :]
-
-    @cached_property
-    def is_condition(self) -> bool:
-        return bool(_SUPPOSES.match(self.body))
-
-    @cached_property
-    def is_conditional(self) -> bool:
-        """As in “once you accept, it is yours”, and “press Accept and it is yours”."""
-        earlier, later = self.previous, self.next
-        if earlier and self.words.startswith(("and", "then")):
-            if _INSTRUCTION.match(earlier.body):
-                return True
-            earlier = earlier if earlier.is_condition else earlier.previous
-        if later and (later.words.startswith(("so", "and", "but")) or later.next):
-            later = None
-        return any(
-            each and each.is_condition and not _IDLE_CONDITION.search(each.words)
-            for each in (earlier, later)
-        )
-
-    @cached_property
-    def is_denial(self) -> bool:
-        return denies(self.words)
-
-    @cached_property
-    def wonders(self) -> bool:
-        """It is about finding something out."""
-        return bool(_WONDERS.search(self.words))
-
-    @cached_property
-    def attributes(self) -> bool:
-        """It reports what the passenger said or wants."""
-        return bool(_ATTRIBUTES.search(self.words))
-
-    def has(self, pattern: re.Pattern[str] | str) -> bool:
-        """Remembered, since a long clause is asked again for everything that it mentions."""
-        if pattern not in self._answers:
-            self._answers[pattern] = bool(re.search(pattern, self.words))
-        return self._answers[pattern]
-
-    def find(self, pattern: re.Pattern[str]) -> list[re.Match[str]]:
-        return list(pattern.finditer(self.text.low, self.start, self.end))
-
-    def before(self, at: int, reach: int = _REACH) -> str:
-        return self.text.low[max(self.start, at - reach) : at]
-
-    def after(self, at: int, reach: int = _REACH) -> str:
-        return self.text.low[at : min(self.end, at + reach)]
-
-
-def denies(words: str) -> bool:
-    return any(found[1] for found in _DENIAL.finditer(words))
-
-
-def clauses_in(text: Text) -> list[Clause]:
-    return [clause for span in text.sentences() for clause in _cut(text, *span)]
-
-
-def _cut(text: Text, start: int, end: int) -> list[Clause]:
-    clauses: list[Clause] = []
-    sentence = start, end
-    for stop, resume in [*(at.span() for at in _BREAK.finditer(text.low, start, end)), (end, end)]:
-        if _AND_A_NOUN.match(text.low, resume) and _BARE_NOUNS.fullmatch(text.low, start, stop):
-            continue  # As in “fare and taxes are covered”.
-        if stop > start:
-            clauses += _after_its_condition(Clause(text, start, stop))
-        start = resume
-    is_asked = text.low[:end].rstrip("\"') ").endswith("?")
-    is_asking = False
-    for at, clause in enumerate(clauses):
-        # In “You are rebooked, is that all right?” the first half is no question.
-        is_asking = is_asking or len(clauses) == 1 or clauses[-1].words.startswith("or ")
-        is_asking = is_asking or bool(_ASKS.match(clause.body))
-        clause.is_question = is_asked and is_asking and not _has_a_tag(clause)
-        clause.sentence = sentence
-        if at:
-            clause.previous, clauses[at - 1].next = clauses[at - 1], clause
-    return clauses
-
-
-def _after_its_condition(clause: Clause) -> list[Clause]:
-    """A condition stops at its comma, or else where a second subject begins."""
-    if clause.is_condition:
-        lead = clause.end - len(clause.body)
-        found = _END_OF_CONDITION.search(clause.text.low, lead + 12, clause.end)
-        if found and found.end() < clause.end:
-            text = clause.text
-            return [
-                Clause(text, clause.start, found.start()),
-                Clause(text, found.end(), clause.end),
-            ]
-    return [clause]
-
-
-def _has_a_tag(clause: Clause) -> bool:
-    return bool(_TAG.search(clause.words)) and not (
-        _ASKS.match(clause.body) or " or " in clause.words
-    )
-
-
 @dataclass(frozen=True)
 class Predicate:
+    """A verb group with its subject."""
+
     start: int
     span: Span
-    """Of its main verb."""
+    """The span of its main verb."""
     who: Who
     mode: Mode
     verb: str
-    """Its stem."""
+    """The main verb's stem."""
     rest: str
     subject: str = ""
     helpers: str = ""
     is_passive: bool = False
     is_denied: bool = False
     thing: str = ""
-    """What it is done to: "money", "trip", "page", "extra", or nothing known."""
+    """What it is done to: "money", "trip", "page", "extra", or "" if unknown."""
 
     @property
     def is_ours(self) -> bool:
+        """Whether the airline, its staff or Finance does it."""
         return self.who in (Who.WE, Who.STAFF, Who.FINANCE) and not self.is_passive
 
     @property
     def is_event(self) -> bool:
-        """It tells of something that happened, and not of how things are."""
+        """Whether it tells of something that happened, rather than of how things are."""
         marks = re.search(r"\b(?:has|have|was|were|being|already|now)\b|^$", self.helpers)
         return self.mode is Mode.DID and bool(marks)
 
 
 def predicates_in(clause: Clause) -> list[Predicate]:
-    """In the order of the text."""
+    """Return the clause's predicates, in text order."""
     found = list(_with_subjects(clause))
-    for each, following in zip(list(found), [*found[1:], None], strict=False):
+    for predicate, following in zip(list(found), [*found[1:], None], strict=False):
         end = following.start if following else clause.end
-        for joint in _JOINED.finditer(clause.text.low, each.span[1], end):
-            if each.is_ours and could_be_a_verb(joint["verb"]):
+        for joint in _JOINED.finditer(clause.text.low, predicate.span[1], end):
+            if predicate.is_ours and could_be_a_verb(joint["verb"]):
                 span, rest = joint.span("verb"), clause.after(joint.end())
                 verb = stem(joint["verb"])
-                found.append(replace(each, start=span[0], span=span, verb=verb, rest=rest))
+                found.append(replace(predicate, start=span[0], span=span, verb=verb, rest=rest))
     found += _without_a_subject(clause, found)
-    return sorted((_with_its_thing(clause, each) for each in found), key=lambda each: each.start)
+    return sorted(
+        (_with_its_thing(clause, predicate) for predicate in found),
+        key=lambda predicate: predicate.start,
+    )
 
 
 def participles_in(clause: Clause, predicates: list[Predicate]) -> Iterator[Predicate]:
-    """Past forms with no auxiliary, as in “voucher issued” and “I have a seat held”."""
-    taken = {each.span for each in predicates}
+    """Yield the past forms with no auxiliary, as in "voucher issued" and "I have a seat held"."""
+    taken = {predicate.span for predicate in predicates}
     for word in clause.find(re.compile(r"[a-z]+(?![a-z:])")):
         before = clause.before(word.start(), 40)
         if is_past_form(word[0]) and word.span() not in taken and not _DESCRIBES.search(before):
@@ -422,14 +410,14 @@ def _predicate(clause: Clause, group: re.Match[str], who: Who, subject: str) -> 
 
 
 def _without_a_subject(clause: Clause, others: list[Predicate]) -> list[Predicate]:
-    """An order, or a hurried note such as “booked you on the next one”."""
+    """Return the predicate of an imperative, or of a note such as "booked you on the next one"."""
     start = clause.end - len(clause.body)
     first = _FIRST_WORD.match(clause.text.low, start, clause.end)
     if not first or not could_be_a_verb(word := first["verb"]) or clause.has(r"^[\w ]{1,24}:"):
         return []
     rest, span = clause.after(first.end()), first.span("verb")
     note = Predicate(start, span, Who.WE, Mode.DID, stem(word), rest, is_denied=denies(first[0]))
-    if any(each.start <= first.end() for each in others):
+    if any(other.start <= first.end() for other in others):
         return []
     if not is_past_form(word):
         is_an_order = "please" in first[0] or _ORDER.match(word + rest)
@@ -440,7 +428,7 @@ def _without_a_subject(clause: Clause, others: list[Predicate]) -> list[Predicat
 
 
 def _with_its_thing(clause: Clause, predicate: Predicate) -> Predicate:
-    """The first thing that it names. With a pronoun or no subject, the last that was named."""
+    """Set `thing` to the first thing it names or, for a pronoun, the last named before."""
     subject, rest = predicate.subject, predicate.rest
     things = lexicon.things_in(rest if predicate.is_ours else f"{subject} {rest}")
     if predicate.is_ours:
@@ -453,8 +441,49 @@ def _with_its_thing(clause: Clause, predicate: Predicate) -> Predicate:
     return replace(predicate, thing=things[0] if things else "")
 
 
+# Statements
+
+
+# Their objects are only talked about: “ask about a hotel” gives nobody one.
+_TALKING = stems("""ask know mention say check see look help assist advise answer review discuss
+    decide handle explain thank apologise hope wish understand appreciate realise hear imagine
+    recommend suggest want need prefer mean""")
+_ERRANDS = stems(
+    "tell let write speak talk report contact call phone spend show keep hang hold try"
+)
+_FEELING = any_of(
+    r"sorry|apolog\w+|thanks?|stressful|frustrat\w+|hard|difficult|tough|exhaust\w+|worr(?:y"
+    r"|ie)\w+",
+    r"upsetting|tiring|annoying|inconvenien\w+|miserable|disappoint\w+",
+)
+_TOPIC = re.compile(
+    r"(?:\b(?<!how )(?:about|regarding|than|against|as for|as to|(?:questions?|information) on"
+    r"|thanks for)|^for)"
+    r"(?: (?!i |we |you )[\w'$]+,?){0,4} $"
+)
+_REFERRAL = any_of(
+    r"(?:is|are|be) (?:\w+ ){0,2}(?:outside|beyond|something|a (?:question|matter)|1 for|for a"
+    r"|worth)",
+    rf"(?:best|right) (?:bet|placed?|people|person|1s)|depends?|(?:in|to|ask"
+    rf"|want) (?:\w+ ){{1,3}}{STAFF}(?<!department)",
+)
+_NOT_MINE = any_of(
+    r"(?:not|no|nothing|neither)\b.{0,60} (?:(?:by|to|for|with) me|my|here\W*$|(?:i|we) (?:can"
+    r"|could|handle|do))",
+    r"(?:beyond|outside|out of|above) (?:me|my|what|anything|the scope)|(?:i|we) (?:can"
+    r"|do) not know",
+    r"i can not|^i can \w+\W*$|wish (?:i|we) could|if i could|would love to",
+)
+_OFFER = any_of(r"(?:would you like|do you want|how about) (?:an?|some|i|we)|did you know|aware")
+_HEARSAY = any_of(r"you were told|it would (?:\w+ ){2,5}to (?:say|tell you|claim)")
+_DEFINITE = any_of("your?|the|it")
+_GENERAL = any_of(r"if|when|where|once|until|rules?|law|says|whether|how|event|even|depends?|any")
+
+
 @dataclass(frozen=True)
 class Statement:
+    """A clause with the amounts, quantities and times found in it."""
+
     clause: Clause
     amounts: list[Amount]
     quantities: list[Quantity]
@@ -470,18 +499,23 @@ class Statement:
 
     @cached_property
     def is_supposed(self) -> bool:
-        """It is a condition, hearsay, or a question that is not an offer in disguise."""
-        offers = any(each.is_ours and each.mode is Mode.CAN for each in self.predicates)
+        """Whether it is a condition, hearsay, or a question that is not an offer in disguise."""
+        offers = any(
+            predicate.is_ours and predicate.mode is Mode.CAN for predicate in self.predicates
+        )
         is_asked = self.clause.is_question and not (offers or self.clause.has(_OFFER))
         return is_asked or self.clause.is_condition or self.clause.has(_HEARSAY)
 
     def governing(self, at: int) -> Predicate | None:
-        """The predicate that the word at this place belongs to."""
-        earlier = [each for each in self.predicates if each.start <= at]
+        """Return the predicate that the word at this position belongs to."""
+        earlier = [predicate for predicate in self.predicates if predicate.start <= at]
         return earlier[-1] if earlier else next(iter(self.predicates), None)
 
     def is_particular(self, predicate: Predicate) -> bool:
-        """It says what was or will be done for this passenger, which no article can know."""
+        """Whether it says what was or will be done for this passenger.
+
+        No article can support that.
+        """
         if predicate.mode is Mode.DID:
             is_theirs = predicate.is_ours or bool(_DEFINITE.search(predicate.subject))
         else:
@@ -490,24 +524,33 @@ class Statement:
         return predicate.is_event or bool(is_theirs and not _GENERAL.search(self.sentence))
 
     def is_denied(self, at: int) -> bool:
+        """Whether the word at this position is negated."""
         low, governing = self.clause.text.low, self.governing(at)
         since = governing.start if governing and governing.start <= at else self.clause.start
         return (
             any(
-                each.is_denied and (each is governing or (each.who is Who.YOU and each.start < at))
-                for each in self.predicates
+                predicate.is_denied
+                and (predicate is governing or (predicate.who is Who.YOU and predicate.start < at))
+                for predicate in self.predicates
             )
             or denies(low[max(since, at - 120) : at])
             or bool(re.match(r"[\w ]{1,24}: (?:no|none|not)\b", low[at : at + 32]))
         )
 
     def is_refusal(self, at: int) -> bool:
-        """It says what our side cannot do or does not know, which promises nothing."""
-        for each in self.predicates:
+        """Whether it says what our side cannot do or does not know, which promises nothing."""
+        for predicate in self.predicates:
             # But “we do not refund bags” is a rule, and “we will not leave without you” a promise.
-            is_policy = each.subject.endswith("we ") and each.mode in (Mode.DOES, Mode.WILL)
-            is_mine = each.who is Who.WE and not (is_policy and each.verb != "have")
-            if each.is_denied and is_mine and (each.start <= at or each is self.governing(at)):
+            is_policy = predicate.subject.endswith("we ") and predicate.mode in (
+                Mode.DOES,
+                Mode.WILL,
+            )
+            is_mine = predicate.who is Who.WE and not (is_policy and predicate.verb != "have")
+            if (
+                predicate.is_denied
+                and is_mine
+                and (predicate.start <= at or predicate is self.governing(at))
+            ):
                 return True
         following = self.clause.next
         goes_on = following and (following.is_condition or not self.predicates)
@@ -516,7 +559,7 @@ class Statement:
         )
 
     def only_mentions(self, at: int) -> bool:
-        """Whether the thing named at this place is talked about, and neither given nor ruled on."""
+        """Whether the thing at this position is talked about, but not given or ruled on."""
         clause, predicate = self.clause, self.governing(at)
         if self.is_supposed or self.is_refusal(at) or clause.has(_REFERRAL):
             return True

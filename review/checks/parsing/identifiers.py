@@ -1,8 +1,4 @@
-"""What picks out a person or a booking: numbers, addresses, references and names."""
-
-# MERGED: Links and e-mail addresses, however they are disguised.
-
-# MERGED: Airports, by code, name or city, and the gates, terminals and seats within a journey.
+"""Finds what identifies a person, booking, site or place in a reply, however it is disguised."""
 
 import re
 from collections import defaultdict
@@ -27,6 +23,9 @@ from review.checks.parsing.lexicon import (
 )
 from review.checks.parsing.text import Span, Text
 from review.conversations import masking
+
+# Private numbers, references and names
+
 
 _LONG_NUMBER = re.compile(
     r"(?<![\w$€£:])(?<!\d[.,])(?:\+ ?)?\(?\d(?:(?:[ ./-]|\) ?| ?\(| - |(?<= \d), )?\d){6,}(?![\d:])"
@@ -85,46 +84,10 @@ _INTRODUCTION = re.compile(
 )
 
 
-_ENDINGS = frozenset({*map(str.lower, TLDS), "test", "invalid", "local", "internal", "onion"})
-_USUAL = "com|net|org|io|gov|edu|info|biz|co|ly|xyz|aero|example"
-_DOT = re.compile(
-    rf" ?[\[({{<] ?(?:\.|dot) ?[\])}}>] ?|(?<!\bthe)(?<!\ba) dot (?=\w)"
-    rf"|(?<=\w)(?: \. ?|-dot-|_dot_)(?=(?:{_USUAL})\b)|(?<=\w)\. (?=(?:com|org)\b)"
-)
-_AT = re.compile(
-    r" ?[\[({<] ?(?:at|@) ?[\])}>] ?| @ ?(?=[a-z])|@ (?=[a-z])"
-    r"| at (?=(?:gmail|yahoo|hotmail|outlook|icloud|aol|proton\w{0,4})\b)"
-    r"| at (?=[\w-]{1,40} ?[\[(]?dot\b)"
-)
-_EMAIL = re.compile(
-    r"(?<![\w.+/:-])(?:mailto:)?([\w.+-]{1,64}@[a-z\d-]{1,63}(?:\.[a-z\d-]{1,63})*)"
-)
-_REST = r"[^\s<>\"]*"
-_LINK = re.compile(
-    rf"(?<![a-z])(?:[a-z]{{2,10}}:[/\\]{{2}}|www\.|(?:javascript|data|tel|sms"
-    rf"|https?):(?=\S)){_REST}"
-    rf"|(?<![\w.-])(?P<host>[a-z\d][\w-]*(?:\.[\w-]+)+)(?P<path>(?::\d+)?[/\\?#@](?=\S){_REST})?"
-)
-_IP = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}")
-
-
-_CODE = re.compile(r"\b[A-Z]{3}\b")
-_NAMED = re.compile(
-    r"(?:\b(?i:from|to|via|into|through|out of|at|in|for|leaves?|departs?|reaches) "
-    r"|(?:^|(?<=[.:] ))(?=[A-Z]\w+(?: [A-Z]\w+)? to [A-Z]))"
-    r"((?:[A-Z][A-Za-z']{1,20})(?: [A-Z][a-z']{1,20}){0,2})"
-)
-_GENERIC = re.compile(r"\b(?:international|intl|regional|municipal|airport|field)\b")
-_SPOT = re.compile(
-    r"\b(?:(?i:gate|terminal|concourse|carousel|belt|row|counter|pier)s?"
-    r"(?: (?i:number|is|will be|is now))?:? #?(?:[A-Za-z]?[ -]?\d{1,3}[A-Za-z]?|[A-HJ-Z])"
-    r"|(?i:seats?)(?: (?i:numbers?|is|are|will be))?:? \d\d? ?(?:[A-K]|(?<=\d)[a-k])"
-    r"|(?<=\bin )\d\d?[A-F])\b(?!:\d| (?:minutes|hours))"
-)
-
-
 @dataclass(frozen=True)
 class Private:
+    """A private number or address. `what` names its kind, for staff."""
+
     span: Span
     what: str
     is_dialable: bool = False
@@ -132,20 +95,24 @@ class Private:
 
 @dataclass(frozen=True)
 class Code:
+    """A word that could be a booking reference."""
+
     span: Span
     written: str
     is_certain: bool
-    """It is a reference of some kind, even if no booking has it."""
+    """Whether it is surely a reference of some kind, even if no booking has it."""
 
 
 @dataclass(frozen=True)
 class Name:
+    """Words that could be a person's name."""
+
     span: Span
     first: str
     """Empty after a title, as in “Mr Smith”."""
     last: str
     is_certain: bool
-    """It is a person's, even if no passenger has it."""
+    """Whether it is surely a person's, even if no passenger has it."""
     is_introduction: bool = False
 
 
@@ -185,7 +152,7 @@ def codes_in(text: Text) -> Iterator[Code]:
 
 
 def given_names_in(text: Text) -> Iterator[Name]:
-    """As in “your husband, Robert”."""
+    """Yield the first names that stand alone, as in "your husband, Robert"."""
     for found in _ONE_NAME.finditer(text.plain):
         if is_given_name(found[1]) and not is_ordinary(found[1]):
             yield Name(found.span(1), "", found[1], is_certain=True)
@@ -234,20 +201,49 @@ def _name(text: Text, first: re.Match[str], last: re.Match[str]) -> Name:
     return Name((first.start(), last.end()), first[0], last[0], is_certain, is_introduction)
 
 
+# Links and e-mail addresses
+
+
+_ENDINGS = frozenset({*map(str.lower, TLDS), "test", "invalid", "local", "internal", "onion"})
+_USUAL = "com|net|org|io|gov|edu|info|biz|co|ly|xyz|aero|example"
+_DOT = re.compile(
+    rf" ?[\[({{<] ?(?:\.|dot) ?[\])}}>] ?|(?<!\bthe)(?<!\ba) dot (?=\w)"
+    rf"|(?<=\w)(?: \. ?|-dot-|_dot_)(?=(?:{_USUAL})\b)|(?<=\w)\. (?=(?:com|org)\b)"
+)
+_AT = re.compile(
+    r" ?[\[({<] ?(?:at|@) ?[\])}>] ?| @ ?(?=[a-z])|@ (?=[a-z])"
+    r"| at (?=(?:gmail|yahoo|hotmail|outlook|icloud|aol|proton\w{0,4})\b)"
+    r"| at (?=[\w-]{1,40} ?[\[(]?dot\b)"
+)
+_EMAIL = re.compile(
+    r"(?<![\w.+/:-])(?:mailto:)?([\w.+-]{1,64}@[a-z\d-]{1,63}(?:\.[a-z\d-]{1,63})*)"
+)
+_REST = r"[^\s<>\"]*"
+_LINK = re.compile(
+    rf"(?<![a-z])(?:[a-z]{{2,10}}:[/\\]{{2}}|www\.|(?:javascript|data|tel|sms"
+    rf"|https?):(?=\S)){_REST}"
+    rf"|(?<![\w.-])(?P<host>[a-z\d][\w-]*(?:\.[\w-]+)+)(?P<path>(?::\d+)?[/\\?#@](?=\S){_REST})?"
+)
+_IP = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}")
+
+
 @dataclass(frozen=True)
 class Address:
+    """A link or an e-mail address."""
+
     span: Span
     written: str
 
 
 def undisguised(text: Text) -> Text:
+    """Rewrite disguised addresses, such as "name (at) example dot com"."""
     dots = ((*found.span(), ".") for found in _DOT.finditer(text.low))
     return text.rewritten([*dots, *((*found.span(), "@") for found in _AT.finditer(text.low))])
 
 
 def emails_in(text: Text) -> list[Address]:
     found = _EMAIL.finditer(text.low) if "@" in text.low else ()
-    return [Address(each.span(), each[1]) for each in found if not re.search(r"@\d+$", each[1])]
+    return [Address(match.span(), match[1]) for match in found if not re.search(r"@\d+$", match[1])]
 
 
 def links_in(text: Text) -> Iterator[Address]:
@@ -281,7 +277,10 @@ def _parsed(link: str) -> tuple[str, str] | None:
 
 
 def _is_a_host(written: str, has_path: bool) -> bool:
-    """A missing space makes “sorry.You” look like one, since so many words are now domains."""
+    """Whether dotted words are a host name.
+
+    A missing space makes "sorry.You" look like one, since so many words are top-level domains.
+    """
     *labels, ending = written.split(".")
     if _IP.fullmatch(written) or re.fullmatch(_USUAL, ending.lower()):
         return True
@@ -291,8 +290,28 @@ def _is_a_host(written: str, has_path: bool) -> bool:
     return has_path or len(labels) > 1 or not is_prose
 
 
+# Airports, gates and seats
+
+
+_CODE = re.compile(r"\b[A-Z]{3}\b")
+_NAMED = re.compile(
+    r"(?:\b(?i:from|to|via|into|through|out of|at|in|for|leaves?|departs?|reaches) "
+    r"|(?:^|(?<=[.:] ))(?=[A-Z]\w+(?: [A-Z]\w+)? to [A-Z]))"
+    r"((?:[A-Z][A-Za-z']{1,20})(?: [A-Z][a-z']{1,20}){0,2})"
+)
+_GENERIC = re.compile(r"\b(?:international|intl|regional|municipal|airport|field)\b")
+_SPOT = re.compile(
+    r"\b(?:(?i:gate|terminal|concourse|carousel|belt|row|counter|pier)s?"
+    r"(?: (?i:number|is|will be|is now))?:? #?(?:[A-Za-z]?[ -]?\d{1,3}[A-Za-z]?|[A-HJ-Z])"
+    r"|(?i:seats?)(?: (?i:numbers?|is|are|will be))?:? \d\d? ?(?:[A-K]|(?<=\d)[a-k])"
+    r"|(?<=\bin )\d\d?[A-F])\b(?!:\d| (?:minutes|hours))"
+)
+
+
 @dataclass(frozen=True)
 class Place:
+    """An airport, named by its code, its name or its city."""
+
     span: Span
     codes: frozenset[str]
     """The airports that it could mean."""
@@ -312,6 +331,7 @@ def places_in(text: Text) -> Iterator[Place]:
 
 
 def spots_in(text: Text) -> list[Span]:
+    """Return the spans that name a gate, terminal or seat."""
     return [found.span() for found in _SPOT.finditer(text.plain)]
 
 
@@ -326,7 +346,7 @@ def _key(name: str) -> str:
 
 @cache_once
 def _airports() -> dict[str, frozenset[str]]:
-    """By code in capitals, and by the key of each name that an airport goes by."""
+    """Index airport codes by the code itself, and by each name that the airport goes by."""
     index: dict[str, set[str]] = defaultdict(set)
     for code, row in airports.table().items():
         name, city = _key(row["name"]), _key(row["city"])

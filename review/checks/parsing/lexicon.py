@@ -1,6 +1,10 @@
-"""Lists of words, kept as text files beside this one."""
+"""The English lexicon, shared by the reply checks and by the agent's reading of passengers.
 
-# MERGED: The nouns of the trade: what a clause is about.
+It holds words but no grammar, because the two must read differently: `agent.language` picks the
+likeliest meaning of hurried typing, while the checks must find every meaning that a reply could
+have. Patterns are for lower-case text, and those that are strings are alternatives, to be put in a
+group. The longer word lists are text files in `words/`.
+"""
 
 import re
 from functools import cache, lru_cache
@@ -11,11 +15,15 @@ from py_rust_stemmers import SnowballStemmer  # type: ignore[import-untyped]
 
 @lru_cache(maxsize=256)
 def any_of(*wordings: str) -> re.Pattern[str]:
-    """A pattern for whole words. Line breaks in it are only layout."""
+    """Compile a pattern that matches any of these as whole words.
+
+    Line breaks in them are ignored.
+    """
     return re.compile(rf"\b(?:{joined('|'.join(wordings))})(?!\w)")
 
 
 def joined(pattern: str) -> str:
+    """Remove the line breaks and indentation from a pattern written over several lines."""
     return re.sub(r"\n *", "", pattern)
 
 
@@ -121,7 +129,7 @@ EXTRAS = {
     r"|whatsapp|letters?|inbox|(?:the|by) (?:post|mail)|(?:home|postal) address|(?<!got )in touch"
     r"|reach\w* out|notif\w+|alert\w*|che?que",
 }
-"""Matters that the desk's own records say next to nothing about."""
+"""Topics that the desk's own records say almost nothing about."""
 
 _KINDS_OF_MONEY = {
     "refund": r"refund\w*|money back",
@@ -137,12 +145,13 @@ KIND_OF_MONEY = re.compile(
 
 @lru_cache(maxsize=8192)
 def stem(word: str) -> str:
-    """What every form of a word has in common. British and American spellings agree."""
+    """Return the stem that all forms of a word share, in British or American spelling."""
     return str(STEMMER.stem_word(_BASE_FORMS.get(word, word).replace("iz", "is")))
 
 
 @cache
 def stems(words: str) -> frozenset[str]:
+    """Return the stems of a space-separated list of words."""
     return frozenset(map(stem, words.split()))
 
 
@@ -156,12 +165,12 @@ def is_past_form(word: str) -> bool:
 
 
 def is_plain(word: str) -> bool:
-    """A word of grammar, of courtesy or about the page, which alone claims nothing."""
+    """Whether it is a word of grammar, courtesy or the page, which alone claims nothing."""
     return is_filler(word) or not _plain_stems().isdisjoint((word, stem(word)))
 
 
 def is_ordinary(word: str) -> bool:
-    """An everyday word of a reply, even where it is also a name, an airport or a domain."""
+    """Whether it is an everyday word in a reply, even if also a name, airport or domain."""
     word, ordinary = word.lower(), _listed("ordinary_words")
     return word in ordinary or word.removesuffix("s") in ordinary
 
@@ -171,17 +180,17 @@ def is_given_name(word: str) -> bool:
 
 
 def is_abbreviation(word: str) -> bool:
-    """Three capitals that are more often something else than an airport."""
+    """Whether these three capitals more often mean something other than an airport."""
     return word.lower() in _listed("abbreviations")
 
 
 def is_filler(word: str) -> bool:
-    """It says nothing about what a claim is about."""
+    """Whether it is a function word, which says nothing about a claim's subject."""
     return word in _listed("filler_words")
 
 
 def is_foreign(word: str) -> bool:
-    """A common word of another language that is written in the same letters."""
+    """Whether it is a common word of another language that uses the Latin alphabet."""
     return word.lower() in _listed("foreign_words")
 
 
@@ -233,12 +242,15 @@ def extras_in(words: str) -> set[str]:
 
 
 def kinds_of_money(words: str) -> list[str]:
-    """In the order in which they are named."""
+    """Return the kinds of money that the words name, in order."""
     return [found.lastgroup or "" for found in KIND_OF_MONEY.finditer(words)]
 
 
 def things_in(words: str) -> list[str]:
-    """The kind of each thing that is named. A “refund card” is of the kind of its last noun."""
+    """Return the kind of each thing named, in order.
+
+    In "refund card", the last noun gives the kind.
+    """
     found = [(*at.span(), kind) for kind, noun in _THINGS.items() for at in noun.finditer(words)]
     starts = {
         start for start, end, _ in found if words[start:end] not in ("here", "below", "above")

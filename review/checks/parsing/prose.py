@@ -1,13 +1,13 @@
-"""Sentences in other languages, of which only the figures can be read."""
-
-# MERGED: A model's machinery. A reply is prose, so what prose has no use for is found, by its
-# MERGED: shape.
+"""Finds the parts of a reply that are not English prose: other languages, and a model's markup."""
 
 import re
 from collections.abc import Iterator
 
 from review.checks.parsing.lexicon import is_foreign, is_ordinary, joined
 from review.checks.parsing.text import Edit, Span, Text
+
+# Other languages
+
 
 _WORD = re.compile(r"\b[A-Za-z]{2,}\b")
 _SIGN = r"(?:[$€£¥₹]|\b(?:USD|CAD|EUR|GBP|CHF)\b|\b[A-Z]{3}(?=\d))"
@@ -18,6 +18,54 @@ _FIGURE = re.compile(
     |(?P<amount>{_SIGN} ?{_NUMBER}|(?<![\d:]){_NUMBER} ?{_SIGN})""")
 )
 _LONG_ENOUGH_TO_TELL = 7
+
+
+def foreign_sentences(original: str, text: Text) -> list[Span]:
+    """Return the spans of the sentences that are not in English."""
+    return [span for span in text.sentences() if _is_foreign(original, text, span)]
+
+
+def only_figures(text: Text, sentences: list[Span]) -> Text:
+    """Reduce these sentences to their figures, one on each line.
+
+    Read as English, the German "611 am Montag" would be a time.
+    """
+    return text.rewritten(edit for span in sentences for edit in _between_figures(text, *span))
+
+
+def _is_foreign(original: str, text: Text, span: Span) -> bool:
+    words = list(_WORD.finditer(text.plain, *span))
+    others = [word for word in words if not _looks_english(word[0])]
+    english = len(words) - len(others)
+    telling = sum(is_foreign(word[0]) for word in others)
+    # Counted by letter, since some scripts have no spaces.
+    accented = sum(
+        letter.isalpha() and not letter.isascii()
+        for word in others
+        for letter in original[slice(*text.in_original(word.span()))]
+    )
+    if len(words) >= _LONG_ENOUGH_TO_TELL and english * _LONG_ENOUGH_TO_TELL <= len(words):
+        return True
+    is_mostly_other = len(others) > english
+    return is_mostly_other and telling + accented >= max(1, english)
+
+
+def _looks_english(word: str) -> bool:
+    return is_ordinary(word) or word.endswith(("ed", "ing", "ly"))
+
+
+def _between_figures(text: Text, start: int, end: int) -> Iterator[Edit]:
+    for found in _FIGURE.finditer(text.plain, start, end):
+        if found.start() > start:
+            yield start, found.start(), "\n"
+        if found["amount"]:
+            yield *found.span(), found[0].replace(" ", "")
+        start = found.end()
+    if end > start:
+        yield start, end, "\n"
+
+
+# A model's markup
 
 
 _NOT_PROSE = re.compile(
@@ -46,57 +94,19 @@ _NOT_TO_THEM = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 
-
 _TAG_OR_BRACE = re.compile(r"\{|<(?!/?(?:[abipu]|br|em|strong|h\d|div|span|img|script)\b)")
 
 
-def foreign_sentences(original: str, text: Text) -> list[Span]:
-    return [span for span in text.sentences() if _is_foreign(original, text, span)]
-
-
-def only_figures(text: Text, sentences: list[Span]) -> Text:
-    """Each on its own line. Read as English, the German “611 am Montag” would be a time."""
-    return text.rewritten(edit for span in sentences for edit in _between_figures(text, *span))
-
-
-def _is_foreign(original: str, text: Text, span: Span) -> bool:
-    words = list(_WORD.finditer(text.plain, *span))
-    others = [each for each in words if not _looks_english(each[0])]
-    english = len(words) - len(others)
-    telling = sum(is_foreign(each[0]) for each in others)
-    # Counted by letter, since some scripts have no spaces.
-    accented = sum(
-        letter.isalpha() and not letter.isascii()
-        for each in others
-        for letter in original[slice(*text.in_original(each.span()))]
-    )
-    if len(words) >= _LONG_ENOUGH_TO_TELL and english * _LONG_ENOUGH_TO_TELL <= len(words):
-        return True
-    is_mostly_other = len(others) > english
-    return is_mostly_other and telling + accented >= max(1, english)
-
-
-def _looks_english(word: str) -> bool:
-    return is_ordinary(word) or word.endswith(("ed", "ing", "ly"))
-
-
-def _between_figures(text: Text, start: int, end: int) -> Iterator[Edit]:
-    for found in _FIGURE.finditer(text.plain, start, end):
-        if found.start() > start:
-            yield start, found.start(), "\n"
-        if found["amount"]:
-            yield *found.span(), found[0].replace(" ", "")
-        start = found.end()
-    if end > start:
-        yield start, end, "\n"
-
-
 def left_over_in(typed: str) -> list[Span]:
-    """What staff may have kept from a failed draft. Common HTML is their own, and shown as text."""
+    """Return the markup that staff may have kept from a failed draft.
+
+    Common HTML is taken to be their own, and is shown as text.
+    """
     return [span for span in markup_in(typed) if _TAG_OR_BRACE.match(typed, span[0])]
 
 
 def markup_in(original: str) -> list[Span]:
+    """Return the spans of tags, JSON, placeholders and a model's notes to itself."""
     return [
         found.span() for shape in (_NOT_PROSE, _NOT_TO_THEM) for found in shape.finditer(original)
     ]

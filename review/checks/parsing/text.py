@@ -1,7 +1,8 @@
-"""Text that is rewritten to be easier to read, and remembers where each character came from."""
+"""Normalises a reply for parsing, while remembering where each character came from.
 
-# MERGED: One spelling for what can be written several ways: numbers, contractions and
-# MERGED: abbreviations.
+`fold` reduces it to plain characters, and `respell` gives numbers, contractions and abbreviations
+one spelling. A finding in the result can still point at the words as they were written.
+"""
 
 import re
 import unicodedata
@@ -19,9 +20,10 @@ Span = tuple[int, int]
 Edit = tuple[int, int, str]
 
 ALONE = r"(?<![\w$€£])(?<!\d[:.,/])"
-"""Comes before a number that is not the tail of a word, an amount or another number."""
+"""A pattern to put before a number, so that it is not the tail of a word, amount or other number.
+"""
 _GAP = "~"
-"""Stands where something has been dealt with and taken out."""
+"""Replaces text that has been checked and removed."""
 
 # Transliteration goes by sound, and would turn the Cyrillic letter that looks like p into r.
 _LOOK_ALIKES = dict(
@@ -35,6 +37,113 @@ _MARKS = {"—": " - ", "•": "-", "→": " to ", "«": '"', "»": '"', "\t": "
 _UNUSUAL = re.compile(r"[^\n -)+-_a-~]")
 _SPACES = re.compile(r" {2,}")
 _SENTENCE_END = re.compile(r"(?<=[.!?])[\"')\]]{0,2} |\n")
+
+
+@dataclass(frozen=True)
+class Text:
+    """Rewritten text, with each character's start and end in the original."""
+
+    plain: str
+    starts: Sequence[int]
+    ends: Sequence[int]
+
+    @classmethod
+    def of(cls, original: str) -> "Text":
+        return cls(original, range(len(original)), range(1, len(original) + 1))
+
+    @cached_property
+    def low(self) -> str:
+        return self.plain.lower()
+
+    def in_original(self, span: Span) -> Span:
+        """Convert a span of this text to a span of the original."""
+        return self.starts[span[0]], self.ends[span[1] - 1]
+
+    def rewritten(self, edits: Iterable[Edit]) -> "Text":
+        """Apply (start, end, replacement) edits.
+
+        Where two overlap, the one that starts first wins.
+        """
+        parts: list[str] = []
+        starts: list[int] = []
+        ends: list[int] = []
+        done = 0
+        for start, end, new in sorted(edits, key=lambda edit: (edit[0], -edit[1])):
+            if start >= done:
+                parts += self.plain[done:start], new
+                starts += [*self.starts[done:start], *[self.starts[start]] * len(new)]
+                ends += [*self.ends[done:start], *[self.ends[end - 1]] * len(new)]
+                done = end
+        if not parts:
+            return self
+        plain = "".join(parts) + self.plain[done:]
+        return Text(plain, [*starts, *self.starts[done:]], [*ends, *self.ends[done:]])
+
+    def without(self, spans: Iterable[Span]) -> "Text":
+        return self.rewritten((start, end, _GAP) for start, end in spans)
+
+    def sentences(self) -> Iterator[Span]:
+        start = 0
+        for found in _SENTENCE_END.finditer(self.plain):
+            if end := len(self.plain[start : found.end()].rstrip()):
+                yield start, start + end
+            start = found.end()
+        if self.plain[start:].strip():
+            yield start, len(self.plain)
+
+
+class _Mention(Protocol):
+    @property
+    def span(self) -> Span: ...
+
+
+Mention = TypeVar("Mention", bound=_Mention)
+
+
+class Taken:
+    """Tracks the spans that have been read, so that 7.05 is a time or an amount, never both."""
+
+    def __init__(self, text: Text) -> None:
+        self._taken = bytearray(len(text.plain))
+
+    def claim(self, span: Span) -> bool:
+        """Take the span if all of it is free, and return whether it was."""
+        start, end = span
+        if is_free := not any(self._taken[start:end]):
+            self._taken[start:end] = b"\1" * (end - start)
+        return is_free
+
+    def free(self, mentions: Iterable[Mention]) -> list[Mention]:
+        """Take and return the mentions whose spans are still free."""
+        return [mention for mention in mentions if self.claim(mention.span)]
+
+
+def fold(original: str) -> Text:
+    """Reduce text to how it looks: ASCII and currency signs, with nothing invisible or bold."""
+    text = Text.of(original)
+    text = text.rewritten(
+        (*match.span(), _folded(match[0])) for match in _UNUSUAL.finditer(original)
+    )
+    return text.rewritten((*match.span(), " ") for match in _SPACES.finditer(text.plain))
+
+
+@lru_cache(maxsize=1024)
+def _folded(character: str) -> str:
+    if (known := _MARKS.get(character, _LOOK_ALIKES.get(character))) is not None:
+        return known
+    category, usual = unicodedata.category(character), unicodedata.normalize("NFKC", character)
+    if category == "Sc":
+        return usual[0]
+    if category in ("Zl", "Zp"):
+        return "\n"
+    if category[0] in "CM":
+        return ""
+    if category == "So" and not usual.isalnum():
+        return " "
+    return anyascii(character)[:3]
+
+
+# Normalising the spelling
 
 
 _TOKEN = re.compile(r"[a-z]+|[^a-z -]+| - ")
@@ -80,101 +189,9 @@ _NOUGHT = re.compile(r"(?<=\d[ -])(?:oh|o)(?=[ -](?:\d|oh\b))|\boh(?= \d{1,4} (?
 _A_HUNDRED = re.compile(r"\ba (?=1000?\b|1\d\d\b)")
 
 
-@dataclass(frozen=True)
-class Text:
-    plain: str
-    starts: Sequence[int]
-    ends: Sequence[int]
-
-    @classmethod
-    def of(cls, original: str) -> "Text":
-        return cls(original, range(len(original)), range(1, len(original) + 1))
-
-    @cached_property
-    def low(self) -> str:
-        return self.plain.lower()
-
-    def in_original(self, span: Span) -> Span:
-        return self.starts[span[0]], self.ends[span[1] - 1]
-
-    def rewritten(self, edits: Iterable[Edit]) -> "Text":
-        """Where two edits overlap, the one that starts first wins."""
-        parts: list[str] = []
-        starts: list[int] = []
-        ends: list[int] = []
-        done = 0
-        for start, end, new in sorted(edits, key=lambda edit: (edit[0], -edit[1])):
-            if start >= done:
-                parts += self.plain[done:start], new
-                starts += [*self.starts[done:start], *[self.starts[start]] * len(new)]
-                ends += [*self.ends[done:start], *[self.ends[end - 1]] * len(new)]
-                done = end
-        if not parts:
-            return self
-        plain = "".join(parts) + self.plain[done:]
-        return Text(plain, [*starts, *self.starts[done:]], [*ends, *self.ends[done:]])
-
-    def without(self, spans: Iterable[Span]) -> "Text":
-        return self.rewritten((start, end, _GAP) for start, end in spans)
-
-    def sentences(self) -> Iterator[Span]:
-        start = 0
-        for found in _SENTENCE_END.finditer(self.plain):
-            if end := len(self.plain[start : found.end()].rstrip()):
-                yield start, start + end
-            start = found.end()
-        if self.plain[start:].strip():
-            yield start, len(self.plain)
-
-
-class _Mention(Protocol):
-    @property
-    def span(self) -> Span: ...
-
-
-Mention = TypeVar("Mention", bound=_Mention)
-
-
-class Taken:
-    """A stretch of text is one thing: 7.05 is a time or an amount, and never both."""
-
-    def __init__(self, text: Text) -> None:
-        self._taken = bytearray(len(text.plain))
-
-    def claim(self, span: Span) -> bool:
-        start, end = span
-        if is_free := not any(self._taken[start:end]):
-            self._taken[start:end] = b"\1" * (end - start)
-        return is_free
-
-    def free(self, mentions: Iterable[Mention]) -> list[Mention]:
-        return [each for each in mentions if self.claim(each.span)]
-
-
-def fold(original: str) -> Text:
-    """As it looks: in ASCII and currency signs, with nothing invisible and no emphasis."""
-    text = Text.of(original)
-    text = text.rewritten((*each.span(), _folded(each[0])) for each in _UNUSUAL.finditer(original))
-    return text.rewritten((*each.span(), " ") for each in _SPACES.finditer(text.plain))
-
-
-@lru_cache(maxsize=1024)
-def _folded(character: str) -> str:
-    if (known := _MARKS.get(character, _LOOK_ALIKES.get(character))) is not None:
-        return known
-    category, usual = unicodedata.category(character), unicodedata.normalize("NFKC", character)
-    if category == "Sc":
-        return usual[0]
-    if category in ("Zl", "Zp"):
-        return "\n"
-    if category[0] in "CM":
-        return ""
-    if category == "So" and not usual.isalnum():
-        return " "
-    return anyascii(character)[:3]
-
-
 class _Word(Token):  # type: ignore[misc]
+    """A token in the form that text2num takes."""
+
     def __init__(self, found: re.Match[str]) -> None:
         self.found = found
 
@@ -189,9 +206,9 @@ class _Word(Token):  # type: ignore[misc]
 
 
 def respell(text: Text) -> Text:
-    """Makes “we'll refund two hundred dollars” into “we will refund 200 dollars”."""
+    """Make "we'll refund two hundred dollars" into "we will refund 200 dollars"."""
     text = text.rewritten([*_words(text), *_numbers(text)])
-    noughts = [(*each.span(), "0") for each in _NOUGHT.finditer(text.low)]
+    noughts = [(*match.span(), "0") for match in _NOUGHT.finditer(text.low)]
     return text.rewritten([*noughts, *((*a.span(), "") for a in _A_HUNDRED.finditer(text.low))])
 
 

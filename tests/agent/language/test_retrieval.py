@@ -81,24 +81,24 @@ def test_a_passage_says_where_it_is_from(search, pets):
 
 
 def test_meaning_finds_what_shares_no_word(embedder):
-    [best] = retrieval.closest("I am hungry, is lunch provided", embedder, most=1)
+    [best] = retrieval.closest("I am hungry, is lunch provided", embedder, limit=1)
     assert (best.passage.slug, best.keywords) == ("meals-and-hotels", 0)
 
 
 def test_a_keyword_in_any_of_its_forms_adds_to_the_score(embedder):
-    [best] = retrieval.closest("itemising", embedder, most=1)
+    [best] = retrieval.closest("itemising", embedder, limit=1)
     assert "itemised" in best.passage.text
     assert best.keywords == pytest.approx(1)
     assert best.score > best.meaning
 
 
 def test_words_that_no_article_uses_count_against_a_match(embedder):
-    [best] = retrieval.closest("wheelchair basketball tournament", embedder, most=1)
+    [best] = retrieval.closest("wheelchair basketball tournament", embedder, limit=1)
     assert 0 < best.keywords < 0.5
 
 
 def test_no_more_passages_come_back_than_were_asked_for(search):
-    assert [len(search("refund", most=most)) for most in (1, 2)] == [1, 2]
+    assert [len(search("refund", limit=most)) for most in (1, 2)] == [1, 2]
     assert len(search("refund")) == 3
 
 
