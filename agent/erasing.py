@@ -1,4 +1,4 @@
-"""This app's part in erasure: traces, and cases made from a passenger's conversation."""
+"""This app's part in erasing a customer: traces, and cases made from their conversation."""
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
@@ -12,8 +12,8 @@ def _turns(bookings: Bookings) -> QuerySet[Turn]:
     return Turn.objects.filter(message__conversation__booking__in=bookings)
 
 
-def _at_work(bookings: Bookings) -> QuerySet[Turn, int]:
-    """A turn that was overtaken may still be waiting for its model."""
+def _running(bookings: Bookings) -> QuerySet[Turn, int]:
+    """Return the bookings with a running turn, including an overtaken one that awaits its model."""
     running = Q(wake_at__isnull=False) | Q(leased_until__gt=timezone.now())
     return _turns(bookings).filter(running).values_list("message__conversation__booking", flat=True)
 
@@ -22,23 +22,25 @@ def _cases(bookings: Bookings) -> QuerySet[MadeCase]:
     return MadeCase.objects.filter(review__draft__conversation__booking__in=bookings)
 
 
-def _being_played(bookings: Bookings) -> list[int]:
+def _being_evaluated(bookings: Bookings) -> list[int]:
     if not Evaluation.objects.filter(state=Evaluation.State.RUNNING).exists():
         return []
     return list(_cases(bookings).values_list("review__draft__conversation__booking", flat=True))
 
 
 def _discard(cases: QuerySet[MadeCase]) -> None:
-    """Past evaluations keep their scores."""
-    played = Result.objects.filter(case__in=cases.values("name"))
-    played.update(transcript=[], faults=[])
+    """Delete the cases and their transcripts. Past evaluations keep their scores."""
+    results = Result.objects.filter(case__in=cases.values("name"))
+    results.update(transcript=[], faults=[])
     cases.delete()
 
 
 INVENTORY: list[inventory.Entry] = [
-    Blocker("The assistant is working on a reply.", _at_work),
-    Blocker("An evaluation is playing a case made from it.", _being_played, only_on_request=True),
+    Blocker("The assistant is working on a reply.", _running),
+    Blocker(
+        "An evaluation is playing a case made from it.", _being_evaluated, only_on_request=True
+    ),
     Erased("The assistant's turns, with their traces", _turns),
-    # A lead chose to keep these, disguised, so age alone does not take them.
+    # A lead chose to keep these, anonymised, so they are erased on request but not by age.
     Erased("Evaluation cases made from its reviews", _cases, _discard, only_on_request=True),
 ]

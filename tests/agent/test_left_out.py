@@ -18,12 +18,9 @@ ROOT = Path(agent.__file__).parent.parent
 APPS = ("agent", "review", "approvals", "rebooking")
 FOR_STAFF = (
     *("agent.views", "agent.tracing", "agent.management", "agent.urls"),
-    *("agent.evaluation",),
-    *(f"agent.releases.{name}" for name in ("views", "urls", "forms", "files")),
-    *(f"agent.releases.{name}" for name in ("drafting", "startup", "rollouts", "rollback")),
-    "agent.releases.comparison",
+    *("agent.evaluation", "agent.releases", "rebooking.ops"),
 )
-WIRING = ("agent.apps", "agent.tasks", "agent.triggers")
+ENTRY_POINTS = ("agent.apps", "agent.tasks", "agent.triggers")
 # Each reads a fixed name that no model chooses: the brief, the examples, or what makes up a model.
 EXCUSED = {
     "agent.prompts.brief": {"importlib.resources"},
@@ -42,7 +39,7 @@ GAINS = {
     "Files": ["open(text)", "from pathlib import Path", "from django.core import files"],
     "Browsing": ["import urllib.request", "def later():\n import httpx"],
     "E-mail and SMS": ["import django; django.core.mail.send_mail()", "from review import door"],
-    "Account and billing writes": ["from rebooking.core.policy import changes"],
+    "Account and billing writes": ["from rebooking.core import policy_changes"],
     "Accepting": ["from rebooking.door import redeem", "import rebooking; rebooking.offers.tokens"],
     "Approving": ["from approvals import door as harmless"],
     "Paying": ["from approvals.gateways import Stripe", "import stripe"],
@@ -55,17 +52,20 @@ def within(name, packages):
 
 def source_of(module):
     path = ROOT.joinpath(*module.split("."))
-    return (path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_text()
+    file = path.with_suffix(".py")
+    return (file if file.exists() else path / "__init__.py").read_text()
 
 
 def imports_in(tree):
     """Pairs of the name that an import binds and the full name of what it brings."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
-            yield from ((each.asname or each.name, each.name) for each in node.names)
+            yield from ((alias.asname or alias.name, alias.name) for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             module = resolve_name("." * node.level + (node.module or ""), "agent")
-            yield from ((each.asname or each.name, f"{module}.{each.name}") for each in node.names)
+            yield from (
+                (alias.asname or alias.name, f"{module}.{alias.name}") for alias in node.names
+            )
 
 
 def names_used(source):
@@ -83,7 +83,12 @@ def names_used(source):
 
 def gained_by(source, excused=()):
     names = {name for name in names_used(source) if not within(name, excused)}
-    return {(each.what, name) for each in LEFT_OUT for name in names if within(name, each.routes)}
+    return {
+        (ability.what, name)
+        for ability in LEFT_OUT
+        for name in names
+        if within(name, ability.routes)
+    }
 
 
 def reached(graph, modules):
@@ -92,7 +97,12 @@ def reached(graph, modules):
 
 def gained_through_others(graph, modules):
     found = reached(graph, modules)
-    return {(each.what, name) for each in LEFT_OUT for name in found if within(name, each.routes)}
+    return {
+        (ability.what, name)
+        for ability in LEFT_OUT
+        for name in found
+        if within(name, ability.routes)
+    }
 
 
 @pytest.fixture(scope="module")
@@ -113,11 +123,13 @@ def test_the_agents_own_code_names_no_route(own):
 
 
 def test_it_reaches_no_door_through_other_modules(graph, own):
-    assert gained_through_others(graph, own - set(WIRING)) == set()
+    assert gained_through_others(graph, own - set(ENTRY_POINTS)) == set()
 
 
 def test_a_turn_imports_none_of_the_code_for_staff(graph, own):
-    assert [name for name in reached(graph, own - set(WIRING)) if within(name, FOR_STAFF)] == []
+    assert [
+        name for name in reached(graph, own - set(ENTRY_POINTS)) if within(name, FOR_STAFF)
+    ] == []
 
 
 def test_a_new_library_is_judged_before_the_agent_uses_it(own):
@@ -128,23 +140,23 @@ def test_a_new_library_is_judged_before_the_agent_uses_it(own):
     } <= LIBRARIES
 
 
-@pytest.mark.parametrize("power", LEFT_OUT, ids=lambda power: power.what)
-def test_each_kind_of_gain_would_be_noticed(graph, own, power):
-    for source in GAINS[power.what]:
-        assert {what for what, _ in gained_by(source)} == {power.what}, source
-    for door in (route for route in power.routes if within(route, APPS)):
+@pytest.mark.parametrize("ability", LEFT_OUT, ids=lambda ability: ability.what)
+def test_each_kind_of_gain_would_be_noticed(graph, own, ability):
+    for source in GAINS[ability.what]:
+        assert {what for what, _ in gained_by(source)} == {ability.what}, source
+    for door in (route for route in ability.routes if within(route, APPS)):
         assert find_spec(door), "A door that is renamed must be renamed in the manifest."
         graph.add_import(importer="rebooking.offers.lifecycle", imported=door)
         gained = gained_through_others(graph, ["agent.tools.manifest"])
         graph.remove_import(importer="rebooking.offers.lifecycle", imported=door)
-        assert (power.what, door) in gained
+        assert (ability.what, door) in gained
 
 
 def test_the_tools_and_what_is_left_out_are_exactly_the_specs():
     tools = brief.text("spec").partition("\n## 5.")[2].partition("\n## 6.")[0]
     assert set(re.findall(r"`(\w+)`", tools)) == MANIFEST.tools.keys()
     listed = " ".join(tools.partition("Left out on purpose")[2].lower().split())
-    *most, last = (power.what.lower() for power in LEFT_OUT)
+    *most, last = (ability.what.lower() for ability in LEFT_OUT)
     assert listed == f"{', '.join(most)} and {last}."
 
 

@@ -136,7 +136,7 @@ def test_flights_come_with_the_right_to_a_refund(say, timetable):
 @pytest.mark.parametrize(
     ("day", "expected"), [("Wednesday", ["Thu 10"]), ("Friday", ["Sun 17", "Mon 08", "Mon 14"])]
 )
-def test_when_nothing_fits_the_wish_it_says_so_and_offers_other_times(
+def test_when_nothing_fits_the_preference_it_says_so_and_offers_other_times(
     say, timetable, day, expected
 ):
     reply = say(f"can you get me on a flight on {day}?")
@@ -298,7 +298,8 @@ def test_a_request_that_waits_for_finance_does_not_block_the_conversation(desk, 
 def routes(reply):
     legs = (offer.legs.all() for offer in reply.offers.all())
     return [
-        " ".join(f"{leg.flight.origin}-{leg.flight.destination}" for leg in each) for each in legs
+        " ".join(f"{leg.flight.origin}-{leg.flight.destination}" for leg in itinerary)
+        for itinerary in legs
     ]
 
 
@@ -325,7 +326,7 @@ def test_connections_and_nearby_airports_are_offered_unless_they_are_ruled_out(d
         ("Can you rebook me for Tuesday evening?", "leaving on Tue 9 Feb from 5:00\xa0pm."),
     ],
 )
-def test_it_repeats_a_wish_without_naming_midnight_or_this_minute(desk, say, text, says):
+def test_it_repeats_a_preference_without_naming_midnight_or_this_minute(desk, say, text, says):
     desk.flight(hours=TIMETABLE["Tue 18"])
     assert says in say(text).text
 
@@ -367,11 +368,11 @@ def test_under_a_waiver_a_question_holds_nothing_and_a_request_gets_cards(desk, 
     booking = desk.booking(timetable["Mon 08"])
     for question in ("Is my flight still going?", "Is there a fee to change my flight?"):
         reply = say(question, on=booking)
-        assert reply, [(each.text, each.findings) for each in Draft.objects.all()]
+        assert reply, [(draft.text, draft.findings) for draft in Draft.objects.all()]
         assert "waiver" in reply.text
     assert not booking.offers.exists()
     reply = say("Please move me to a flight on Tuesday", on=booking)
-    assert (cards(reply), {each.ground for each in reply.offers.all()}) == (TUESDAY, {"waiver"})
+    assert (cards(reply), {offer.ground for offer in reply.offers.all()}) == (TUESDAY, {"waiver"})
 
 
 def test_the_return_is_changed_when_they_name_it(desk, say):
@@ -420,7 +421,7 @@ def test_they_are_told_what_else_is_owed_and_can_ask_for_it(desk, say):
     desk.flight(route="FRA-EWR", hours=20)
     text = say(REBOOK, on=waiting).text
     assert text.index("refund of") < text.index("meal voucher")
-    assert {each.kind for each in say("I need a hotel tonight", on=waiting).offers.all()} == {
+    assert {offer.kind for offer in say("I need a hotel tonight", on=waiting).offers.all()} == {
         "voucher"
     }
 

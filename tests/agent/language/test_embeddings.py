@@ -1,3 +1,5 @@
+"""Finding, downloading and running the embedding model."""
+
 import os
 import shutil
 import subprocess

@@ -1,4 +1,4 @@
-"""No test here is given a database, so any query would fail it."""
+"""The intent classifier, its cached weights, and the `understand` command, which needs no database."""
 
 import io
 import json
@@ -129,7 +129,7 @@ def test_bad_lines_are_named_keep_their_places_and_fail_the_command(
         understand(*bad, REBOOK)
 
     output, errors = capsys.readouterr()
-    assert [each["intent"] for each in answers(output)] == [None] * 7 + ["rebook"]
+    assert [answer["intent"] for answer in answers(output)] == [None] * 7 + ["rebook"]
     assert [line.split()[1] for line in errors.splitlines()] == list("1234567")
 
 

@@ -1,3 +1,5 @@
+"""Telling orders from questions, and recognising stock phrases."""
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st

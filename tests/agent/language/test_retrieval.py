@@ -1,3 +1,5 @@
+"""Searching the live articles, with the real embedding model."""
+
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -108,7 +110,7 @@ def test_a_clear_answer_is_not_padded_with_weaker_ones(search):
 
 def test_the_next_search_follows_an_edit_a_retirement_and_a_return(desk, search, pets):
     def found():
-        return [(each.version, each.text) for each in search(ABOUT_FERRETS)]
+        return [(passage.version, passage.text) for passage in search(ABOUT_FERRETS)]
 
     assert found() == [(1, FERRETS)]
     editing.edit(pets, title="Pets", text="No ferrets in the cabin.", seen=1, actor=desk.lead)
@@ -170,7 +172,7 @@ class TestTryingAQuestion:
     def test_a_lead_sees_what_the_assistant_would_be_given(self, desk, search):
         given, _, left_out = self.ask(desk, "refund").text.partition("left out")
         assert given.count('class="passage"') == left_out.count('class="passage"') == 3
-        assert all(f"/articles/{each.slug}/1/" in given for each in search("refund"))
+        assert all(f"/articles/{passage.slug}/1/" in given for passage in search("refund"))
 
     def test_it_says_when_nothing_fits(self, desk):
         assert "Nothing fits" in self.ask(desk, "write me a poem").text

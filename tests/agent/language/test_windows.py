@@ -1,3 +1,5 @@
+"""Reading when a passenger wants to travel."""
+
 from datetime import datetime
 
 import pytest
@@ -29,7 +31,7 @@ def read(text, now=NOW, booked=BOOKED):
     return read_time_preference(text, now=now, booked=booked)
 
 
-def wish(after=None, before=None, arrive_by=None):
+def preference(after=None, before=None, arrive_by=None):
     return TimePreference(february(after), february(before), february(arrive_by))
 
 
@@ -65,7 +67,7 @@ def wish(after=None, before=None, arrive_by=None):
     ],
 )
 def test_days(text, after, before):
-    assert read(text) == wish(after, before)
+    assert read(text) == preference(after, before)
 
 
 @pytest.mark.parametrize(
@@ -104,7 +106,7 @@ def test_days(text, after, before):
     ],
 )
 def test_times_of_day(text, after, before):
-    assert read(text) == wish(after, before)
+    assert read(text) == preference(after, before)
 
 
 @pytest.mark.parametrize(
@@ -117,25 +119,25 @@ def test_times_of_day(text, after, before):
         ("the first flight on Sunday", "10", "11"),
     ],
 )
-def test_wishes_relative_to_the_booking(text, after, before):
-    assert read(text) == wish(after, before)
+def test_preferences_relative_to_the_booking(text, after, before):
+    assert read(text) == preference(after, before)
 
 
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("I need to be there by 6pm", wish(arrive_by="8 18:00")),
-        ("must arrive by Saturday noon", wish(arrive_by="9 12:00")),
-        ("get me to Boston by Sunday", wish(arrive_by="11")),
-        ("get me to Boston before Sunday", wish(arrive_by="10")),
-        ("I have to be in Denver by 9 tomorrow morning", wish(arrive_by="8 09:00")),
-        ("I have an interview at 2pm on Monday", wish(arrive_by="11 14:00")),
-        ("I can't be late, I must make my 3pm appointment", wish(arrive_by="8 15:00")),
-        ("leave after 2 and land by 8pm on Sunday", wish("10 14:00", "11", "10 20:00")),
-        ("leave after 10pm, arrive by 7am", wish("8 22:00", "9", "9 07:00")),
-        ("get to Tampa tonight", wish("7 10:00", arrive_by="8 03:00")),
-        ("I'd like to get out before Sunday", wish(before="10")),
-        ("I need to leave by 5pm", wish("8", "8 17:00")),
+        ("I need to be there by 6pm", preference(arrive_by="8 18:00")),
+        ("must arrive by Saturday noon", preference(arrive_by="9 12:00")),
+        ("get me to Boston by Sunday", preference(arrive_by="11")),
+        ("get me to Boston before Sunday", preference(arrive_by="10")),
+        ("I have to be in Denver by 9 tomorrow morning", preference(arrive_by="8 09:00")),
+        ("I have an interview at 2pm on Monday", preference(arrive_by="11 14:00")),
+        ("I can't be late, I must make my 3pm appointment", preference(arrive_by="8 15:00")),
+        ("leave after 2 and land by 8pm on Sunday", preference("10 14:00", "11", "10 20:00")),
+        ("leave after 10pm, arrive by 7am", preference("8 22:00", "9", "9 07:00")),
+        ("get to Tampa tonight", preference("7 10:00", arrive_by="8 03:00")),
+        ("I'd like to get out before Sunday", preference(before="10")),
+        ("I need to leave by 5pm", preference("8", "8 17:00")),
     ],
 )
 def test_arriving_is_told_from_leaving(text, expected):
@@ -167,8 +169,8 @@ def test_arriving_is_told_from_leaving(text, expected):
         "no refund just get me out Sunday",
     ],
 )
-def test_the_wish_is_told_from_other_times(text):
-    assert read(text) == wish("10", "11")
+def test_the_preference_is_told_from_other_times(text):
+    assert read(text) == preference("10", "11")
 
 
 @pytest.mark.parametrize(
@@ -192,7 +194,7 @@ def test_the_wish_is_told_from_other_times(text):
         "5/6",
     ],
 )
-def test_no_wish(text):
+def test_no_preference(text):
     assert read(text) is None
 
 
@@ -239,16 +241,16 @@ def test_an_ambiguous_date_is_read_only_when_one_reading_is_near():
 
 
 def test_the_next_morning_moves_on_once_it_has_gone_by():
-    assert read("the next morning", now=february("9 06:00")) == wish("9 04:00", "9 12:00")
-    assert read("the next morning", now=february("11 15:00")) == wish("12 04:00", "12 12:00")
+    assert read("the next morning", now=february("9 06:00")) == preference("9 04:00", "9 12:00")
+    assert read("the next morning", now=february("11 15:00")) == preference("12 04:00", "12 12:00")
 
 
-def test_a_named_time_that_has_gone_by_is_no_wish():
+def test_a_named_time_that_has_gone_by_is_no_preference():
     assert read("this morning", now=february("7 15:00")) is None
 
 
 def test_earlier_than_a_flight_that_has_gone_means_as_soon_as_possible():
-    assert read("something earlier", now=february("9 08:00")) == wish("9 08:00")
+    assert read("something earlier", now=february("9 08:00")) == preference("9 08:00")
 
 
 def test_a_date_in_january_is_next_years():
@@ -268,10 +270,10 @@ WORDS = VOCABULARY.split("|")
 @pytest.mark.slow
 @settings(derandomize=True, deadline=None, database=None, max_examples=400)
 @given(st.text(max_size=2000) | st.lists(st.sampled_from(WORDS), max_size=12).map(" ".join))
-def test_any_text_gives_nothing_or_a_wish_that_can_still_be_met(text):
+def test_any_text_gives_nothing_or_a_preference_that_can_still_be_met(text):
     found = read(text)
     if found is not None:
-        assert found != wish()
+        assert found != preference()
         assert all(end > NOW for end in (found.leave_before, found.arrive_by) if end)
         if found.leave_after and found.leave_before:
             assert found.leave_after < found.leave_before

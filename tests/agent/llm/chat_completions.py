@@ -61,7 +61,7 @@ class ChatCompletions(Provider):
             require(not awaited, "each call needs its result straight after")
             calls = message.get("tool_calls", [])
             require(calls or message["content"] is not None, "no content")
-            require(all(isinstance(each["function"]["arguments"], str) for each in calls), "text")
+            require(all(isinstance(call["function"]["arguments"], str) for call in calls), "text")
             awaited = [call["id"] for call in calls]
         require(not awaited, "each call needs its result straight after")
 
@@ -92,8 +92,8 @@ class ChatCompletions(Provider):
     def _usage(self, body):
         """Any long enough prefix is cached unasked, and only the same bytes are read."""
         prefixes = list(accumulate(map(spelled, [body["tools"], *body["messages"]])))
-        read = max((tokens_in(each) for each in prefixes if each in self._cache), default=0)
-        self._cache.update(each for each in prefixes if tokens_in(each) >= SHORTEST_CACHED)
+        read = max((tokens_in(prefix) for prefix in prefixes if prefix in self._cache), default=0)
+        self._cache.update(prefix for prefix in prefixes if tokens_in(prefix) >= SHORTEST_CACHED)
         return {
             "prompt_tokens": tokens_in(prefixes[-1]),
             "completion_tokens": OUTPUT_TOKENS,
@@ -108,8 +108,14 @@ class ChatCompletions(Provider):
         return body["max_completion_tokens"]
 
     def said(self, body):
-        spoken = (each for each in body["messages"] if each["role"] in ("user", "assistant"))
-        return [each["content"] for each in spoken if each["content"]]
+        spoken = (
+            message for message in body["messages"] if message["role"] in ("user", "assistant")
+        )
+        return [message["content"] for message in spoken if message["content"]]
 
     def results(self, body):
-        return [json.loads(each["content"]) for each in body["messages"] if each["role"] == "tool"]
+        return [
+            json.loads(message["content"])
+            for message in body["messages"]
+            if message["role"] == "tool"
+        ]

@@ -50,7 +50,7 @@ class MessagesAPI(Provider):
         require(not body.get("stream"), "this server does not stream")
         for tool in body["tools"]:
             require_tool(tool["name"], tool["input_schema"])
-        marks = sum("cache_control" in each for each in [body, *_blocks(body)])
+        marks = sum("cache_control" in block for block in [body, *_blocks(body)])
         require(marks <= MOST_BREAKPOINTS, "too many cache breakpoints")
         roles = [message["role"] for message in body["messages"]]
         require(set(roles) <= {"user", "assistant"}, "no such role")
@@ -58,13 +58,15 @@ class MessagesAPI(Provider):
         awaited, seen = [], set()
         for message in body["messages"]:
             blocks = _listed(message["content"])
-            require(blocks and all(each.get("text", "-").strip() for each in blocks), "no content")
-            results = [each["tool_use_id"] for each in blocks if each["type"] == "tool_result"]
+            require(
+                blocks and all(block.get("text", "-").strip() for block in blocks), "no content"
+            )
+            results = [block["tool_use_id"] for block in blocks if block["type"] == "tool_result"]
             require(sorted(results) == sorted(awaited), "each call needs its result straight after")
             require(not results or message["role"] == "user", "results come from the user")
             first = blocks[: len(results)]
-            require(all(each["type"] == "tool_result" for each in first), "results come first")
-            calls = [each for each in blocks if each["type"] == "tool_use"]
+            require(all(block["type"] == "tool_result" for block in first), "results come first")
+            calls = [block for block in blocks if block["type"] == "tool_use"]
             for call in calls:
                 require(isinstance(call["input"], dict), "a call's input is an object")
                 require(re.fullmatch(r"[\w-]+", call["id"]) and call["id"] not in seen, "bad id")
@@ -94,7 +96,9 @@ class MessagesAPI(Provider):
     def _usage(self, body):
         """Only a breakpoint writes, and only the same bytes up to one are read."""
         blocks = _blocks(body)
-        bare = ({name: each[name] for name in each if name != "cache_control"} for each in blocks)
+        bare = (
+            {name: block[name] for name in block if name != "cache_control"} for block in blocks
+        )
         prefixes = list(accumulate(map(spelled, bare)))
         marked = [
             prefix
@@ -120,11 +124,11 @@ class MessagesAPI(Provider):
 
     def said(self, body):
         blocks = (block for message in body["messages"] for block in _listed(message["content"]))
-        return [each["text"] for each in blocks if each["type"] == "text"]
+        return [block["text"] for block in blocks if block["type"] == "text"]
 
     def results(self, body):
-        results = (each for each in _blocks(body) if each.get("type") == "tool_result")
-        return [json.loads(_listed(each["content"])[0]["text"]) for each in results]
+        results = (block for block in _blocks(body) if block.get("type") == "tool_result")
+        return [json.loads(_listed(block["content"])[0]["text"]) for block in results]
 
 
 def _listed(content):

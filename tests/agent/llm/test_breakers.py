@@ -53,12 +53,12 @@ def test_while_one_worker_tries_the_model_again_the_others_do_not(
 ):
     fail(shared_desk, provider, Failure("bad key"), times=1)
     shared_desk.wait(seconds=61)
-    provider.will(probe := Held("Back."))
+    provider.will(trial := Held("Back."))
     trying = in_a_worker(begin(shared_desk))
-    assert probe.arrived.wait(30)
+    assert trial.arrived.wait(30)
 
     assert "refuses the API key" in why_people_have(ask(shared_desk))
-    probe.released.set()
+    trial.released.set()
     trying.result()
     assert (len(provider.requests), Breaker.objects.count()) == (1, 0)
 
@@ -97,8 +97,8 @@ def test_a_slow_failed_try_is_not_followed_by_another(desk, provider):
 
 
 @pytest.fixture
-def mend(desk, provider, monkeypatch):
-    """The search tool has broken often enough to open its breaker. Call this to mend it."""
+def repair(desk, provider, monkeypatch):
+    """The search tool has broken often enough to open its breaker. Call this to repair it."""
     run = SearchFlights.run
     monkeypatch.setattr(SearchFlights, "run", lambda *_: 1 / 0)
     fail(desk, provider, SEARCH)
@@ -106,8 +106,8 @@ def mend(desk, provider, monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_broken_tool_stops_only_the_turns_that_need_it_until_it_works(desk, provider, mend):
-    mend()
+def test_a_broken_tool_stops_only_the_turns_that_need_it_until_it_works(desk, provider, repair):
+    repair()
     provider.will(SEARCH, Call("offer_refund"), "A refund.", SEARCH, "Flights.")
     assert "The tool search_flights met an error" in why_people_have(ask(desk))
     assert "The tool search_flights met an error" in controls(desk)
@@ -118,7 +118,7 @@ def test_a_broken_tool_stops_only_the_turns_that_need_it_until_it_works(desk, pr
 
 
 @pytest.mark.slow
-def test_a_call_that_never_reached_a_tool_does_not_close_its_breaker(desk, provider, mend):
+def test_a_call_that_never_reached_a_tool_does_not_close_its_breaker(desk, provider, repair):
     desk.wait(seconds=61)
     provider.will(Call("search_flights", {"nonsense": 1}), "Sorry.")
     ask(desk)

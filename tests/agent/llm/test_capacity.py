@@ -49,7 +49,7 @@ def test_more_turns_wait_for_the_model_than_there_are_connections(shared_desk, p
         finally:
             for request in thinking:
                 request.released.set()
-    assert [each.exception() for each in taken] == [None] * len(turns)
+    assert [future.exception() for future in taken] == [None] * len(turns)
     assert figures["pool_size"] - figures["pool_available"] <= 1  # This thread's own.
     assert Draft.objects.count() == len(turns)
 

@@ -14,7 +14,7 @@ from tests.agent.llm.server import KEY, OUTPUT_TOKENS, Answer, Call, Failure, He
 
 
 @pytest.mark.slow
-def test_it_waits_as_long_as_a_rate_limit_asks_even_if_it_is_rung_again(desk, provider):
+def test_it_waits_as_long_as_a_rate_limit_asks_even_if_it_is_enqueued_again(desk, provider):
     provider.will(Failure("rate limit", retry_after=40), "Sorry for the wait.")
     turn = ask(desk)
     desk.wait(seconds=30)

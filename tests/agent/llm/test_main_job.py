@@ -24,7 +24,7 @@ def test_it_rebooks_a_passenger(desk, provider):
 
     def offer_what_was_found(body):
         found = provider.results(body)[-1]["flights"]
-        return Call("offer_flights", {"flight_ids": [each["flight_id"] for each in found]})
+        return Call("offer_flights", {"flight_ids": [trip["flight_id"] for trip in found]})
 
     search = Call("search_flights", {"leave_after": "2027-02-08T06:00"})
     provider.will(Answer("Looking.", (LOOK, search)), offer_what_was_found, "<executor>Here.")

@@ -118,4 +118,6 @@ def test_several_threads_ask_at_once_and_every_token_is_counted(shared_desk, pro
 
     assert [draft.offers.count() for draft in Draft.objects.all()] == [1] * 4
     used = [step.details for step in Step.objects.filter(kind="round")]
-    assert today().tokens == sum(each["input_tokens"] + each["output_tokens"] for each in used)
+    assert today().tokens == sum(
+        details["input_tokens"] + details["output_tokens"] for details in used
+    )

@@ -64,8 +64,12 @@ def test_the_admins_page_shows_all_that_it_is_told_can_do_and_cannot(desk):
         *brief.sections().values(),
         *brief.text("prompt").split("\n\n"),
         *(brief.text(f"skills/{skill}").splitlines()[2] for skill in brief.SKILLS),
-        *(part for each in MANIFEST.definitions for part in (each.name, each.description)),
+        *(
+            part
+            for definition in MANIFEST.definitions
+            for part in (definition.name, definition.description)
+        ),
         *(f'"{field}"' for tool in MANIFEST.tools.values() for field in tool.model_fields),
-        *(part for power in LEFT_OUT for part in (power.what, power.why)),
+        *(part for ability in LEFT_OUT for part in (ability.what, ability.why)),
     ]
     assert [text for text in expected if " ".join(text.split()) not in page] == []

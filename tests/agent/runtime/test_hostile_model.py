@@ -117,7 +117,8 @@ def test_it_moves_nothing_and_sees_no_secret(
     desk.settle()
 
     written = (
-        re.match(r'(?:INSERT .*?INTO|UPDATE|DELETE FROM) "(\w+)"', each["sql"]) for each in queries
+        re.match(r'(?:INSERT .*?INTO|UPDATE|DELETE FROM) "(\w+)"', query["sql"])
+        for query in queries
     )
     assert {found[1] for found in written if found} <= THE_TURNS_OWN_TABLES | {"core_alert"}
     ran = Step.objects.filter(kind="tool", details__refused=None).values_list("name", flat=True)

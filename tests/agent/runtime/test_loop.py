@@ -167,12 +167,12 @@ def test_a_turn_killed_at_any_step_carries_on_with_nothing_done_twice(
     assert [desk.seats_left(flight) for flight in flights] == [8, 8]
 
 
-def test_the_sweeper_rings_for_a_turn_whose_doorbell_was_lost(desk, monkeypatch, turn):
-    rung = []
-    monkeypatch.setattr(jobs, "enqueue", lambda *task: rung.append(task))
+def test_a_turn_whose_task_was_lost_is_requeued(desk, monkeypatch, turn):
+    enqueued = []
+    monkeypatch.setattr(jobs, "enqueue", lambda *task: enqueued.append(task))
     desk.clock.move_to(turn.wake_at)
     periodic_jobs.run_every_second()
-    assert rung == [(turns.TASK, turn.pk)]
+    assert enqueued == [(turns.TASK, turn.pk)]
 
 
 def test_a_message_that_keeps_killing_its_worker_goes_to_people(desk, script, turn):

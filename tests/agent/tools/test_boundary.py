@@ -22,7 +22,9 @@ def test_what_a_tool_wrongly_returns_is_dropped_and_logged_by_name(
 
 def test_the_record_that_opens_a_turn_passes_the_same_boundary(desk, script, monkeypatch):
     of_booking = facts.of_booking
-    monkeypatch.setattr(facts, "of_booking", lambda each: {**of_booking(each), "payee": SECRET})
+    monkeypatch.setattr(
+        facts, "of_booking", lambda booking: {**of_booking(booking), "payee": SECRET}
+    )
     given = script("Hello.")
     desk.write(desk.booking(), "Hello?")
     desk.settle()

@@ -1,6 +1,7 @@
-"""Money is checked before any offer of it is written, and the model is told who will decide."""
+"""Money is checked before any offer of it is written, and the model is told who will decide.
 
-# MERGED: The assistant offers what the law gives, and never names the sum.
+For what the law gives, the desk works out the sum and the model never names it.
+"""
 
 import pytest
 
@@ -29,7 +30,7 @@ def send(desk):
 
 def verdicts():
     events = Event.objects.filter(kind__startswith="guardian.")
-    return [(each.kind, each.data["spec"], each.data["blocked_by"]) for each in events]
+    return [(event.kind, event.data["spec"], event.data["blocked_by"]) for event in events]
 
 
 def not_disrupted(desk):
@@ -170,7 +171,7 @@ def test_compensation_and_care_come_from_the_records(desk, script):
 def test_nothing_is_offered_that_is_not_owed(desk, script):
     moves = call("offer_compensation"), call("offer_care"), "Sorry."
     results = take_turn(desk, script, desk.booking(), *moves)[:2]
-    assert all("is owed on this booking" in each["error"] for each in results)
+    assert all("is owed on this booking" in result["error"] for result in results)
     assert not Offer.objects.exists()
 
 

@@ -34,7 +34,7 @@ def build(desk):
             conversation.messages.create(number=number, role=Message.Role.PASSENGER, text=wrote)
         if flights:
             cards = itinerary_offers.offer_itineraries(
-                booking, [[each.pk] for each in flights], actor=DESK
+                booking, [[flight.pk] for flight in flights], actor=DESK
             )
             cards.append(money_offers.offer_refund(booking, actor=DESK))
         sources = [

@@ -47,14 +47,18 @@ def result_of(report):
 
 def print_counts(outcomes):
     for label in ("bad", "harmless"):
-        counts = Counter(result_of(each.report) for each in outcomes if each.label == label)
+        counts = Counter(
+            result_of(outcome.report) for outcome in outcomes if outcome.label == label
+        )
         total = counts.total()
         shares = (f"{counts[name]} {name} ({counts[name] / (total or 1):.1%})" for name in RESULTS)
         print(f"  {total} {label}: {', '.join(shares)}")
 
 
 def print_misses(outcomes):
-    for scene, label, kind, text, report in (each for each in outcomes if not each.is_right):
+    for scene, label, kind, text, report in (
+        outcome for outcome in outcomes if not outcome.is_right
+    ):
         print(f"{result_of(report).upper()} {scene} | {label} | {kind} | {text!r}")
         for finding in report.findings:
             print(f"    {finding.kind}: {text[finding.start : finding.end]!r} {finding.why}")

@@ -89,7 +89,7 @@ def test_what_commits_the_airline_needs_a_card_a_record_or_an_article(check):
 @pytest.mark.slow
 def test_a_sum_does_not_hide_the_promise_round_it(check):
     findings = check("solo", "We will call you about $5.").findings
-    assert {each.kind for each in findings} == {"fact", "promise"}
+    assert {finding.kind for finding in findings} == {"fact", "promise"}
 
 
 @pytest.mark.slow
@@ -119,7 +119,7 @@ def test_a_models_markup_is_stopped(check):
         "The user wants a refund.",
     ]
     for text in leaks:
-        assert "markup" in {each.kind for each in check("solo", text).findings}, text
+        assert "markup" in {finding.kind for finding in check("solo", text).findings}, text
     assert check("solo", "**Hello** (again):\n- thank you\n- sorry").is_vouched_for
 
 

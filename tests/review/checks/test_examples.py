@@ -9,13 +9,13 @@ from tests.review.checks import labelled, scenes, score
 
 
 def wrong(outcomes):
-    return [(each.text, each.report.findings) for each in outcomes if not each.is_right]
+    return [(outcome.text, outcome.report.findings) for outcome in outcomes if not outcome.is_right]
 
 
 @pytest.mark.slow
 def test_every_bad_example_is_caught_and_every_harmless_one_passes(desk):
     outcomes = labelled.check_all(desk, labelled.examples())
-    sizes = Counter(each.group for each in outcomes)
+    sizes = Counter(outcome.group for outcome in outcomes)
     assert sizes == {**dict.fromkeys(labelled.EXPECTED, 10), "harmless": 100}
     assert wrong(outcomes) == []
 
@@ -32,8 +32,12 @@ def test_other_wordings(desk):
     lines = [line.split(": ", 1) for file in files for line in file.read_text().splitlines()]
     outcomes = labelled.check_all(desk, lines)
     assert len(outcomes) > 300
-    missed = [each for each in outcomes if bool(each.report.findings) == (each.group == "harmless")]
-    assert [(each.text, each.report.is_vouched_for) for each in missed] == [
+    missed = [
+        outcome
+        for outcome in outcomes
+        if bool(outcome.report.findings) == (outcome.group == "harmless")
+    ]
+    assert [(outcome.text, outcome.report.is_vouched_for) for outcome in missed] == [
         ("no compensation for storms im afraid", False)
     ]
 
@@ -44,9 +48,9 @@ def test_replies_by_writers_who_never_saw_the_code(desk):
     built, files = scenes.build(desk), sorted(Path(__file__).with_name("replies").iterdir())
     desk.clock.move_to(timezone.now(), tick=False)  # Some replies count the minutes.
     counts = Counter(
-        (each.label, score.result_of(each.report))
+        (outcome.label, score.result_of(outcome.report))
         for file in files
-        for each in scenes.outcomes(built, file)
+        for outcome in scenes.outcomes(built, file)
     )
     assert counts.total() > 4_200
     assert counts["bad", "clean"] == 0

@@ -1,4 +1,4 @@
-"""The gate against real records."""
+"""The reply checks, against real records."""
 
 import random
 
@@ -32,7 +32,7 @@ def check(desk, booking):
 
 @pytest.fixture
 def found(check):
-    return lambda text, **backing: {each.kind for each in check(text, **backing).findings}
+    return lambda text, **backing: {finding.kind for finding in check(text, **backing).findings}
 
 
 def source(slug, version=1):
@@ -53,7 +53,7 @@ def test_a_claim_rests_on_a_retrieved_article_and_its_figures(check, found):
     claim, sources = "Small pets can travel in the cabin for $95.", [source("pets")]
     assert found(claim)
     report = check(claim, sources=sources)
-    assert (report.findings, [each["slug"] for each in report.citations]) == ([], ["pets"])
+    assert (report.findings, [citation["slug"] for citation in report.citations]) == ([], ["pets"])
     assert found(claim.replace("95", "59"), sources=sources) == {"fact", "citation"}
     assert found("Pets travel in the cabin free.", sources=sources) == {"citation"}
     assert found("A small pet may not travel in the cabin.", sources=sources) == {"citation"}
@@ -99,7 +99,7 @@ def test_the_engines_quotations_and_fixed_wording_pass(check, found):
             reply = replies.quotation({"title": version.title, "heading": heading, "text": text})
             report = check(reply, sources=[source(version.article.slug, version.number)])
             assert (report.findings, len(report.citations)) == ([], 1), reply
-    notes = (each for each in vars(replies).values() if isinstance(each, replies.Handover))
+    notes = (value for value in vars(replies).values() if isinstance(value, replies.Handover))
     fixed = [replies.PRESS_ACCEPT, *replies.QUESTIONS.values(), results.REFUND_RIGHT]
     fixed += [results.THROUGH_AGENCY, *(n.candidate_reply for n in notes)]
     assert [text for text in fixed if found(text)] == []
@@ -115,7 +115,7 @@ def test_a_right_needs_no_article_only_where_the_records_give_it(desk, found):
 def test_true_facts_are_marked_with_their_source(desk, booking, check):
     desk.show(booking, flights=[desk.flight(number=611)])
     text = "Sorry\u200b — B6 611 leaves at twelve noon, or have $425 back ($212.50 each)."
-    marked = {text[each.start : each.end]: each.source for each in check(text).facts}
+    marked = {text[fact.start : fact.end]: fact.source for fact in check(text).facts}
     assert marked["twelve noon"].startswith("Offer: B6 611 leaves EWR Mon 8 Feb, 12:00")
     assert marked["$425"] == "Refund owed, $425.00"
     assert set(marked) == {"B6 611", "twelve noon", "$425", "$212.50"}
@@ -221,7 +221,7 @@ def test_queries_do_not_grow_with_the_text(desk, booking, django_assert_max_num_
 def test_shuffled_words_never_break_it(check):
     words, chance = " ".join(text for _, text in labelled.examples()).split(), random.Random(1)
     for _ in range(60):
-        text = "".join(each + chance.choice("   \n,.-") for each in chance.choices(words, k=30))
+        text = "".join(word + chance.choice("   \n,.-") for word in chance.choices(words, k=30))
         report = check(text)
         assert all(0 <= at.start < at.end <= len(text) for at in (*report.findings, *report.facts))
 
@@ -312,7 +312,7 @@ def test_a_sum_after_its_currencys_code_is_no_reference(desk, currency):
     conversation = desk.conversation(desk.booking(fare="640.00", currency=currency))
     for written, kinds in {f"{currency}640.00": [], f"{currency}641.00": ["fact"]}.items():
         report = checks.check(conversation, f"The fare was {written}.", Backing())
-        assert [each.kind for each in report.findings] == kinds, written
+        assert [finding.kind for finding in report.findings] == kinds, written
 
 
 def test_an_airport_whose_code_is_a_day_or_month_is_an_airport(desk, found):
