@@ -1,4 +1,4 @@
-"""The intent classifier, its cached weights, and the `understand` command, which needs no database."""
+"""The intent classifier, its cached weights, and the `understand` command. None uses a database."""
 
 import io
 import json
