@@ -2,14 +2,14 @@
 
 from celery import shared_task
 
-from rebooking.core import alerts
+from rebooking.core import digests
 from rebooking.imports import uploads
 from rebooking.integrations.webhooks import dispatcher
 
 
-@shared_task(name=alerts.TASK)
+@shared_task(name=digests.TASK)
 def send_digest(digest_id: int) -> None:
-    alerts.send_digest(digest_id)
+    digests.send_digest(digest_id)
 
 
 @shared_task(name=dispatcher.TASK)

@@ -89,7 +89,7 @@ LEFT_OUT = (
         (
             "smtplib",
             "django.core.mail",
-            "rebooking.core.alerts",
+            "rebooking.core.digests",
             "review.door",
             "review.conversations.transcript",
         ),

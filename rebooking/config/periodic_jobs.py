@@ -14,8 +14,7 @@ from agent.releases import rollouts
 from approvals import alerts, debts, payouts, requests
 from approvals.accounting import payment_runs, reconciliation
 from rebooking.bookings import feed
-from rebooking.core import chain, jobs, throttle, veto
-from rebooking.core.alerts import queue_digests, requeue_overdue
+from rebooking.core import chain, digests, jobs, throttle, veto
 from rebooking.door import confirmations
 from rebooking.imports import uploads
 from rebooking.integrations import api
@@ -118,8 +117,8 @@ EVERY_TEN_SECONDS = [
     finish_due_requests,
     erasure.erase_lapsed,
     drills.keep_schedule,
-    queue_digests,
-    requeue_overdue,
+    digests.queue_digests,
+    digests.requeue_overdue,
     throttle.forget_old_attempts,
     api.forget_old_responses,
     update_alarms,

@@ -170,7 +170,6 @@ def counted(count: int, noun: str) -> str:
 
 Status = Flight.Status
 
-
 REINSTATED = Kind("reinstated", "Reinstated after being cancelled", Concern.HIGH)
 CANCELLED = Kind("cancelled", "Cancelled", Concern.HIGH)
 REROUTED = Kind("rerouted", "Rerouted", Concern.HIGH)
@@ -307,7 +306,6 @@ def _written(value: object, zone: tzinfo) -> str:
 # Changes to bookings
 
 State = Segment.State
-
 
 RECYCLED = Kind("reference_recycled", "Recycled reference, starting a new booking", Concern.HIGH)
 TRANSFERRED = Kind("ticket_transferred", "Ticket passed to someone else", Concern.HIGH)

@@ -11,7 +11,7 @@ from agent.models import Step, Turn
 from agent.runtime import catalogue, loop
 from agent.tools.manifest import MANIFEST
 from approvals.models import RefundRequest
-from rebooking.core import alerts
+from rebooking.core import digests
 from rebooking.core.models import Alert, Digest, Event, Staff
 from rebooking.models import Acceptance, Offer, Segment
 from review import door
@@ -141,7 +141,7 @@ def test_it_moves_nothing_and_sees_no_secret(
 
     def everything_that_leaves():
         desk.clock.shift(60 * 5)
-        alerts.queue_digests()
+        digests.queue_digests()
         records = [list(kind.objects.values()) for kind in (Event, Alert, Digest)]
         return passengers_side(desk, booking) + repr(records)
 

@@ -13,7 +13,7 @@ from django.db.models.functions import Concat
 from django.utils import timezone
 
 from rebooking.config import environment, periodic_jobs
-from rebooking.core import alerts
+from rebooking.core import digests
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.models import Alarm, Alert, Digest, Staff
 from tests.services import free_port
@@ -80,7 +80,7 @@ def after(desk):
         newest = Digest.objects.order_by("pk").last()
         periodic_jobs.run_every_ten_seconds()
         for digest in [*due, *Digest.objects.filter(pk__gt=newest.pk if newest else 0)]:
-            alerts.send_digest(digest.pk)
+            digests.send_digest(digest.pk)
 
     return after
 
@@ -185,9 +185,9 @@ def test_a_digest_outlasts_a_day_over_quota(desk, mail, after):
 
 @pytest.mark.slow
 def test_a_digest_is_given_up_in_the_end_and_the_alarm_stays(chat, after, monkeypatch):
-    monkeypatch.setattr(alerts, "MAX_TRIES", 5)
+    monkeypatch.setattr(digests, "MAX_TRIES", 5)
     chat.status = 500
     raise_alert(Topic.NEEDS_FINANCE, "A request")
-    for _ in range(alerts.MAX_TRIES + 4):
+    for _ in range(digests.MAX_TRIES + 4):
         after(hours=2)
     assert (Digest.objects.count(), Alarm.objects.count()) == (0, 1)
