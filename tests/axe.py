@@ -1,14 +1,16 @@
+"""Accessibility checks with axe-core, for a page that is open in Playwright."""
+
 from axe_playwright_python.sync_playwright import Axe
 
 SCRIPT = Axe().axe_script
 
-# Nothing but contrast differs in the dark.
+# Only colours differ in the dark theme.
 _RULES = {"light": {}, "dark": {"runOnly": ["color-contrast", "link-in-text-block"]}}
 _RUN = "options => axe.run({...options, resultTypes: ['violations']}).then(all => all.violations)"
 
 
 def faults(page):
-    """The serious faults that axe finds on the page, light or dark."""
+    """Return the serious faults that axe finds on the page, in the light and dark themes."""
     found = []
     page.wait_for_load_state()
     if page.evaluate("typeof axe") == "undefined":

@@ -33,6 +33,7 @@ def pytest_runtest_setup(item):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
+    """Fail a skipped test if TEST_FORBID_SKIPS is set, as it is in CI."""
     report = yield
     if report.skipped and os.environ.get("TEST_FORBID_SKIPS"):
         report.outcome = "failed"
@@ -70,7 +71,10 @@ def _flush_quickly():
 
 @transaction.atomic
 def _empty_the_tables():
-    """The triggers forbid Django's own flush, which also spends a second on TRUNCATE."""
+    """Clean up after a test that commits.
+
+    This replaces Django's flush, which the triggers forbid, and whose TRUNCATE takes a second.
+    """
     tables = set(connection.introspection.django_table_names(only_existing=True))
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
@@ -86,10 +90,12 @@ def _empty_the_tables():
 
 @pytest.fixture
 def clock():
+    """A clock that starts at START and runs. `shift` moves it."""
     with time_machine.travel(START) as traveller:
         yield traveller
 
 
 @pytest.fixture
 def desk(db, clock):
+    """An empty desk with one person in each role. See `World`."""
     return World(clock)

@@ -13,6 +13,8 @@ from rebooking.integrations.webhooks import dispatcher, endpoints
 
 
 class Heard(NamedTuple):
+    """One webhook request whose signature was valid."""
+
     id: str
     type: str
     data: dict
@@ -50,7 +52,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Receiver(ThreadingHTTPServer):
-    """Set `answer` to a function from what was heard to a status."""
+    """An HTTP server that records webhooks. Set `answer` to a function from `Heard` to a status."""
 
     request_queue_size = 64
 
@@ -66,7 +68,7 @@ class Receiver(ThreadingHTTPServer):
         return self
 
     def catch_up(self):
-        """Do what the desk worker would, and return what was newly taken."""
+        """Deliver what is due, as the worker would, and return the webhooks newly accepted."""
         before = len(self.taken)
         chain.seal()
         dispatcher.deliver(self.endpoint.pk)

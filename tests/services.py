@@ -21,7 +21,10 @@ def free_port():
 
 
 def wait_for(condition, what, seconds=90):
-    """Return the condition's first true value. The limit only keeps a broken run from hanging."""
+    """Poll until the condition is true, and return its value.
+
+    The time limit only keeps a broken run from hanging.
+    """
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"Gave up waiting for {what}."
@@ -76,7 +79,8 @@ class PostgreSQLServer(PostgreSQL):
 
 @contextmanager
 def postgresql(port, *, durable=False):
-    user = "nobody" if hasattr(os, "geteuid") and os.geteuid() == 0 else None  # It refuses root.
+    # It will not run as root.
+    user = "nobody" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
     with tempfile.TemporaryDirectory(prefix="desk-postgresql-") as folder:
         if user:
             shutil.chown(folder, user)
@@ -108,7 +112,7 @@ def is_listening(port):
 
 @contextmanager
 def chromium():
-    """Django refuses queries in this thread for as long as it is open."""
+    """Launch Chromium. Django refuses queries in this thread for as long as it is open."""
     from playwright.sync_api import sync_playwright
 
     quiet = ("--disable-background-networking", "--disable-component-update", "--disable-quic")

@@ -1,4 +1,7 @@
-"""PostgreSQL where it is installed, unless TEST_DATABASE=sqlite. Never the operator's own data."""
+"""Settings for the tests, which never touch the operator's own data.
+
+They use PostgreSQL where it is installed, unless TEST_DATABASE=sqlite.
+"""
 
 import atexit
 import os

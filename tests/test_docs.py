@@ -1,4 +1,4 @@
-"""The manual names everything that an operator can set or run, and all that it names exists."""
+"""The docs name everything that an operator can set or run, and all that they name exists."""
 
 import ast
 import re
@@ -23,7 +23,7 @@ def code_in(page):
 
 def anchors(page):
     headings = re.findall(r"^#+ (.+)$", page.read_text(), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
 def links(page):
@@ -32,12 +32,12 @@ def links(page):
 
 
 def names_in(node):
-    """Each test of a module or class, as pytest names it."""
-    for each in node.body:
-        if isinstance(each, ast.ClassDef):
-            yield from (f"{each.name}::{name}" for name in names_in(each))
-        elif isinstance(each, ast.FunctionDef) and each.name.startswith("test_"):
-            yield each.name
+    """Yield the name of each test in a module or class, as pytest spells it."""
+    for child in node.body:
+        if isinstance(child, ast.ClassDef):
+            yield from (f"{child.name}::{name}" for name in names_in(child))
+        elif isinstance(child, ast.FunctionDef) and child.name.startswith("test_"):
+            yield child.name
 
 
 def test_every_policy_setting_is_in_the_reference():

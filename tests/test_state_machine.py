@@ -127,7 +127,7 @@ class Desk(RuleBasedStateMachine):
         self.cancelled = world.cancelled_flight()
         self.flights = [world.flight(seats=seats) for seats in SEATS]
         self.bookings = [world.booking(self.cancelled, fare=f, party=n) for f, n in FARES]
-        self.party = {each.pk: n for each, (_, n) in zip(self.bookings, FARES, strict=True)}
+        self.party = {booking.pk: n for booking, (_, n) in zip(self.bookings, FARES, strict=True)}
 
         self.tokens = {}
         self.agreed_flight = dict.fromkeys(self.party, self.cancelled)
@@ -136,7 +136,7 @@ class Desk(RuleBasedStateMachine):
         self.reviewed = []
         self.is_connected = False
         self.confirmed = set()
-        self.payee = {each.pk: f"booking {each.locator}" for each in self.bookings}
+        self.payee = {booking.pk: f"booking {booking.locator}" for booking in self.bookings}
         self.had_elsewhere = Counter()
         self.written_off = set()
         self.may_leave = set()  # Requests whose approval nothing has voided.
@@ -159,7 +159,7 @@ class Desk(RuleBasedStateMachine):
         return ModelResponse([ToolCallPart(name, arguments)])
 
     def watch_the_payment(self, payout):
-        """Called as the bank pays, since only then can these be judged."""
+        """Check a payment at the moment when the bank makes it, since the records move on later."""
         refund = payout.request
         payee = self.payee[refund.booking_id] if refund.kind == "refund" else payout.payee
         breaches = {
@@ -174,7 +174,7 @@ class Desk(RuleBasedStateMachine):
         self.breaches += [breach for breach, happened in breaches.items() if happened]
 
     def would_overpay_the_fare(self, payout):
-        """Counting what they are known to have had on any of the booking's requests."""
+        """Return whether this pays too much, counting all the booking's requests."""
         booking = payout.request.booking
         fares = booking.refund_requests.filter(kind="refund")
         known = Payout.objects.filter(request__in=fares, key__in={*self.bank.paid, *self.paid_late})
@@ -213,7 +213,7 @@ class Desk(RuleBasedStateMachine):
 
     @initialize(chance=st.randoms(use_true_random=True))
     def the_day_is_under_way(self, chance):
-        """Short runs from an empty desk would seldom get as far as a payment or a full flight."""
+        """Start part-way, since short runs seldom reach a payment or a full flight."""
         self.world.policy(scarce_seats="1")
         if chance.random() < 0.4:
             self.connect()
@@ -244,7 +244,7 @@ class Desk(RuleBasedStateMachine):
             self.finance_has_been_busy(chance.choice([*CLOSINGS, *LATE_PAYMENTS]))
 
     def finance_has_been_busy(self, how):
-        """A payment fails, and then someone does something about it."""
+        """Have a payment fail, and Finance act on it."""
         self.staff_offer(2, [], refund=False, goodwill="150.00")
         if self.live_tokens():
             self.accept(-1)
@@ -279,7 +279,7 @@ class Desk(RuleBasedStateMachine):
 
     @rule()
     def two_want_the_last_seat(self):
-        """It is the second choice of both, so both are offered it and it is held for neither."""
+        """Offer two passengers the last seat as a second choice, so it is held for neither."""
         for booking in (0, 1):
             self.staff_offer(booking, [1, 0], refund=False, goodwill=None)
         for token in self.live_tokens():
@@ -441,7 +441,7 @@ class Desk(RuleBasedStateMachine):
     @when_any(Confirmation.objects.all)
     @rule(number=any_one, result=st.sampled_from(confirmations.RESULTS))
     def answer_a_change(self, number, result):
-        """Any change: one that waits, or one that it has answered, perhaps the other way."""
+        """Answer any change, even one that the reservation system has already answered."""
         change = pick(Confirmation.objects.all(), number)
         confirmations.answer(change, result, reason="It says so.", actor=AIRLINE)
         if change.is_waiting:
@@ -596,7 +596,9 @@ def test_the_guarantees_hold_whatever_happens(new_desk, reached, caplog):
     )
     run_state_machine_as_test(new_desk, settings=quick)
 
-    assert [each.message for each in caplog.records if "It timed out." not in each.message] == []
+    assert [
+        record.message for record in caplog.records if "It timed out." not in record.message
+    ] == []
     wanted = {"paid", "approved and paid", "failed", "rebooked", "sold out", "reply sent"}
     assert wanted - set(+reached) == set()
 

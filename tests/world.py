@@ -1,4 +1,4 @@
-"""A small airline for tests. It acts through the product's own functions."""
+"""A small made-up airline for tests, built through the product's own functions."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -36,14 +36,16 @@ PASSWORD = "a long made-up password"
 
 
 class World:
+    """The `desk` fixture: staff, and shortcuts for making flights, bookings and offers."""
+
     def __init__(self, clock):
         self.clock = clock
         self._last_number = 99
         UNDO_TIME.store(0)
-        FEED_STALE_AFTER.store(FEED_STALE_AFTER.OFF)  # Days pass with no word from the airline.
+        FEED_STALE_AFTER.store(FEED_STALE_AFTER.OFF)  # Days pass with no report.
         STAFF_IDLE_TIME.store(
             STAFF_IDLE_TIME.read(STAFF_IDLE_TIME.maximum)
-        )  # Browsers are kept while time passes.
+        )  # So that clients stay signed in while time passes.
         self.reviewer, self.lead, self.admin, self.auditor, self.approver = _appoint_quickly(
             Role.REVIEWER, Role.LEAD, Role.ADMIN, Role.AUDITOR, Role.APPROVER
         )
@@ -51,32 +53,37 @@ class World:
     # People and policy
 
     def staff(self, role, name=None, limit=None):
+        """Appoint someone as the server command does, and return their Actor."""
         limit = limit and Money.parse(limit)
         person = appoint_by_command(name or str(role), role, password=PASSWORD, limit=limit).staff
         return Actor(ActorKind.STAFF, person.username, person)
 
     def policy(self, **values):
+        """Set policy values at once, written as an admin would type them."""
         for name, value in values.items():
             policy_changes.set_by_command(SETTINGS[name], value)
 
     def browser(self, actor):
+        """Return a test client that is signed in as this member of staff."""
         client = Client()
         client.force_login(actor.staff)
         return client
 
     def passenger_browser(self, booking):
+        """Return a test client that has followed the passenger's link."""
         client = Client()
         client.get(access_tokens.link(self.conversation(booking).pk))
         return client
 
     def api(self, *scopes):
+        """Return a test client with an API key for these scopes, or for all."""
         secret = keys.issue("test", scopes or list(Scope), actor=COMMAND)
         return Client(headers={"Authorization": f"Bearer {secret}"})
 
     # Flights and bookings
 
     def flight(self, *, hours=24, route="EWR-FLL", seats=9, **fields):
-        """A three-hour flight that leaves so many hours after START."""
+        """Report a three-hour flight that leaves `hours` after START."""
         origin, destination = route.split("-")
         departs = START + timedelta(hours=hours)
         report = reports.FlightReport(
@@ -104,7 +111,10 @@ class World:
         flight.refresh_from_db()
 
     def booking(self, *on, fare="212.50", party=1, currency="USD", flown=False, **fields):
-        """On a cancelled flight unless told otherwise. Give a `locator` to update a booking."""
+        """Report a booking on the given flights, or else on a new cancelled one.
+
+        Give a `locator` to update a booking.
+        """
         locator = fields.pop("locator", None) or f"TST{self._new_number()}"
         report = BookingReport(
             **{
@@ -133,10 +143,14 @@ class World:
         return messaging.open_conversation(booking, actor=PASSENGER)[0]
 
     def write(self, booking, text):
+        """Send a message as the passenger. The agent answers it at the next `settle`."""
         return messaging.receive(self.conversation(booking), text, actor=PASSENGER)
 
     def show(self, booking, *, flights=(), refund=False, goodwill=None, by=None):
-        """Have staff put offers before the passenger, so that no model is needed. Returns them."""
+        """Have staff send offers to the passenger, so that no model is needed.
+
+        Return the offers.
+        """
         by = by or self.reviewer
         conversation = self.conversation(booking)
         with transaction.atomic():
@@ -144,7 +158,7 @@ class World:
             made = []
             if flights:
                 made += itinerary_offers.offer_itineraries(
-                    booking, [[each.pk] for each in flights], actor=by
+                    booking, [[flight.pk] for flight in flights], actor=by
                 )
             if refund:
                 made.append(money_offers.offer_refund(booking, actor=by))
@@ -161,7 +175,7 @@ class World:
         return list(message.offers.all())
 
     def send(self, draft=None, text=None, by=None):
-        """Have a reviewer send the draft, or else the only one that waits. Returns the message."""
+        """Have a reviewer send the draft, or else the only one that waits. Return the message."""
         draft = draft or claims.waiting().get()
         actor = by or self.reviewer
         decisions.send(draft, text=text or draft.text, category=Category.MODEL, actor=actor)
@@ -177,7 +191,7 @@ class World:
         return self.redeem(self.token(offer)).acceptance.offer
 
     def refund(self, fare="212.50", booking=None, **fields):
-        """A fare refund that the passenger has just asked for."""
+        """Return a request for a fare refund, which the passenger has just made."""
         [offer] = self.show(booking or self.booking(fare=fare, **fields), refund=True)
         return self.accept(offer).refund_request
 
@@ -193,7 +207,10 @@ class World:
         self.settle()
 
     def settle(self):
-        """Do what the workers would: no broker is listening, so find the work in its rows."""
+        """Do all the work that is due, as the workers would.
+
+        No broker is listening, so this finds the jobs in their tables.
+        """
         for turn_id in self._unfinished(Turn):
             from agent.runtime import loop
 
@@ -233,5 +250,5 @@ def _appoint_quickly(*roles):
 
 
 def fresh(record):
-    """The record as the database has it now."""
+    """Return the record as the database has it now."""
     return type(record).objects.get(pk=record.pk)

@@ -1,1 +1,1 @@
-"""Staff's accounts: signing in, second factors and invitations."""
+"""Staff accounts: signing in, second factors, single sign-on, invitations and roles."""

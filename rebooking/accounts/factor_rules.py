@@ -1,4 +1,8 @@
-"""Who must have a second factor, and by when. It only reads, so the readiness checks may use it."""
+"""Who must have a second factor, and by when.
+
+It only reads, so the readiness checks may import it without reaching the code that changes
+accounts.
+"""
 
 from datetime import timedelta
 
@@ -19,13 +23,15 @@ def is_required_of(staff: Staff) -> bool:
 
 
 def is_privileged(staff: Staff) -> bool:
+    """Return whether the person is an admin or an approver, or is waiting to become an approver."""
     return Role.ADMIN in staff.roles or _is_named_approver(staff)
 
 
 def is_late(staff: Staff) -> bool:
-    """Whether setting up a first factor now would count as naming a new approver.
+    """Return whether setting up a first factor now would count as naming a new approver.
 
-    A password is all that it takes, and one that has stood alone for long may be someone else's.
+    Setting one up takes only the password, and a password that has stood alone for over a day may
+    have been stolen.
     """
     if not settings.DESK_REQUIRE_MFA or not _is_named_approver(staff):
         return False
@@ -36,11 +42,12 @@ def is_late(staff: Staff) -> bool:
 
 
 def holders() -> QuerySet[Staff]:
+    """Return the staff who have set up an authenticator app."""
     return Staff.objects.filter(
         pk__in=Authenticator.objects.filter(type=Authenticator.Type.TOTP).values("user")
     )
 
 
 def _is_named_approver(staff: Staff) -> bool:
-    """In office, or waiting out the veto window."""
+    """Return whether the person is an approver, or is waiting out the veto window to become one."""
     return Role.APPROVER in staff.roles or bool(ApproverLimit.of(staff).awaited())

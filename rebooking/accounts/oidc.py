@@ -1,7 +1,7 @@
-"""Signing in through the airline's OpenID Connect provider.
+"""The OpenID Connect client, which talks to the airline's single sign-on provider.
 
-allauth runs the protocol. Once it knows who is there, the desk takes over, so allauth never signs
-anyone in or up. This module is slow to import, and is loaded when it is first needed.
+allauth runs the protocol, and `oidc_adapter` decides who has signed in. This module is slow to
+import, so it is loaded when it is first needed.
 """
 
 import logging
@@ -24,36 +24,39 @@ from rebooking.core.errors import NotAllowed, Refusal
 logger = logging.getLogger(__name__)
 
 _BAD_ANSWERS = (OSError, KeyError, TypeError, ValueError)
-"""From a provider that is down, or that is not one. requests' errors are OSErrors."""
+"""What a provider that is down or misconfigured causes. requests' errors are OSErrors."""
 _REFUSALS = ("invalid_grant", "interaction_required", "login_required", "consent_required")
-"""Errors that are about the person, and not about the desk or the provider."""
+"""OAuth errors that are about the person, and not about the desk or the provider."""
 
 
-def start(request: HttpRequest, *, then: str) -> HttpResponse:
+def start(request: HttpRequest, *, next_path: str) -> HttpResponse:
+    """Return the redirect that sends the browser to the provider."""
     try:
         exchange = _exchange(request)
         provider, scope = exchange.get_provider(), ["openid", "profile", "email"]
-        # For a refresh token. A provider that does not offer this scope may refuse it.
+        # This scope asks for a refresh token. A provider that does not offer it may refuse it.
         if "offline_access" in exchange.openid_config.get("scopes_supported", []):
             scope.append("offline_access")
-        response: HttpResponse = provider.redirect(request, "login", then, scope=scope)
+        response: HttpResponse = provider.redirect(request, "login", next_path, scope=scope)
     except _BAD_ANSWERS as error:
-        give_up(error)
+        refuse(error)
     return response
 
 
 def finish(request: HttpRequest) -> HttpResponse:
+    """Handle the provider's callback. allauth exchanges its code, and then calls the adapter."""
     try:
         response: HttpResponse = OAuth2CallbackView.adapter_view(_exchange(request))(request)
     except _BAD_ANSWERS as error:
-        give_up(error)
+        refuse(error)
     return response
 
 
 def refresh(token: str) -> str:
-    """Ask whether the provider still vouches for a refresh token's owner, and return the next one.
+    """Exchange a refresh token, and return the one to use next time.
 
-    Raises NotAllowed if it does not, and another Refusal if it could not say.
+    Raises NotAllowed if the provider no longer accepts the person, and another Refusal if it gave
+    no clear answer.
     """
     exchange = _exchange(HttpRequest())
     form = {"grant_type": "refresh_token", "refresh_token": token}
@@ -70,14 +73,16 @@ def refresh(token: str) -> str:
         if "access_token" not in answer:
             raise ValueError(f"A refresh was answered with status {response.status_code}.")
     except _BAD_ANSWERS as error:
-        give_up(error)
+        refuse(error)
     return str(answer.get("refresh_token") or token)
 
 
 class Exchange(OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
+    """allauth's OpenID Connect client, with the desk's own callback URL."""
+
     @property
     def basic_auth(self) -> bool:
-        """The standard's default, and so what a client is usually registered for."""
+        """Prefer HTTP Basic, which is the standard's default and what clients usually register."""
         basic = "client_secret_basic"
         return basic in self.openid_config.get("token_endpoint_auth_methods_supported", [basic])
 
@@ -96,7 +101,8 @@ def _exchange(request: HttpRequest) -> Exchange:
     return Exchange(request, settings.DESK_OIDC_ISSUER)
 
 
-def give_up(error: Exception | None) -> NoReturn:
+def refuse(error: Exception | None) -> NoReturn:
+    """Log why the exchange failed, and raise a Refusal to show on the sign-in page."""
     name = settings.DESK_OIDC_NAME
     if error is None:
         raise Refusal(f"Signing in with {name} was cancelled, or took too long. Try again.")

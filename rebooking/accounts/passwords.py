@@ -1,6 +1,4 @@
-"""Checking and choosing passwords."""
-
-# MERGED: The link with which someone chooses their password.
+"""Checking and changing passwords, and the invitation links with which staff choose one."""
 
 import hashlib
 import logging
@@ -25,38 +23,45 @@ from rebooking.core.models import Invitation, Staff
 
 PER_NAME = throttle.Limit("sign-in name", 10, timedelta(minutes=15))
 PER_SOURCE = throttle.Limit("sign-in address", 50, timedelta(minutes=15))
-
-
 INVITATION_LIFETIME = timedelta(days=3)
 
 logger = logging.getLogger(__name__)
 
 
 def check(username: str, password: str, *, source: str) -> Staff:
-    """`source` names the network address or the known browser that the guess comes from."""
+    """Return the person whom a user name and password belong to, under the limits on guesses.
+
+    `source` is the network address, or the known browser, that the guess comes from.
+    """
     with throttle.limiting_guesses((PER_NAME, username.casefold()), (PER_SOURCE, source)):
         staff = authenticate(username=username, password=password)
         if not isinstance(staff, Staff):
             raise Invalid("That user name and password do not match.")
-    if sso.is_linked(staff):  # Linked by a version that left the password in place.
+    if sso.is_linked(staff):  # An earlier release left the password in place on linking.
         raise NotAllowed(f"Your account signs in with {settings.DESK_OIDC_NAME}, not a password.")
     return staff
 
 
 def change(staff: Staff, *, present: str, password: str, again: str) -> None:
-    """Their own. Django then ends every session that began under the old one."""
+    """Change a person's own password.
+
+    Django then ends every session that began under the old one.
+    """
     with throttle.limiting_guesses((PER_NAME, staff.username.casefold())):
         if not staff.check_password(present):
             raise Invalid("That is not your present password.")
-    choose(staff, password, again)
+    _set_new_password(staff, password, again)
     with transaction.atomic():
         factors.lock_account(staff)
         staff.save(update_fields=["password"])
         events.record("staff.password_changed", staff, actor=Actor.of(staff))
 
 
-def choose(staff: Staff, password: str, again: str) -> None:
-    """Does not save it: hashing is slow, and so is done before any lock is taken."""
+def _set_new_password(staff: Staff, password: str, again: str) -> None:
+    """Validate and hash a new password, without saving it.
+
+    Hashing is slow, so callers do this before they take any lock.
+    """
     if password != again:
         raise Invalid("The two passwords differ.")
     try:
@@ -67,7 +72,7 @@ def choose(staff: Staff, password: str, again: str) -> None:
 
 
 def issue_invitation(staff: Staff, *, actor: Actor) -> str:
-    """Return the link's secret. Any earlier link of theirs stops working."""
+    """Create an invitation link and return its secret. The person's earlier link stops working."""
     secret = secrets.token_urlsafe(32)
     Invitation.objects.update_or_create(
         {"secret_hash": _hash(secret), "expires_at": timezone.now() + INVITATION_LIFETIME},
@@ -78,7 +83,10 @@ def issue_invitation(staff: Staff, *, actor: Actor) -> str:
 
 
 def send_invitation(staff: Staff, link: str, *, sender: Staff) -> bool:
-    """Whether it went. It is not queued like other mail, since that would store the link."""
+    """E-mail the link, and return whether it was sent.
+
+    It is not queued like other mail, since that would store the link.
+    """
     if not (settings.DESK_EMAIL_URL and staff.email):
         return False
     context = {"staff": staff, "sender": sender, "link": link, "lifetime": INVITATION_LIFETIME}
@@ -92,6 +100,7 @@ def send_invitation(staff: Staff, link: str, *, sender: Staff) -> bool:
 
 
 def find_invitation(secret: str) -> Invitation:
+    """Return the invitation for a link's secret. Raises Expired if there is no live one."""
     invitation = Invitation.objects.filter(secret_hash=_hash(secret)).first()
     if invitation is None or invitation.has_expired:
         raise Expired("This link has expired, been used or been replaced. Ask for a new one.")
@@ -99,8 +108,9 @@ def find_invitation(secret: str) -> Invitation:
 
 
 def accept_invitation(secret: str, *, password: str, again: str) -> Staff:
+    """Set the invited person's password and use up the link."""
     staff = find_invitation(secret).staff
-    choose(staff, password, again)
+    _set_new_password(staff, password, again)
     with transaction.atomic():
         lock(Space.POLICY, 0)
         find_invitation(secret).delete()

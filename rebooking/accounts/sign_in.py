@@ -259,7 +259,7 @@ def to_provider(request: HttpRequest) -> HttpResponse:
     from rebooking.accounts import oidc  # Slow to import.
 
     try:
-        return oidc.start(request, then=_next_path(request))
+        return oidc.start(request, next_path=_next_path(request))
     except Refusal as refusal:
         return _sign_in_page(request, refusal)
 

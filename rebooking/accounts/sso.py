@@ -1,6 +1,7 @@
-"""Accounts that are linked to the single sign-on provider, which then has the last word on them.
+"""Accounts that are linked to the single sign-on provider.
 
-They have no password, and their sessions count only while the provider goes on vouching for them.
+A linked account has no password. Its sessions count only while the provider keeps accepting its
+refresh token, so removing someone there signs them out here.
 """
 
 from datetime import timedelta
@@ -18,11 +19,13 @@ from rebooking.core.errors import NotAllowed, Refusal
 from rebooking.core.models import Staff
 
 CHECK_INTERVAL = timedelta(minutes=5)
+"""How often the provider is asked about someone who is signed in."""
 MAX_UNCONFIRMED = timedelta(hours=1)
 """How long sessions outlast a provider that is down, or that gives no refresh token."""
 
 
 def accounts() -> QuerySet[SocialAccount]:
+    """Return the links to the configured provider. Links to an earlier one count for nothing."""
     found: QuerySet[SocialAccount] = SocialAccount.objects.filter(
         provider=settings.DESK_OIDC_ISSUER
     )
@@ -34,9 +37,9 @@ def is_linked(staff: Staff) -> bool:
 
 
 def note_sign_in(staff: Staff, refresh_token: str) -> None:
-    """Record that the provider has just vouched for them, and wipe any password."""
+    """Record that the provider has just confirmed the person, and wipe any password."""
     if staff.has_usable_password():
-        staff.set_unusable_password()  # Which also ends the sessions that began with it.
+        staff.set_unusable_password()  # This also ends the sessions that began with it.
     if refresh_token:
         staff.refresh_token = encrypt(refresh_token)
     staff.provider_asked_at = staff.provider_confirmed_at = timezone.now()
@@ -46,7 +49,10 @@ def note_sign_in(staff: Staff, refresh_token: str) -> None:
 
 
 def unlink(staff: Staff) -> bool:
-    """Return whether they were linked. Their sessions end, since nothing would check them."""
+    """Remove a person's link, and return whether they had one.
+
+    Their sessions end, since nothing would check them any more.
+    """
     was_linked = bool(SocialAccount.objects.filter(user=staff).delete()[0])
     if was_linked:
         sign_out(staff)
@@ -54,13 +60,13 @@ def unlink(staff: Staff) -> bool:
 
 
 def sign_out(staff: Staff) -> None:
-    """End their sessions, and forget what the provider said of them."""
+    """End a person's sessions, and forget their refresh token."""
     Staff.objects.filter(pk=staff.pk).update(refresh_token="", provider_confirmed_at=None)
     staff.end_sessions()
 
 
 def may_stay_signed_in(staff: Staff) -> bool:
-    """Whether their sessions still count. It asks the provider, if that is due."""
+    """Return whether a person's sessions still count, asking the provider if a check is due."""
     if _is_confirmed_within(staff, CHECK_INTERVAL) or not is_linked(staff):
         return True
     if staff.refresh_token and _claim_check(staff):
@@ -74,16 +80,17 @@ def _is_confirmed_within(staff: Staff, length: timedelta) -> bool:
 
 
 def _claim_check(staff: Staff) -> bool:
-    """Let one request ask in each interval, since a refresh token may work only once."""
+    """Return True to one request in each interval, since a refresh token may work only once."""
     now = timezone.now()
     due = Staff.objects.filter(pk=staff.pk, provider_asked_at__lte=now - CHECK_INTERVAL)
     return bool(due.update(provider_asked_at=now))
 
 
 def _ask_provider(staff: Staff) -> None:
+    """Refresh the person's token, and sign them out if the provider refuses it."""
     from rebooking.accounts import oidc  # Slow to import.
 
-    # A sign-in or a reset meanwhile has replaced the token, and outweighs this answer.
+    # If a sign-in or a reset replaces the token meanwhile, this answer is out of date.
     unchanged = Staff.objects.filter(pk=staff.pk, refresh_token=staff.refresh_token)
     try:
         token = oidc.refresh(decrypt(staff.refresh_token))

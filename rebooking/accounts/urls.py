@@ -1,3 +1,5 @@
+"""Routes for signing in, one's own account and the staff list."""
+
 from django.contrib.auth.views import LogoutView
 from django.urls import path
 
@@ -16,7 +18,7 @@ urlpatterns = [
     # The names by which allauth looks for two of the pages above.
     path("accounts/login/", sign_in.SignInView.as_view(), name="account_login"),
     path("accounts/second-factor/", sign_in.CodeView.as_view(), name="mfa_authenticate"),
-    path("staff/", views.everyone, name="staff"),
+    path("staff/", views.staff_list, name="staff"),
     path("staff/<int:staff_id>/", views.person, name="person"),
     path("staff/<int:staff_id>/roles/", views.change_role, name="change_role"),
     path("staff/<int:staff_id>/start-over/", views.start_over, name="start_over"),

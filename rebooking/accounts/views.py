@@ -1,9 +1,4 @@
-"""The admin's pages for staff."""
-
-# MERGED: Each person's own account. It needs no role: a new approver has none until their window
-# MERGED: ends.
-
-# MERGED: How people's accounts stand, for the pages that show them.
+"""The pages for accounts: each person's own, and the admin's pages for everyone else's."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -35,7 +30,7 @@ from rebooking.core.pages import (
 from rebooking.core.policy import POLICY_VETO_WINDOW
 from rebooking.core.policy_changes import Loosening
 
-_LINK_STANDS = "If you did not keep the link, reset their sign-in for a new one."
+_RESUBMIT_ADVICE = "If you did not keep the link, reset their sign-in for a new one."
 
 
 class AddressForm(Form):
@@ -55,18 +50,72 @@ class RoleForm(Form):
     take = forms.BooleanField(required=False)
 
 
+class ChangePasswordForm(NewPasswordForm):
+    present = Password("Present password")
+
+
+@dataclass(frozen=True)
+class AccountSummary:
+    """What the pages show about one person's account."""
+
+    staff: Staff
+    appointments: list[Appointment]
+    invitation: Invitation | None
+    has_factor: bool
+    is_linked: bool
+    veto_window: Countdown | None
+    """The countdown to their becoming an approver, or to a higher limit."""
+
+    @property
+    def sign_in_method(self) -> str:
+        if self.is_linked:
+            return settings.DESK_OIDC_NAME
+        return "password" if self.staff.has_usable_password() else ""
+
+    @property
+    def lacks_required_factor(self) -> bool:
+        needs_one = any(
+            appointment.role in factor_rules.REQUIRED_OF for appointment in self.appointments
+        )
+        return (
+            settings.DESK_REQUIRE_MFA
+            and (needs_one or bool(self.veto_window))
+            and not self.has_factor
+        )
+
+
+@never_cache
+def account(request: HttpRequest) -> HttpResponse:
+    """Show a person their own account, and change their password.
+
+    It needs no role, since a new approver has none until their veto window ends.
+    """
+    staff = request.user
+    if not isinstance(staff, Staff):
+        return to_sign_in(request)
+    if request.method == "POST":
+        with showing_refusals(request):
+            passwords.change(staff, **ChangePasswordForm(request.POST).values())
+            sessions.keep(request, staff)
+            messages.success(request, "Your password is changed, and your other sessions ended.")
+        return redirect("account")
+    context = {"person": _summarise(staff), "codes_left": factors.recovery_codes_left(staff)}
+    return render(request, "rebooking/accounts/account.html", context)
+
+
 @for_roles(Role.ADMIN)
-def everyone(request: StaffRequest) -> HttpResponse:
+def staff_list(request: StaffRequest) -> HttpResponse:
+    """List the staff, and invite someone new."""
     with showing_refusals(request) as reported:
         if request.method == "POST":
             form = InviteForm(request.POST).values()
-            with refusing_resubmits(request, advice=_LINK_STANDS):
+            with refusing_resubmits(request, advice=_RESUBMIT_ADVICE):
                 staff, secret = roster.invite(**form, actor=Actor.signed_in(request))
             return _deliver(request, staff, secret)
     page = paginate(request, Staff.objects.order_by("-is_active", "username"), size=100)
     context = {
         "page": page,
-        "people": summarise_all(page),
+        "people": _summarise_all(page),
         "chosen": request.POST.getlist("roles"),
     }
     return render(
@@ -78,7 +127,7 @@ def everyone(request: StaffRequest) -> HttpResponse:
 def person(request: StaffRequest, staff_id: int) -> HttpResponse:
     staff = get_object_or_404(Staff, pk=staff_id)
     context = {
-        "person": summarise(staff),
+        "person": _summarise(staff),
         "may_change": Role.ADMIN in request.user.roles and staff != request.user,
     }
     return render(request, "rebooking/accounts/person.html", context | _choices())
@@ -87,6 +136,7 @@ def person(request: StaffRequest, staff_id: int) -> HttpResponse:
 @require_POST
 @for_roles(Role.ADMIN)
 def change_role(request: StaffRequest, staff_id: int) -> HttpResponse:
+    """Give a person a role, or take one away."""
     staff, actor = get_object_or_404(Staff, pk=staff_id), Actor.signed_in(request)
     with showing_refusals(request):
         form = RoleForm(request.POST).values()
@@ -104,9 +154,10 @@ def change_role(request: StaffRequest, staff_id: int) -> HttpResponse:
 @require_POST
 @for_roles(Role.ADMIN)
 def start_over(request: StaffRequest, staff_id: int) -> HttpResponse:
+    """Reset a person's sign-in, and deliver their new invitation."""
     staff, actor = get_object_or_404(Staff, pk=staff_id), Actor.signed_in(request)
     with showing_refusals(request):
-        with refusing_resubmits(request, advice=_LINK_STANDS):
+        with refusing_resubmits(request, advice=_RESUBMIT_ADVICE):
             secret = roster.start_over(staff, **AddressForm(request.POST).values(), actor=actor)
         return _deliver(request, staff, secret)
     return redirect("person", staff_id)
@@ -133,12 +184,13 @@ def deactivate(request: StaffRequest, staff_id: int) -> HttpResponse:
 
 
 def _deliver(request: StaffRequest, staff: Staff, secret: str) -> HttpResponse:
+    """E-mail an invitation link or, failing that, show it once to the admin."""
     link = pages.absolute_url(request, reverse("invitation", args=[secret]))
     if passwords.send_invitation(staff, link, sender=request.user):
         messages.success(request, f"The invitation has gone to {staff.email}.")
         return redirect("person", staff.pk)
     context = {
-        "person": summarise(staff),
+        "person": _summarise(staff),
         "link": link,
         "mail_failed": settings.DESK_EMAIL_URL and staff.email,
     }
@@ -153,74 +205,40 @@ def _choices() -> dict[str, object]:
     }
 
 
-class ChangePasswordForm(NewPasswordForm):
-    present = Password("Present password")
+def _summarise(staff: Staff) -> AccountSummary:
+    return _summarise_all([staff])[0]
 
 
-@never_cache
-def account(request: HttpRequest) -> HttpResponse:
-    staff = request.user
-    if not isinstance(staff, Staff):
-        return to_sign_in(request)
-    if request.method == "POST":
-        with showing_refusals(request):
-            passwords.change(staff, **ChangePasswordForm(request.POST).values())
-            sessions.keep(request, staff)
-            messages.success(request, "Your password is changed, and your other sessions ended.")
-        return redirect("account")
-    context = {"person": summarise(staff), "codes_left": factors.recovery_codes_left(staff)}
-    return render(request, "rebooking/accounts/account.html", context)
-
-
-@dataclass(frozen=True)
-class AccountSummary:
-    staff: Staff
-    appointments: list[Appointment]
-    invitation: Invitation | None
-    has_factor: bool
-    is_linked: bool
-    naming: Countdown | None
-    """Their wait to become an approver, or for a higher limit."""
-
-    @property
-    def ways_in(self) -> str:
-        if self.is_linked:
-            return settings.DESK_OIDC_NAME
-        return "password" if self.staff.has_usable_password() else ""
-
-    @property
-    def lacks_a_factor(self) -> bool:
-        needs_one = any(each.role in factor_rules.REQUIRED_OF for each in self.appointments)
-        return (
-            settings.DESK_REQUIRE_MFA and (needs_one or bool(self.naming)) and not self.has_factor
-        )
-
-
-def summarise(staff: Staff) -> AccountSummary:
-    return summarise_all([staff])[0]
-
-
-def summarise_all(people: Iterable[Staff]) -> list[AccountSummary]:
+def _summarise_all(people: Iterable[Staff]) -> list[AccountSummary]:
+    """Summarise any number of accounts in a fixed number of queries."""
     people = list(people)
     appointments = list(Appointment.objects.filter(staff__in=people).order_by("role"))
-    invitations = {each.staff_id: each for each in Invitation.objects.filter(staff__in=people)}
+    invitations = {
+        invitation.staff_id: invitation
+        for invitation in Invitation.objects.filter(staff__in=people)
+    }
     with_factor = set(factor_rules.holders().values_list("pk", flat=True))
     linked = set(sso.accounts().filter(user__in=people).values_list("user", flat=True))
     waiting = _waiting_changes()
     return [
         AccountSummary(
             staff,
-            appointments=[each for each in appointments if each.staff_id == staff.pk],
+            appointments=[
+                appointment for appointment in appointments if appointment.staff_id == staff.pk
+            ],
             invitation=invitations.get(staff.pk),
             has_factor=staff.pk in with_factor,
             is_linked=staff.pk in linked,
-            naming=waiting.get(ApproverLimit.of(staff).name),
+            veto_window=waiting.get(ApproverLimit.of(staff).name),
         )
         for staff in people
     ]
 
 
 def _waiting_changes() -> dict[str, Countdown]:
-    countdowns = {each.subject_id: each for each in veto.running().filter(use=Loosening.name)}
+    """Return the countdown of each policy change that is waiting, by its setting's name."""
+    countdowns = {
+        countdown.subject_id: countdown for countdown in veto.running().filter(use=Loosening.name)
+    }
     changes = PolicyChange.objects.filter(pk__in=countdowns)
     return {change.name: countdowns[change.pk] for change in changes}

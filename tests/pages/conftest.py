@@ -25,7 +25,7 @@ from tests.world import START, fresh
 
 @pytest.fixture
 def records(desk):
-    """Something for every page to show."""
+    """Create a record for every page to show, and return the values for the URLs in `routes`."""
     import_all([read_file("bags.md", b"Bags fly free.")], actor=desk.lead)
     refund = desk.refund("500.00")
     message = desk.write(desk.booking(), "Hello")

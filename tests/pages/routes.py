@@ -174,6 +174,6 @@ SIGNING_IN = {
         *("second-factor/", "second-factor/set-up/"),
     )
 }
-"""These and the monitors' have guards and tests of their own."""
+"""Routes that have guards and tests of their own, as those for monitors do."""
 SIGNED_BY_THE_GATEWAY = {"webhooks/stripe/"}
 BEHIND_A_PASSENGERS_PASS = "trip/<uuid:conversation_id>/"

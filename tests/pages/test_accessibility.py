@@ -1,6 +1,6 @@
-"""axe finds no serious fault on any page, and none breaks the content security policy.
+"""axe finds no serious fault on any page, and no page breaks the content security policy.
 
-They are drawn first, and then handed to Chromium.
+The test client renders the pages first, and a small server then hands them to Chromium.
 """
 
 from collections import defaultdict
@@ -39,8 +39,8 @@ def draw_every_page(desk, records):
     for path in (f"/trip/{conversation.pk}/", f"/trip/{conversation.pk}/articles/bags/1/"):
         answers[path] = passenger.get(path)
         assert answers[path].status_code == 200
-    is_a_page = {path: "html" in each["Content-Type"] for path, each in answers.items()}
-    return {path: each for path, each in answers.items() if is_a_page[path] and each.content}
+    is_a_page = {path: "html" in answer["Content-Type"] for path, answer in answers.items()}
+    return {path: answer for path, answer in answers.items() if is_a_page[path] and answer.content}
 
 
 class Drawn(BaseHTTPRequestHandler):
@@ -100,5 +100,5 @@ def test_every_page(desk, records, server):
 
     assert found.pop("/faulty/")
     assert "Content Security Policy" in errors.pop("/faulty/")[0]
-    assert [fault for each in found.values() for fault in each] == []
+    assert [fault for faults in found.values() for fault in faults] == []
     assert errors == {}

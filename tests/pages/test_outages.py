@@ -1,3 +1,5 @@
+"""What pages say while the database is down."""
+
 from unittest.mock import Mock
 
 import pytest

@@ -27,10 +27,10 @@ from tests.world import PASSWORD
 
 
 def routes(patterns, prefix=""):
-    for each in patterns:
-        route = prefix + (str(each.pattern).removeprefix("^") if prefix else str(each.pattern))
-        if isinstance(each, URLResolver):
-            yield from routes(each.url_patterns, route)
+    for entry in patterns:
+        route = prefix + (str(entry.pattern).removeprefix("^") if prefix else str(entry.pattern))
+        if isinstance(entry, URLResolver):
+            yield from routes(entry.url_patterns, route)
         else:
             yield route
 
@@ -53,7 +53,7 @@ def visitors(desk):
 
 
 def admitted(visitors, method, url):
-    """Who gets past the guard. Whatever they then do is undone."""
+    """Return the status for each visitor who gets past the guard. Their changes are rolled back."""
     statuses = {}
     for name, client in visitors.items():
         with transaction.atomic():
@@ -69,7 +69,7 @@ def everything():
     desks_own = [model for model in apps.get_models() if model._meta.app_label != "sessions"]
     rows = {model: model.objects.order_by("pk") for model in desks_own}
     rows[Event] = rows[Event].exclude(kind__endswith=".exported")  # Their reading is logged.
-    return {model: list(each.values()) for model, each in rows.items()}
+    return {model: list(queryset.values()) for model, queryset in rows.items()}
 
 
 def test_every_route_is_placed(records):
@@ -155,7 +155,7 @@ def test_the_menu_counts_what_waits_for_a_role_and_nothing_for_an_auditor(desk):
     chosen(desk)
     desk.wait(hours=1)
     counted = {
-        role: [each["label"] for each in page.context["navigation"].menu if each["waiting"]]
+        role: [item["label"] for item in page.context["navigation"].menu if item["waiting"]]
         for role in ("reviewer", "auditor")
         for page in [desk.browser(getattr(desk, role)).get("/bookings/")]
     }

@@ -1,3 +1,5 @@
+"""The Set-up page, which lists what a new desk still needs."""
+
 from rebooking.core.models import Appointment, Role
 from rebooking.core.policy import GO_LIVE_DATE
 

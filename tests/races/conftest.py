@@ -1,8 +1,8 @@
-"""Races that go the same way every time.
+"""Deterministic races between threads, on PostgreSQL.
 
-Each runner has a thread and a connection. They start in order, and each goes on until it has made
-the check named by `pause_after`, or PostgreSQL makes it wait. Then they are let on in that order.
-So without a lock, all of them act on a check that they made before any of them wrote.
+Each runner has its own thread and connection. They start in order, and each runs until it has
+called the function named by `pause_after`, or PostgreSQL blocks it. Then they resume in the same
+order. So without a lock, every runner acts on a check that it made before any of them wrote.
 """
 
 import pkgutil
@@ -54,7 +54,7 @@ class Runner(threading.Thread):
 @pytest.fixture
 def race(transactional_db, monkeypatch):
     def race(*actions, pause_after):
-        """Returns what each action returned or raised."""
+        """Run the actions against each other, and return what each returned or raised."""
         check = pkgutil.resolve_name(pause_after)
 
         def check_then_pause(*args, **kwargs):
@@ -81,7 +81,7 @@ def race(transactional_db, monkeypatch):
 
 @pytest.fixture
 def unlock(monkeypatch):
-    """Take away the locks that a module takes."""
+    """Disable the locks that a module takes, for a race's control case."""
     return lambda module: monkeypatch.setattr(f"{module}.lock", lambda *_, **__: None)
 
 

@@ -31,6 +31,6 @@ def test_one_of_two_admins_is_left(desk, race, unlock, is_locked):
     race(
         partial(roster.dismiss, other.staff, Role.ADMIN, actor=one),
         partial(roster.dismiss, one.staff, Role.ADMIN, actor=other),
-        pause_after="rebooking.accounts.roster._admin",
+        pause_after="rebooking.accounts.roster._require_admin",
     )
     assert Appointment.objects.filter(role=Role.ADMIN).count() == (1 if is_locked else 0)

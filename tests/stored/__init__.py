@@ -6,5 +6,5 @@ Every person, key and secret in them is made up.
 from pathlib import Path
 
 FOLDER = Path(__file__).parent
-RELEASES = sorted(each.parent for each in FOLDER.glob("*/interface.txt"))
+RELEASES = sorted(file.parent for file in FOLDER.glob("*/interface.txt"))
 KEYS = {"SECRET_KEY": "a made-up key for sessions", "DESK_TOKEN_KEY": "a made-up key for tokens"}

@@ -98,8 +98,9 @@ def _api():
         for method, operation in methods.items():
             route = f"{method.upper()} {path}"
             yield route
-            for each in operation.get("parameters", ()):
-                yield f"{route}{NEEDS if each.get('required') else ' takes '}{each['name']}"
+            for parameter in operation.get("parameters", ()):
+                verb = NEEDS if parameter.get("required") else " takes "
+                yield f"{route}{verb}{parameter['name']}"
             for body in operation.get("requestBody", {}).get("content", {}).values():
                 for name, is_needed in _fields(body["schema"], schema):
                     is_asked = is_needed and path in schema["paths"]

@@ -55,13 +55,13 @@ from tests.stored import FOLDER, KEYS, interface
 from tests.world import START
 
 MAY_BE_EMPTY = {"agent.TraceExport", "core.Digest", "rebooking.Lapse"}
-"""Cursors and errands, which the desk makes again."""
+"""Models for cursors and short-lived jobs, whose rows the desk makes again."""
 OURS = ("agent", "approvals", "core", "rebooking", "review")
 
 
 @pytest.fixture
 def clock():
-    """In the month before the other tests', so that there is one to close."""
+    """Start in the month before the other tests', so that there is a month to close."""
     with time_machine.travel(START - timedelta(days=10)) as traveller:
         yield traveller
 
@@ -180,7 +180,7 @@ def keeping_house(desk):
 
 
 def work_in_hand(desk):
-    """What people and programs hold outside the database, and what is half done."""
+    """Leave work half done, and return the links and keys held outside the database."""
     stranded = partial(desk.booking, desk.cancelled_flight(hours=96))
     [offer] = desk.show(stranded(), flights=[desk.flight(hours=99)])
     endpoint, secret = endpoints.add(

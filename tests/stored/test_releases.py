@@ -58,7 +58,7 @@ def stored(release, request, django_db_setup, django_db_blocker, tmp_path_factor
 
 @pytest.fixture
 def kept(stored, db):
-    """At the moment when it was stored."""
+    """The stored desk, with the clock at the moment when it was stored."""
     with time_machine.travel(datetime.fromisoformat(stored["at"])) as clock:
         yield stored | {"desk": Reopened(clock)}
 

@@ -124,13 +124,16 @@ class Staff:
 
 
 def _code_for(key):
-    """As an authenticator app would show it."""
+    """Return the code that an authenticator app would show."""
     app = TOTP(b32decode(key.replace(" ", "")), 6, SHA1(), 30, enforce_key_length=False)
     return app.generate(datetime.now(UTC).timestamp()).decode()
 
 
 def do_the_main_job(server, key):
-    """A rebooking and a refund on each side of the line. The veto window must be short."""
+    """Rebook a passenger, and refund one on each side of the approval line.
+
+    The veto window must be short.
+    """
     airline = Airline(server, key)
     reviewer, approver = Staff(server, "reviewer"), Staff(server, "approver")
     stranded, on_the_line, over = map(airline.stranded, ("212.50", "400.00", "400.01"))

@@ -28,7 +28,7 @@ _NOT_INHERITED = re.compile(r"DESK_(?!EMBEDDINGS)|DJANGO_|STRIPE_|PYTHONDONTWRIT
 
 
 def filled_in(**settings):
-    """example.env, as an operator would leave it."""
+    """Return example.env, filled in as an operator would."""
     example = (FOLDER / "example.env").read_text()
     text = re.sub(r"(?m)^\w+=$", lambda blank: blank[0] + secrets.token_hex(32), example)
     return text + "".join(f"{name}={value}\n" for name, value in settings.items())
@@ -70,7 +70,7 @@ class Proxy(httpx.HTTPTransport):
 
 
 class Stack(ExitStack):
-    """Leaving its `with` block kills whatever it started."""
+    """The services of the Compose file. Leaving its `with` block kills whatever it started."""
 
     def __init__(self, folder, described):
         super().__init__()
@@ -83,7 +83,7 @@ class Stack(ExitStack):
         return {"transport": Proxy(self.ports["8000"])}
 
     def up(self):
-        needs = {name: each.get("depends_on", {}) for name, each in self.services.items()}
+        needs = {name: service.get("depends_on", {}) for name, service in self.services.items()}
         for name in TopologicalSorter(needs).static_order():
             for other, how in needs[name].items():
                 self._wait_for(other, how["condition"])
@@ -92,8 +92,8 @@ class Stack(ExitStack):
             self._wait_for(name, "service_healthy")
 
     def run(self, name, *arguments, program=MANAGE, **settings):
-        """As `docker compose run`."""
-        arguments = [self._here(name, each) for each in arguments]
+        """Run a one-off command, as `docker compose run` does."""
+        arguments = [self._here(name, argument) for argument in arguments]
         environment = self.environment(name) | settings
         process = Process([*program, *arguments], self.files_of(name), environment)
         self.callback(lambda: print(process.stderr, end="", file=sys.stderr))
@@ -101,7 +101,9 @@ class Stack(ExitStack):
         return process
 
     def is_healthy(self, name):
-        how, *command = (self._here(name, each) for each in self._of(name, "healthcheck")["test"])
+        how, *command = (
+            self._here(name, argument) for argument in self._of(name, "healthcheck")["test"]
+        )
         command = [sys.executable if word == "python" else word for word in command]
         check = subprocess.run(
             command, shell=how == "CMD-SHELL", env=self.environment(name), capture_output=True
@@ -111,7 +113,7 @@ class Stack(ExitStack):
     def environment(self, name):
         inherited = {key: os.environ[key] for key in os.environ if not _NOT_INHERITED.match(key)}
         # Blank, not absent, so that a developer's .env file cannot fill them in.
-        blank = {key: "" for each in self.services for key in self._of(each, "environment")}
+        blank = {key: "" for service in self.services for key in self._of(service, "environment")}
         given = self._of(name, "environment")
         own = {key: self._here(name, given[key]) for key in given if given[key] is not None}
         path = f"{os.environ['PATH']}:{services.postgresql_folder()}"
@@ -136,7 +138,7 @@ class Stack(ExitStack):
         return self.run(name, *self._of(name, "command"), program=program)
 
     def _start_postgresql(self):
-        """As its image does: run the mounted script, and then ask everyone for a password."""
+        """Start PostgreSQL as its image does: run the mounted script, and then require passwords."""
         server = self.enter_context(services.postgresql(self.ports["5432"]))
         assert "/docker-entrypoint-initdb.d/roles.sql" in str(self._of("postgres", "volumes"))
         psql = ("psql", server.url(), "--set", "ON_ERROR_STOP=1", "--file", FOLDER / "roles.sql")

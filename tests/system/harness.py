@@ -25,7 +25,7 @@ _NOT_INHERITED = ("DJANGO_SETTINGS_MODULE", "PYTHONDONTWRITEBYTECODE", "PYTHONUN
 
 
 def _hear_ctrl_c():
-    """A test run that was started in the background ignores it, and so would its children."""
+    """Restore SIGINT, which a test run in the background and its children would ignore."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
@@ -58,12 +58,12 @@ class Process:
 
     @property
     def status(self):
-        """None while it runs."""
+        """The exit status, or None while it runs."""
         return self._child.poll()
 
     @property
     def address(self):
-        """What it printed, once it has."""
+        """Wait for the process to print its address, and return that."""
         wait_for(lambda: "\n" in self.stdout or self.status is not None, "an address", 180)
         assert self.status is None, self.stderr
         return self.stdout.splitlines()[0]
@@ -90,7 +90,7 @@ class Process:
 
 
 class Installation(ExitStack):
-    """Leaving its `with` block kills whatever it started."""
+    """A desk with a home folder of its own. Leaving its `with` block kills whatever it started."""
 
     def __init__(self, folder, *, copy_of=None, program=MANAGE, **settings):
         super().__init__()
@@ -117,13 +117,13 @@ class Installation(ExitStack):
         return server
 
     def run(self, *arguments, typed="", **settings):
-        """The output of a command that must succeed."""
+        """Run a command that must succeed, and return its output."""
         command = self.start(*arguments, **settings).finish(typed)
         assert command.status == 0, command.stderr
         return command.stdout
 
     def refusal(self, *arguments, **settings):
-        """The complaint of a command that must fail, plainly and on standard error alone."""
+        """Run a command that must fail with a plain message on standard error, and return that."""
         command = self.start(*arguments, **settings).finish()
         assert command.status != 0
         assert command.stdout == ""
@@ -138,7 +138,7 @@ class Installation(ExitStack):
         return self.run("add_api_key", "airline", *scopes).splitlines()[-1]
 
     def store_policy(self, subfolder="", **values):
-        """In each setting's own unit. It spares the seconds that the command takes to start."""
+        """Write policy values, in their stored units, sparing the seconds that a command takes."""
         with self.database(subfolder) as database:
             store = "INSERT OR REPLACE INTO core_policyvalue (name, value) VALUES (?, ?)"
             database.executemany(store, values.items())

@@ -1,3 +1,5 @@
+"""The `demo` command, run as a real process."""
+
 import json
 import re
 import signal

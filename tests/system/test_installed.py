@@ -1,4 +1,4 @@
-"""Installed from a package, with no checkout to lean on."""
+"""The desk works when it is installed from a package, with no checkout."""
 
 import re
 import shutil
@@ -48,7 +48,7 @@ def venv(tmp_path_factory):
 
 
 def install(package, venv):
-    """Returns the desk's files, each with its digest."""
+    """Install the desk, and return its files with their digests."""
     run(
         *(UV, "pip", "install", "--quiet", "--python", venv, "--constraint", "constraints.txt"),
         *("--reinstall-package", "rebooking-desk", package),
@@ -58,7 +58,7 @@ def install(package, venv):
 
 
 def lend_bytecode(venv):
-    """It spares compiling the libraries again. Python ignores any that is not of the same file."""
+    """Copy in the libraries' bytecode to save compiling them. Python ignores any that is stale."""
     ours = Path(sysconfig.get_path("purelib"))
     [theirs] = venv.glob("lib/*/site-packages")
     for cache in ours.glob("*/**/__pycache__"):

@@ -104,7 +104,7 @@ def test_a_redis_that_hangs_does_not_hang_the_passenger(desk):
 
 
 def test_each_process_stops_cleanly_when_asked(desk):
-    """Last, since it leaves the desk stopped."""
+    """This must come last, since it leaves the desk stopped."""
     for name in PROCESSES:
         desk.running[name].signal(signal.SIGTERM)
 

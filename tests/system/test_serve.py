@@ -1,4 +1,4 @@
-"""Embedded: SQLite, with web, worker and scheduler in one process."""
+"""The `serve` command: SQLite, with web, worker and scheduler in one process."""
 
 import re
 import socket

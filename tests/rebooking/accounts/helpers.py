@@ -1,3 +1,5 @@
+"""Shortcuts for signing in through the real pages."""
+
 import re
 import time
 from base64 import b32decode
@@ -14,7 +16,7 @@ NEW_PASSWORD = {"password": "another made-up password", "again": "another made-u
 
 
 class Phone:
-    """An authenticator app, by another library than the desk's."""
+    """An authenticator app that has read the key on the set-up page."""
 
     def __init__(self, page):
         self.key = re.search(r'id="key">([A-Z2-7 ]+)<', page)[1].replace(" ", "")
@@ -30,6 +32,7 @@ def sign_in(name, password=PASSWORD):
 
 
 def enrol(browser, **form):
+    """Set up a second factor, and return its Phone with the recovery codes."""
     phone = Phone(browser.get(SET_UP).text)
     answer = browser.post(SET_UP, {"code": phone.code(), **form})
     phone.recovery_codes = re.findall(r"<code>(\d{4} \d{4} \d{4})<", answer.text)
@@ -37,6 +40,7 @@ def enrol(browser, **form):
 
 
 def lands(browser, path="/home/"):
+    """Return the path that opening a page ends on, or the status if that is not 200."""
     answer = browser.get(path, follow=True)
     return answer.request["PATH_INFO"] if answer.status_code == 200 else answer.status_code
 
@@ -46,5 +50,6 @@ def secret_on(answer):
 
 
 def logged(prefix):
+    """Return the name and actor of each event whose kind has this prefix."""
     events = Event.objects.filter(kind__startswith=prefix).order_by("id")
     return [(event.kind.partition(".")[2], event.actor) for event in events]

@@ -1,4 +1,4 @@
-"""Whoever has an approver's password can set up their first second factor, so when matters."""
+"""An approver's first second factor needs only their password, so a late one is a risk."""
 
 import pytest
 from django.core.management import call_command

@@ -1,3 +1,5 @@
+"""Sessions and reloads that only a real browser shows."""
+
 import pytest
 from playwright.sync_api import expect
 

@@ -1,4 +1,4 @@
-"""Against a provider on loopback, which checks the client's secret and redirect address."""
+"""Single sign-on, against a local provider that checks the client's secret and callback URL."""
 
 from urllib.parse import parse_qs, urlsplit
 
@@ -132,7 +132,7 @@ def test_entra_vouches_for_an_address_in_its_own_way(visit, as_entra, spelling):
 
 @pytest.mark.slow
 def test_an_address_that_entra_does_not_vouch_for_is_refused(visit, as_entra):
-    doubts = [{"xms_edov": each} for each in (False, "false", "0", 0, "", ["true"])]
+    doubts = [{"xms_edov": value} for value in (False, "false", "0", 0, "", ["true"])]
     for claims in ({}, *doubts, {"xms_edov": True, "email_verified": False}):
         assert "xms_edov" in visit("l-1", "lead@example.com", claims=claims)[1]
     assert not logged("staff.signed_in")
@@ -141,7 +141,10 @@ def test_an_address_that_entra_does_not_vouch_for_is_refused(visit, as_entra):
 def test_linking_ends_the_password_and_its_sessions_for_good(visit, settings):
     earlier = sign_in("lead")
     browser, _ = visit("l-1", "lead@example.com")
-    assert [lands(each) for each in (browser, earlier, sign_in("lead"))] == [INBOX, *[SIGN_IN] * 2]
+    assert [lands(client) for client in (browser, earlier, sign_in("lead"))] == [
+        INBOX,
+        *[SIGN_IN] * 2,
+    ]
     assert "Change your password" not in browser.get("/accounts/").text
     settings.DESK_OIDC_ISSUER = ""
     assert lands(sign_in("lead")) == SIGN_IN
@@ -183,11 +186,11 @@ def test_removal_at_the_provider_ends_every_session_within_five_minutes(desk, is
     browsers = [visit("l-1", "lead@example.com")[0] for _ in range(2)]
     for _ in range(3):  # Until then, the provider goes on vouching for them.
         desk.clock.shift(40 * 60)
-        assert [lands(each) for each in browsers] == [INBOX] * 2
+        assert [lands(browser) for browser in browsers] == [INBOX] * 2
 
     requests.post(f"{issuer}/users/l-1/revoke-tokens").raise_for_status()
     desk.clock.shift(5 * 60)
-    assert [lands(each) for each in browsers] == [SIGN_IN] * 2
+    assert [lands(browser) for browser in browsers] == [SIGN_IN] * 2
     assert [name for name, _ in logged("staff.signed_out")] == ["signed_out_by_provider"]
 
     assert visit("l-1", "lead@example.com")[1] == INBOX

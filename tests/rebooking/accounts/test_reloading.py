@@ -14,7 +14,7 @@ REPEATED = "was sent before"
 
 
 def filled_in(browser, page, **fields):
-    """The form as a browser sends it, from a page that has just been opened."""
+    """Open a page, and return its form as a browser would send it."""
     token = re.search(r'name="csrfmiddlewaretoken" value="(\w+)"', browser.get(page).text)[1]
     return {"csrfmiddlewaretoken": token, **fields}
 
@@ -23,9 +23,9 @@ def send_and_reload(browser, path, form):
     secret = secret_on(browser.post(path, form))
     again = browser.post(path, form, follow=True)
     assert 'id="secret"' not in again.text
-    stored = [each.get_decoded() for each in Session.objects.all()], browser.cookies
+    stored = [session.get_decoded() for session in Session.objects.all()], browser.cookies
     tables = [
-        list(each.objects.values()) for each in (ApiKey, Attempt, Invitation, WebhookEndpoint)
+        list(model.objects.values()) for model in (ApiKey, Attempt, Invitation, WebhookEndpoint)
     ]
     assert secret.rstrip("/")[-30:] not in str([stored, tables])
     return secret, again.text

@@ -1,3 +1,5 @@
+"""Giving codes, replacing an authenticator app, and how its secrets are stored."""
+
 import pytest
 from allauth.mfa.models import Authenticator
 from django.contrib.sessions.models import Session
@@ -36,7 +38,7 @@ def test_nobody_decides_money_on_a_password_alone(desk, phone):
     before_the_code = Client()
     before_the_code.cookies["sessionid"] = browser.cookies["sessionid"].value
 
-    assert {lands(browser, each) for each in (page, "/accounts/", SET_UP)} == {CODE}
+    assert {lands(browser, path) for path in (page, "/accounts/", SET_UP)} == {CODE}
     browser.post(page, form)
     assert not refund.decisions.exists()
 
@@ -61,7 +63,7 @@ def test_it_is_asked_of_admins_of_those_appointed_mid_session_and_of_volunteers(
     assert lands(lead) == "/approvals/"
 
     enrol(reviewer)
-    found = [lands(each) for each in (reviewer, elsewhere, sign_in("reviewer"))]
+    found = [lands(browser) for browser in (reviewer, elsewhere, sign_in("reviewer"))]
     assert found == ["/review/", "/accounts/login/", CODE]
 
 
@@ -134,7 +136,7 @@ def test_a_form_without_a_code_is_refused(phone, form):
 def test_secrets_are_stored_encrypted_and_follow_a_change_of_key(desk, settings):
     settings.DESK_TOKEN_KEY, browser = "the first key", sign_in("approver")
     key = Phone(browser.get(SET_UP).text).key
-    assert key not in str([each.get_decoded() for each in Session.objects.all()])
+    assert key not in str([session.get_decoded() for session in Session.objects.all()])
     phone = enrol(browser)
     assert key == phone.key not in str(list(Authenticator.objects.values()))
 

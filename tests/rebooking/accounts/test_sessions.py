@@ -1,3 +1,5 @@
+"""Signing in with a password, and when a session ends."""
+
 import pytest
 from django.db import connection
 from django.test import Client
@@ -38,7 +40,7 @@ def test_activity_is_written_once_a_minute_and_a_session_still_ends(desk):
     desk.clock.shift(11 * 3600)
     with CaptureQueriesContext(connection) as queries:
         assert [browser.get("/home/")["Location"] for _ in range(3)] == ["/log/"] * 3
-    assert sum(each["sql"].startswith("UPDATE") for each in queries) == 1
+    assert sum(query["sql"].startswith("UPDATE") for query in queries) == 1
     desk.clock.shift(3601)
     assert lands(browser) == "/accounts/login/"
 
@@ -57,7 +59,7 @@ def test_changing_a_password_needs_the_present_one_and_ends_other_sessions(desk)
     assert lands(elsewhere) == "/log/"
     assert "is changed" in change()
     browsers = (here, elsewhere, sign_in("auditor"), sign_in("auditor", NEW_PASSWORD["password"]))
-    assert [lands(each) == "/log/" for each in browsers] == [True, False, False, True]
+    assert [lands(browser) == "/log/" for browser in browsers] == [True, False, False, True]
     assert logged("staff.password") == [("password_changed", "auditor")]
 
 

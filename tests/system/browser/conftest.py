@@ -29,7 +29,7 @@ def demo(chromium, first_demo, tmp_path_factory):
 
 @pytest.fixture
 def policy(demo):
-    """Settings, in their own units, for as long as a `with` block lasts."""
+    """Change policy settings, in their stored units, for as long as a `with` block lasts."""
 
     @contextmanager
     def for_now(**values):
@@ -46,6 +46,7 @@ def policy(demo):
 
 @pytest.fixture
 def be(chromium, demo):
+    """The demo's visitors. Afterwards it checks for script errors and requests to other sites."""
     visitors = Visitors(chromium, demo.server.origin)
     yield visitors
     for context in chromium.contexts:

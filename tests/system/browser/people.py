@@ -25,7 +25,7 @@ class Visitors:
         return page
 
     def passenger(self, name, **options):
-        """On a phone, with a booking that no other test has touched."""
+        """Open a passenger's page on a phone, with a booking that no other test has touched."""
         page = self.anyone(**PHONE, **options)
         button(page, f"Be {name}").evaluate("button => button.name = 'again'")  # As "Start over".
         press(page, f"Be {name}")
@@ -39,7 +39,7 @@ class Visitors:
         return page
 
     def _note(self, message):
-        """A breach of the content security policy is an error too."""
+        """Collect console errors, which include breaches of the content security policy."""
         expected = _POLL_CUT_SHORT + (_FAILED_REQUEST if self.a_request_is_meant_to_fail else ())
         if message.type == "error" and not message.text.startswith(expected):
             self.console_errors.append(message.text)

@@ -55,14 +55,14 @@ def queue_drafts(demo):
 
 
 def draft_on(page):
-    """Once the page takes keys. None if the queue is empty."""
+    """Wait until the page takes keys, and return its draft, or None if the queue is empty."""
     page.wait_for_selector("html[data-ready]")
     form = page.locator("#decision")
     return int(re.search(r"\d+", form.get_attribute("action"))[0]) if form.count() else None
 
 
 def keys(page, *presses):
-    """The last of them leaves the page."""
+    """Press the keys, and wait for the last one to load another page."""
     with page.expect_navigation(wait_until="commit"):
         for key in presses:
             page.keyboard.press(key)

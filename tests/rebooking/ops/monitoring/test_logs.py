@@ -132,7 +132,7 @@ def test_staff_who_cannot_get_in_leave_a_cause_in_the_log(desk, written, setting
     passwords.send_invitation(staff, "", sender=staff)
     monkeypatch.setattr(oidc, "_exchange", raising(TimeoutError(WORDS)))
     with pytest.raises(Refusal):
-        oidc.start(None, then="")
+        oidc.start(None, next_path="")
 
     lines, _ = written()
     causes = [line["message"].rpartition(": ")[2] for line in lines[-2:]]
