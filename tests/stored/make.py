@@ -195,13 +195,14 @@ def work_in_hand(desk):
     payment_runs.upload_results(f"payout,result\n{late.key},paid".encode(), actor=desk.approver)
     cap = SETTINGS["daily_cap"]
     policy_changes.propose(cap, "90000", seen=cap.stored(), actor=desk.admin)
-    careful = desk.browser(desk.staff(Role.ADMIN, "careful"))
+    phone = enrol(desk.browser(desk.staff(Role.ADMIN, "careful")))
     return {
         "token": desk.token(offer),
         "link": access_tokens.link(desk.conversation(offer.booking).pk),
         "api_key": keys.issue("kept", list(Scope), actor=COMMAND),
         "webhook": {"endpoint": endpoint.pk, "secret": secret.removeprefix("whsec_")},
-        "second_factor": enrol(careful).key,
+        "second_factor": phone.key,
+        "recovery_code": phone.recovery_codes[0],
         "counting_down": desk.refund(booking=stranded()).pk,
         "unanswered": desk.write(stranded(), "Please put me on another flight.").pk,
     }

@@ -33,6 +33,9 @@ from tests.world import World
 NEW_DEFAULTS = {"0.1.0": {"feed_stale_after": 6 * 3600}}
 """Settings that a release's desk never chose, and whose defaults have changed since."""
 
+RECOVERY_CODES = {"postgresql": "5609 2542 5754", "sqlite": "1411 2729 9331"}
+"""One from each of 0.1.0's backups. Later releases store theirs beside the backup."""
+
 each_release = pytest.mark.parametrize(
     "release", RELEASES, ids=lambda each: each.name, scope="module"
 )
@@ -151,6 +154,10 @@ class TestEachRelease:
         kept["desk"].clock.shift(60)  # A code works once.
         browser.post(CODE, {"code": Phone(f'id="key">{kept["second_factor"]}<').code()})
         assert lands(browser, "/controls/") == "/controls/"
+
+    def test_a_recovery_code_still_works_once(self, kept):
+        form = {"code": kept.get("recovery_code", RECOVERY_CODES[connection.vendor])}
+        assert [sign_in("careful").post(CODE, form).status_code for _ in range(2)] == [302, 400]
 
     def test_webhooks_keep_their_secret(self, kept):
         endpoint = WebhookEndpoint.objects.get(pk=kept["webhook"]["endpoint"])

@@ -138,7 +138,7 @@ class Stack(ExitStack):
         return self.run(name, *self._of(name, "command"), program=program)
 
     def _start_postgresql(self):
-        """Start PostgreSQL as its image does: run the mounted script, and then require passwords."""
+        """Start PostgreSQL as its image does: run the mounted script, then require passwords."""
         server = self.enter_context(services.postgresql(self.ports["5432"]))
         assert "/docker-entrypoint-initdb.d/roles.sql" in str(self._of("postgres", "volumes"))
         psql = ("psql", server.url(), "--set", "ON_ERROR_STOP=1", "--file", FOLDER / "roles.sql")

@@ -5,7 +5,8 @@ from playwright.sync_api import expect
 
 from rebooking.core.models import ApiKey
 from review.models import Draft
-from tests import services
+from tests import axe, services
+from tests.rebooking.accounts.helpers import Phone
 from tests.review.helpers import drafted
 from tests.world import PASSWORD
 
@@ -29,6 +30,33 @@ def page(live_server, desk, monkeypatch):
         context.set_default_timeout(45_000)
         yield context.new_page()
         browser.close()
+
+
+def test_an_admin_sets_up_a_second_factor_and_comes_back_with_a_recovery_code(desk, page, settings):
+    settings.DESK_REQUIRE_MFA = True
+    page.goto("/keys/")
+    sign_in(page, "admin")
+    expect(page.get_by_role("img", name="QR code").locator("svg")).to_be_visible(timeout=45_000)
+    faults = axe.faults(page)
+    page.get_by_label("Code that it shows").fill(Phone(page.content()).code())
+    page.get_by_role("button", name="Set it up").click()
+    recovery_code = page.locator(".recovery-codes code").first.inner_text()
+    faults += axe.faults(page)
+    page.get_by_role("link", name="I have kept them").click()
+    page.wait_for_url("**/keys/")
+
+    page.context.clear_cookies()
+    page.goto("/keys/")
+    sign_in(page, "admin")
+    page.get_by_label("Code").fill("000")
+    page.get_by_role("button", name="Continue").click()
+    expect(page.get_by_role("alert")).to_have_text("That code is not right.", timeout=45_000)
+    faults += axe.faults(page)
+    page.get_by_label("Code").fill(recovery_code)
+    page.get_by_role("button", name="Continue").click()
+    page.wait_for_url("**/keys/")
+    expect(page.get_by_text("Recovery codes left: 9.")).to_be_visible()
+    assert faults == []
 
 
 def test_an_edit_outlives_the_session_that_it_began_in(desk, page):
