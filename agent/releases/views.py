@@ -110,7 +110,7 @@ def release(request: StaffRequest, number: int) -> HttpResponse:
         "costs": [_cost(compared) for compared in (shown, other) if compared],
         "why_not": rollouts.why_not(shown),
         "obstacle": rollouts.obstacle(shown),
-        "spells": shown.rollouts.select_related("began_by", "ended_by").order_by("-pk"),
+        "rollouts": shown.rollouts.select_related("began_by", "ended_by").order_by("-pk"),
         "restores": _describe_rollback_target() if shown == live.release else "",
     }
     return _page(request, "release", context)

@@ -118,7 +118,7 @@ def go_live(release: Release, way: Way, *, against: Release | None, actor: Actor
 
 
 def record_went_live(rollout: Rollout, *, actor: Actor) -> None:
-    """Log that a release went live, and tell oversight, which starts reviewing every reply."""
+    """Log that a release went live, and tell oversight, which returns to Output Gate."""
     events.record("release.went_live", rollout, actor=actor, release=rollout.release_id)
     phases.release_started(rollout.release_id, actor=actor)
 

@@ -30,9 +30,7 @@ _PART_COOKIE = "demo_part"
 def guide(request: HttpRequest) -> HttpResponse:
     real = Flight.objects.exclude(origin=airline.MADE_UP_ROUTE[0])
     context = {
-        "stories": {
-            name.replace("-", "_"): Tour(part) for name, part in airline.PASSENGERS.items()
-        },
+        "tours": {name.replace("-", "_"): Tour(part) for name, part in airline.PASSENGERS.items()},
         "storm_day": airline.cancelled_flights().earliest("date").date,
         "flights": f"{real.count():,}",
         "cancelled": real.filter(status=Flight.Status.CANCELLED).count(),
@@ -79,7 +77,7 @@ def demo_bar(request: HttpRequest) -> dict[str, Any]:
     """The context processor for the demo's bar."""
     tour = _tour(request)
     part = request.COOKIES[_PART_COOKIE] if tour else next(iter(airline.PASSENGERS))
-    return {"demo": {"part": part, "story": tour}}
+    return {"demo": {"part": part, "tour": tour}}
 
 
 @dataclass(frozen=True)

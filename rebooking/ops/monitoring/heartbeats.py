@@ -141,5 +141,5 @@ def _beat(process: Process) -> bool:
     try:
         record(process)
     except DatabaseError as error:
-        logger.warning("No pulse could be stored: %s", error.__cause__ or error)
+        logger.warning("No heartbeat could be stored: %s", error.__cause__ or error)
     return True

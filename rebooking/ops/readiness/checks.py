@@ -315,7 +315,7 @@ def airline_can_be_reached() -> str:
 
 def all_is_quiet() -> str:
     """Check that no emergency stop or alarm is on."""
-    wrong = [f"The {brake.label.lower()} is on." for brake in policy.EMERGENCY_STOPS if brake.get()]
+    wrong = [f"The {stop.label.lower()} is on." for stop in policy.EMERGENCY_STOPS if stop.get()]
     if wrong := [*wrong, *map(str, Alarm.objects.order_by("since"))]:
         remedy = "Put each right. An alarm then clears by itself, and an admin lifts a brake."
         raise CheckFailed(" ".join(wrong), remedy, page="countdowns")
@@ -443,8 +443,8 @@ def who_is_on_call() -> object:
     """Return what `someone_is_on_call` reads, except the chat webhook: only a worker has that."""
     on_call = OnCall.objects.last()
     people = on_call.people.order_by("pk") if on_call else []
-    stewards, planners = staff_with_role(*SUPERVISORS), staff_with_role(*sign_off.PLANNERS)
-    states = [(staff.pk, staff.email, staff in stewards, staff in planners) for staff in people]
+    supervisors, planners = staff_with_role(*SUPERVISORS), staff_with_role(*sign_off.PLANNERS)
+    states = [(staff.pk, staff.email, staff in supervisors, staff in planners) for staff in people]
     return states, bool(settings.DESK_EMAIL_URL)
 
 

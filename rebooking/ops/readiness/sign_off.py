@@ -93,8 +93,8 @@ def write_plan(way: str, text: str, *, actor: Actor) -> RollbackPlan:
 
 def on_call_candidates() -> QuerySet[Staff]:
     """Return the active staff who can throw the kill switch."""
-    stewards = Staff.objects.filter(is_active=True, appointments__role__in=SUPERVISORS)
-    return stewards.distinct().order_by("username")
+    supervisors = Staff.objects.filter(is_active=True, appointments__role__in=SUPERVISORS)
+    return supervisors.distinct().order_by("username")
 
 
 @transaction.atomic

@@ -29,11 +29,11 @@ LIVE_SECRETS = (
 )
 _LOOK_AROUND = """
 import json, os
-from rebooking.ops.sandbox import isolation
-isolation.set_up()
+from rebooking.ops.sandbox import __main__ as entry_point
+entry_point.set_up()
 from django.conf import settings
 from rebooking.config.celery import app
-print(json.dumps([isolation.__file__, dict(os.environ), settings.DATABASES["default"]["NAME"],
+print(json.dumps([entry_point.__file__, dict(os.environ), settings.DATABASES["default"]["NAME"],
                   app.conf.broker_url, settings.DESK_PAYMENTS]))
 """
 

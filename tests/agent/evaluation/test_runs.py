@@ -131,7 +131,7 @@ def test_a_killed_run_carries_on_where_it_was(desk, sandbox, monkeypatch):
         if len(sandbox.requested) == 3:
             raise Killed
 
-    new, rung = drafted(model="openai:gpt-4.1"), []
+    new, enqueued = drafted(model="openai:gpt-4.1"), []
     evaluation, sandbox.alter = runs.start(new, trials=3, actor=desk.admin), die
     with pytest.raises(Killed):
         work_on(evaluation)
@@ -139,10 +139,10 @@ def test_a_killed_run_carries_on_where_it_was(desk, sandbox, monkeypatch):
     with pytest.raises(Stale, match="is running"):
         runs.start(new, actor=desk.admin)
 
-    monkeypatch.setattr(jobs, "enqueue", lambda *task: rung.append(task))
+    monkeypatch.setattr(jobs, "enqueue", lambda *task: enqueued.append(task))
     desk.clock.shift(runs.LEASE + timedelta(seconds=1))
     periodic_jobs.run_every_ten_seconds()
-    assert (runs.TASK, evaluation.pk) in rung
+    assert (runs.TASK, evaluation.pk) in enqueued
     sandbox.alter = lambda case_run: None
     assert work_on(evaluation).state == "finished"
     assert len(sandbox.requested) == len(set(sandbox.requested)) == 2 * 3 + 2

@@ -16,29 +16,29 @@ def side(fell_back=0, **totals):
     return Side(sums, fell_back)
 
 
-def converse(totals, dice, *, misses, failures, handovers, seconds):
+def converse(totals, rng, *, misses, failures, handovers, seconds):
     totals["conversations"] += 1
-    if dice.random() < handovers:
+    if rng.random() < handovers:
         totals["handover:unsure"] += 1
         return
     totals["resolved"] += 1
-    for _ in range(dice.choice((1, 1, 2, 3))):
-        has_failed, is_miss = dice.random() < failures, dice.random() < misses
+    for _ in range(rng.choice((1, 1, 2, 3))):
+        has_failed, is_miss = rng.random() < failures, rng.random() < misses
         totals["drafts"] += 1 + has_failed
         totals["failed_drafts"] += has_failed
         totals["verdict:edited" if is_miss else "verdict:sent"] += 1
-        totals["category:1"] += is_miss and dice.random() < 0.3
-        totals["review_milliseconds"] += round(dice.expovariate(1 / seconds) * 1000)
+        totals["category:1"] += is_miss and rng.random() < 0.3
+        totals["review_milliseconds"] += round(rng.expovariate(1 / seconds) * 1000)
 
 
-def is_rolled_back(dice, *, conversations=1_000, look_every=20, **habits):
+def is_rolled_back(rng, *, conversations=1_000, look_every=20, **habits):
     for share in (0.1, 0.5):
         trial, live = side(), side()
         for count in range(1, conversations + 1):
-            if dice.random() < share:
-                converse(trial.sums.totals, dice, **USUAL | habits)
+            if rng.random() < share:
+                converse(trial.sums.totals, rng, **USUAL | habits)
             else:
-                converse(live.sums.totals, dice, **USUAL)
+                converse(live.sums.totals, rng, **USUAL)
             if count % look_every == 0 and Comparison(trial, live).found(Verdict.WORSE):
                 return True
     return False
@@ -46,16 +46,16 @@ def is_rolled_back(dice, *, conversations=1_000, look_every=20, **habits):
 
 @pytest.mark.slow
 def test_an_equal_release_is_seldom_rolled_back():
-    dice = random.Random(1)
-    assert sum(is_rolled_back(dice) for _ in range(40)) <= 2
+    rng = random.Random(1)
+    assert sum(is_rolled_back(rng) for _ in range(40)) <= 2
 
 
 @pytest.mark.parametrize(
     "habit", [{"misses": 0.25}, {"failures": 0.2}, {"handovers": 1}, {"seconds": 50}], ids=str
 )
 def test_a_clearly_worse_one_always_is(habit):
-    dice = random.Random(2)
-    assert all(is_rolled_back(dice, **habit) for _ in range(15))
+    rng = random.Random(2)
+    assert all(is_rolled_back(rng, **habit) for _ in range(15))
 
 
 def test_one_whose_model_never_answers_cannot_hide_behind_the_fallback():

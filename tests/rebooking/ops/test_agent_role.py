@@ -400,7 +400,7 @@ def goes_through(statement, *values):
 
 
 def test_sending_the_desks_tasks_moves_no_seat_no_cent_and_no_word(desk, script):  # noqa: F811
-    """An agent worker can reach Redis, so it can ring any task with any number."""
+    """An agent worker can reach Redis, so it can send any task with any number."""
     script(call("offer_refund"), "Here is your refund.")
     desk.write(desk.booking(), REBOOK)
     desk.refund("400.00"), desk.refund("400.01")

@@ -14,7 +14,7 @@ from rebooking.ops.monitoring import metrics
 from review import drafts
 from review.models import Draft
 
-RULES = Path(__file__).parents[2] / "docs" / "alerts.yml"
+RULES = Path(__file__).parents[4] / "docs" / "alerts.yml"
 
 
 class Scrape:
@@ -35,7 +35,7 @@ def test_the_figures_follow_the_desks_work(desk):
     before, booking = Scrape(), desk.booking()
     desk.write(booking, "I want a refund please")
     desk.write(desk.booking(), "I want to talk to a human")
-    assert Scrape()("work_waiting", kind="agent.turn") == 0  # The doorbell has two seconds.
+    assert Scrape()("work_waiting", kind="agent.turn") == 0  # A worker gets two seconds to take it.
     desk.clock.shift(20)
     assert Scrape()("work_waiting", kind="agent.turn") == 2
     desk.settle()
