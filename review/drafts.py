@@ -141,10 +141,8 @@ def check_current(draft: Draft) -> None:
     """
     if with_changed_articles([draft]):
         raise Outdated("An article that this rests on has changed since it was drafted.")
-    if (
-        draft.state in Draft.LIVE
-        and _expired_offers(draft.conversation.booking_id, since=draft.written_at).exists()
-    ):
+    expired = _expired_offers(since=draft.written_at).filter(booking=draft.conversation.booking_id)
+    if draft.state in Draft.LIVE and expired.exists():
         raise Outdated("An offer has run out since this was drafted.")
     if draft.conversation.booking.changed_at > draft.written_at:
         raise Outdated("The airline has changed the booking since this was drafted.")
@@ -168,7 +166,8 @@ def outdated() -> QuerySet[Draft]:
 
 def with_lapsed_offers() -> QuerySet[Draft]:
     """Return live drafts written while the passenger had an open offer that has since expired."""
-    lapsed = _expired_offers(OuterRef("conversation__booking"), since=OuterRef("written_at"))
+    expired = _expired_offers(since=OuterRef("written_at"))
+    lapsed = expired.filter(booking=OuterRef("conversation__booking"))
     return Draft.objects.filter(Exists(lapsed), state__in=Draft.LIVE)
 
 
@@ -183,9 +182,9 @@ def with_changed_articles(drafts: Iterable[Draft]) -> list[Draft]:
     ]
 
 
-def _expired_offers(booking: int | OuterRef, *, since: datetime | OuterRef) -> QuerySet[Offer]:
-    """Return the offers that the passenger was shown and that have expired since `since`."""
-    shown = Offer.objects.filter(booking=booking, state__in=Offer.OPEN, shown_at__isnull=False)
+def _expired_offers(*, since: datetime | OuterRef) -> QuerySet[Offer]:
+    """Return the offers that were shown to a passenger and have expired since `since`."""
+    shown = Offer.objects.filter(state__in=Offer.OPEN, shown_at__isnull=False)
     return shown.filter(expires_at__range=(since, timezone.now()))
 
 

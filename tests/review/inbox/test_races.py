@@ -56,7 +56,7 @@ def test_a_reply_whose_time_to_undo_ends_as_staff_take_over_is_not_sent(
     run(
         lambda: ownership.take(fresh(draft.conversation), actor=desk.lead),
         lambda: door.carry_out(review),
-        pause_after="review.conversations.handover._filled_in",
+        pause_after="review.conversations.handover._complete_notes",
     )
     assert ("assistant" not in roles(draft.conversation)) == is_locked
 
