@@ -163,9 +163,8 @@ def messages_up_to(last: Message) -> list[Message]:
     """Return the latest messages up to this one, oldest first. Unsent drafts are not included."""
     messages = Message.objects.filter(conversation=last.conversation_id, number__lte=last.number)
     latest = messages.exclude(role=Message.Role.NOTICE).order_by("-number")[:MAX_MESSAGES]
-    return list(takewhile(lambda message: message.text, latest))[
-        ::-1
-    ]  # Nothing from before an erasure.
+    # An erased message has no text, and nothing from before it may be read.
+    return list(takewhile(lambda message: message.text, latest))[::-1]
 
 
 def unanswered(messages: list[Message]) -> list[str]:
