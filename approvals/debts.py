@@ -29,7 +29,6 @@ from rebooking.offers import lifecycle
 State = RefundRequest.State
 CHECK_EVERY = timedelta(hours=1)
 
-
 _OWN_TARGET = Period(30, "30 days: the desk's own target")
 _OWN_TARGET_FOR_REFUNDS = Period(7, "7 days: the desk's own target")
 _WHILE_THEY_WAIT = Period(0, "The same day: the passenger is waiting")

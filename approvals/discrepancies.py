@@ -26,11 +26,9 @@ Source, Finding = Discrepancy.Source, Discrepancy.Finding
 UNKNOWN_FOR = timedelta(hours=1)
 """How long a sent payout may go without an answer before Finance is told."""
 NO_ANSWER, RESTORED = "no answer", "restored"
-"""How the keys of two kinds begin. They are only doubts, which the payout's result can end."""
-
+"""Key prefixes of the two kinds of discrepancy that a payout's result can close by itself."""
 
 _BOOKING_UPDATE = Confirmation.Source.BOOKING_UPDATE
-
 
 CAN_BE_ASKED = STRIPE
 """The only gateway at which the desk can look a payout up."""

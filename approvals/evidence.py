@@ -31,7 +31,6 @@ _ROUTINE_REASONS = {
 }
 """Reasons for needing Finance that cast no doubt on whether the money is owed."""
 
-
 _BOOKED = (*Segment.CURRENT, Segment.State.GIVEN_UP)
 _NAMES = "names"
 

@@ -41,7 +41,6 @@ from rebooking.models import Booking
 VOUCHER_LIFE = relativedelta(years=5, days=1)  # 14 CFR 260.6(c) asks for five years at least.
 _CODE_ALPHABET = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
 
-
 METADATA_KEY = "rebooking_desk_payout"
 TIMEOUT_SECONDS = 20
 

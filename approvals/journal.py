@@ -31,7 +31,6 @@ State = RefundRequest.State
 
 _COSTED = (State.PAYING, State.PAID, State.FAILED, State.SETTLED_ELSEWHERE, State.WRITTEN_OFF)
 
-
 EXPORT_COLUMNS = (
     "date",
     "entry",

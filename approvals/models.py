@@ -26,15 +26,12 @@ from rebooking.models import Booking, Confirmation, Offer, offers
 MAX_FACTOR = 3
 """A rate this many times above or below its reference is probably a mistake."""
 
-
 AUTOMATIC_REFUND = "automatic_refund"
 """The name under which `door.AutomaticRefund` uses the veto window."""
 
 NEARLY_OVERDUE = timedelta(hours=48)
 
-
 EXTERNAL, STRIPE = "external", "stripe"
-
 
 SANDBOX, VOUCHER = "sandbox", "voucher"
 

@@ -34,14 +34,16 @@ MAX_DOLLARS_PER_UNIT = Decimal(4)
 MAX_STEP = Decimal("0.05")
 """A larger change from a recent rate needs a second approver."""
 MAX_BELOW, MAX_ABOVE = Decimal("0.15"), Decimal("0.30")
-"""How far one approver may stray from an agreed figure. Only a low rate lets more money out."""
+"""How far a rate may be from an agreed figure without a second approver.
+
+The lower bound is tighter, since only a rate that is too low lets more money out.
+"""
 
 _COMPARABLE_FOR = timedelta(days=31)
 """After a longer gap, the next rate is treated as the currency's first."""
 
 _STEPS_ADD_UP_FOR = timedelta(hours=24)
 _PLACES = Decimal("1e-9")
-
 
 MAX_AGE_IN_FILE = timedelta(days=31)
 MAX_RATES_PER_FILE = 500

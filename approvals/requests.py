@@ -26,7 +26,6 @@ from rebooking.offers import money_offers
 
 State = RefundRequest.State
 
-
 refund_changed = Signal()
 """Sent with `refund` and `actor`, inside the transaction, when a request is created or changes
 state.

@@ -42,14 +42,11 @@ from rebooking.models import Acceptance, Booking, Offer
 
 State = RefundRequest.State
 
-
 _HIGHEST_ID = 2**62
 """An id above any real one, so that a forecast counts every existing request before it."""
 
-
 CUSTOMER_PERIOD = timedelta(hours=24)
 CAP_WARNING_AT = 0.8
-
 
 _PAYEE_CHANGED = "Its payee changed after it was requested"
 _RATE_CAME_LATER = "It had no exchange rate when it was requested"

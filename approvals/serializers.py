@@ -16,7 +16,6 @@ from rebooking.models import Offer
 
 MONEY_KINDS = [kind for kind in Offer.Kind.values if kind != Offer.Kind.ITINERARY]
 
-
 _EXAMPLE = Payload.example | {"refund": 97, "kind": "refund", "amount": "212.50", "currency": "USD"}
 
 

@@ -41,7 +41,6 @@ COLUMNS = (
 )
 _RESULTS: dict[str, str] = {Payout.State.SENT: "", Payout.State.DUPLICATE: Payout.State.PAID}
 
-
 KEPT_FOR = timedelta(hours=12)
 RESULTS_LAYOUT = tables.Layout(
     {

@@ -52,14 +52,11 @@ _OWED_COLUMNS = (
     "in_books",
 )
 
-
 _RUNS_SHOWN = 20
 _RESULTS_SHOWN = 50
 
-
 _COMPENSATION_CURRENCIES = ("CAD", "EUR", "GBP")
 """The currencies in which the laws set compensation."""
-
 
 _DAYS_CHARTED = 30
 _CUSTOMERS_SHOWN = 5

@@ -35,7 +35,6 @@ _PAGE_SIZE = 25
 _FEW_MATCHES = 500
 _DUE_WITHIN = {"overdue": timedelta(0), "soon": NEARLY_OVERDUE}
 
-
 _RECENTLY = timedelta(days=90)
 _MAX_RECENT = 10
 _ACTIONS = (

@@ -55,7 +55,6 @@ Table = type[Flight] | type[Booking] | type[CauseRuling]
 Row = tuple[datetime, int]
 """A changed row's timestamp and id."""
 
-
 BATCH = 100
 """Small enough that SQLite's single write lock is free for most of each second."""
 

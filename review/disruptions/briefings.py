@@ -29,12 +29,11 @@ from review.models import Briefing, Message
 State = Segment.State
 
 EARLIER_BY, LATER_BY = timedelta(minutes=15), timedelta(hours=1)
-"""A new time is news from here on. An earlier one matters sooner, since they could miss it."""
+"""How far a flight must move to be announced. Earlier matters sooner: they could miss it."""
 
 NO_WAY_THERE = (Trouble.CANCELLED, Trouble.MISSED_CONNECTION)
 _OFF_THE_BOOKING = "off_the_booking"
 _MAYBE = "maybe"
-
 
 _ENDED = (
     "An offer of new flights has ended. {why} You have lost no rights, and this page shows what "

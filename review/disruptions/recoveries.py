@@ -44,9 +44,7 @@ State = Recovery.State
 TASK = "review.recover"
 MIN_OFFER_TIME, MAX_OFFER_TIME = timedelta(minutes=1), timedelta(hours=48)
 
-
 NIGHT_BEGINS, MORNING = time(21), time(10)
-
 
 logger = logging.getLogger(__name__)
 
@@ -60,7 +58,6 @@ SQLITE_PAUSE_SECONDS = 0.11
 _REQUEUE_AFTER = timedelta(seconds=2)
 """How long until the periodic job enqueues the next batch, if its own message is lost."""
 _RETRY_WHILE_FEED_IS_STALE = timedelta(seconds=10)
-
 
 BATCH = 250
 """With two flights for each booking, this is the most that can be locked individually."""

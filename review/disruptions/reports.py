@@ -33,13 +33,11 @@ _SETTLED: dict[str, str] = {
 }
 """The board's column for each state in which a passenger has given a segment up."""
 
-
 Tally = Counter[str]
 """Passengers by column.
 
 Each of the `affected` is also `rebooked`, `refunded`, `confirming`, `offered` or `silent`.
 """
-
 
 _SAMPLES = {1: "A nonstop flight", 2: "A connection", 0: "No seats"}
 _TRIED_FOR_A_SAMPLE = 20

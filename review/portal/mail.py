@@ -218,10 +218,10 @@ def compose(conversation: Conversation, topics: Iterable[int], airline: Airline)
     # Many passengers first hear of a disruption here and never follow the link, so state their
     # rights.
     is_undecided = bool(rights.breaks and rights.refund_right) and not booking.is_confirming
-    is_pass = access_tokens.can_be_issued()
+    has_token = access_tokens.can_be_issued()
     path = (
         access_tokens.link(conversation.pk, booking.access_version)
-        if is_pass
+        if has_token
         else access_tokens.page_url(conversation.pk)
     )
     changes = _unseen_changes(conversation, rights.refund_right)
@@ -236,7 +236,7 @@ def compose(conversation: Conversation, topics: Iterable[int], airline: Airline)
         and wording.IF_SILENT,
         "offer_ends": offer_ends,
         "link": settings.DESK_LINKS_TO + path,
-        "is_pass": is_pass,
+        "has_token": is_pass,
         "lifetime": access_tokens.LIFETIME,
     }
     trip = " ".join(f"{airline.name} booking {booking.reference}".split())

@@ -37,7 +37,6 @@ _TOPICS: dict[str, Letter.Topic] = {
 }
 _DECIDED = (RefundRequest.State.PAYING, RefundRequest.State.REJECTED)
 
-
 OVERDUE_AFTER = timedelta(minutes=15)
 """A passenger whose e-mail is this late counts as unreached, whatever the cause."""
 

@@ -42,10 +42,9 @@ _MIN_ANSWERS, _MAX_ANSWERS = 3, 200
 _BANDS = (5, 15, 30, 60, 120, 240)
 """The waits, in minutes, that an estimate is rounded up to."""
 
-
 POLLS_A_SECOND = 30
 MIN_POLL_SECONDS, MAX_POLL_SECONDS = 2, 25
-"""Seconds. The latest is within the usual wait before a reply is e-mailed."""
+"""The maximum is less than the usual delay before an unseen reply is e-mailed."""
 
 
 @dataclass(frozen=True)

@@ -46,17 +46,14 @@ from review.models import Conversation, Draft, Handover, Message
 MAX_ANSWERS = {timedelta(minutes=10): 10, timedelta(days=1): 50}
 """The rate limits on answers. Each button has its own, so that searches never block a refund."""
 
-
 MAX_DAYS_AHEAD = timedelta(days=365)
 _DAYS_TRIED = 3
 _EARLIER_UNASKED = timedelta(hours=24)
-
 
 _TRIES = 3
 """How often to search and hold. In a storm, others take seats between the two steps."""
 _CHOSEN_FOR_THEM = (ActorKind.STAFF, ActorKind.DESK)
 """Who makes the offers that a search keeps: staff, and recovery plans."""
-
 
 MAX_EXPENSE_CLAIMS = 10
 MAX_NOTE_LENGTH = 200
