@@ -202,7 +202,9 @@ class TestApprovingTogether:
 
         def tick(*refunds):
             browser = desk.browser(desk.approver)
-            address = "/approvals/together/?" + "&".join(f"request={each.pk}" for each in refunds)
+            address = "/approvals/together/?" + "&".join(
+                f"request={refund.pk}" for refund in refunds
+            )
             seen = browser.get(address).context["seen"]
             return lambda total, seen=seen: browser.post(
                 address, {"amount": total, "seen": seen}, follow=True
@@ -220,7 +222,7 @@ class TestApprovingTogether:
         both = [refund, desk.refund("700.50")]
         assert "You approved 2" in tick(*both)("1,200.50").text
         desk.settle()
-        assert [each.payouts.get(state="paid").decision.request for each in both] == both
+        assert [refund.payouts.get(state="paid").decision.request for refund in both] == both
 
     @pytest.mark.slow
     def test_what_is_not_theirs_to_decide_is_left_out_with_the_reason(self, desk, tick, refund):
@@ -273,7 +275,9 @@ class TestApprovingTogether:
         else:
             other = finance.staff_request(desk, desk.booking(fare="450.00"), "refund", "450.00")
         submit = tick(refund, other)
-        slipped_in = " ".join(f"{each.pk}:{finance.revision(each)}" for each in (refund, other))
+        slipped_in = " ".join(
+            f"{ticked.pk}:{finance.revision(ticked)}" for ticked in (refund, other)
+        )
         page = submit(str(500 + other.amount.decimal), seen=slipped_in)
         assert "not confirmed as owed in full" in page.text
 

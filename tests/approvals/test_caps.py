@@ -82,7 +82,7 @@ def test_a_lowered_cap_is_applied_as_the_payout_leaves(desk, ask, external, cap,
     first, second = ask("100.00"), ask("100.00")
     desk.wait(minutes=10)
     desk.policy(**{cap: value})
-    assert [finance.let_go(each.payouts.get()) for each in (first, second)] == [True, False]
+    assert [finance.let_go(refund.payouts.get()) for refund in (first, second)] == [True, False]
     assert (standing(second), payout_states(second)) == (f"awaiting_approval {cap}", ["recalled"])
 
 

@@ -27,7 +27,7 @@ def change_booking(desk, refund):
 
 
 def report_as(actor, booking):
-    segments = [ReportedSegment(each.flight, each.fare) for each in booking.segments.all()]
+    segments = [ReportedSegment(segment.flight, segment.fare) for segment in booking.segments.all()]
     report = BookingReport(
         locator=booking.locator,
         email="changed@example.com",

@@ -95,11 +95,11 @@ def test_nor_again_because_another_is_ready_to_go(desk, external):
 
 
 def test_clearing_a_payout_gives_up_the_flights_and_wakes_a_worker(desk, monkeypatch):
-    refund, rung = desk.refund("500.00"), []
-    monkeypatch.setattr(jobs, "enqueue", lambda *message: rung.append(message))
+    refund, enqueued = desk.refund("500.00"), []
+    monkeypatch.setattr(jobs, "enqueue", lambda *message: enqueued.append(message))
     finance.approve(refund, desk.approver)
     assert finance.segment_states(refund) == ["given_up"]
-    assert ("approvals.pay", refund.payouts.get().pk) in rung
+    assert ("approvals.pay", refund.payouts.get().pk) in enqueued
 
 
 class TestThroughTheApi:

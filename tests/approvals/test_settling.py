@@ -127,7 +127,7 @@ class TestAnApproverWhoLosesTheAuthority:
 
     @pytest.mark.slow
     @pytest.mark.parametrize("loss", LOSSES)
-    def test_the_door_stops_them_before_any_sweep(self, desk, external, loss):
+    def test_the_door_stops_them_before_any_periodic_job(self, desk, external, loss):
         refund = desk.refund("4000.00")
         finance.approve(refund, desk.approver)
         LOSSES[loss](desk, desk.approver.staff)

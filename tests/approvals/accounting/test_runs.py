@@ -42,7 +42,7 @@ def collect(desk):
         content_type="application/json",
         headers={"Idempotency-Key": "a"},
     )
-    return [each["id"] for each in response.json()["results"]]
+    return [payout["id"] for payout in response.json()["results"]]
 
 
 def key(refund):
@@ -130,7 +130,9 @@ class TestRaces:
 
     def test_two_approvers_at_once_make_one_run(self, desk, colleague, race):
         approved(desk)
-        both = (partial(payment_runs.create, actor=each) for each in (desk.approver, colleague))
+        both = (
+            partial(payment_runs.create, actor=approver) for approver in (desk.approver, colleague)
+        )
         outcomes = race(*both, pause_after="approvals.door._objections")
         assert list(map(str, outcomes)) == ["Payment run 1", "No payout is ready to go."]
 
@@ -185,10 +187,10 @@ class TestResults:
         record_results(page, f"payout,result\n{key(sent[0])},paid")
         preview = preview_results(page, f"id,status\n{key(sent[1])},paid\n{key(sent[0])},failed")
         assert "1 payout, $1,212.50:</strong> Failed, after being paid." in preview.text
-        assert [payout_states(each) for each in sent] == [["paid"], ["sent"]]
+        assert [payout_states(refund) for refund in sent] == [["paid"], ["sent"]]
 
         assert "1 returned, 1 paid" in confirm(page, preview)
-        assert [payout_states(each) for each in sent] == [["failed"], ["paid"]]
+        assert [payout_states(refund) for refund in sent] == [["failed"], ["paid"]]
         assert "already been recorded" in confirm(page, preview)
 
     def test_a_discarded_or_forgotten_file_changes_nothing(self, desk, page, sent):
@@ -203,23 +205,23 @@ class TestResults:
 
     def test_a_failed_payout_reported_paid_is_held_and_the_rest_is_recorded(self, page, sent):
         record_results(page, f"payout,result\n{key(sent[1])},failed")
-        both = "".join(f"{key(each)},paid\n" for each in sent)
+        both = "".join(f"{key(refund)},paid\n" for refund in sent)
         assert "1 held for Finance, 1 paid" in record_results(page, f"id,status\n{both}")
-        assert [payout_states(each) for each in sent] == [["paid"], ["failed"]]
-        assert [each.is_on_hold for each in sent] == [False, True]
+        assert [payout_states(refund) for refund in sent] == [["paid"], ["failed"]]
+        assert [refund.is_on_hold for refund in sent] == [False, True]
 
     def test_a_preview_that_has_been_overtaken_records_nothing(self, page, sent):
-        text = "payout,result\n" + "".join(f"{key(each)},paid\n" for each in sent)
+        text = "payout,result\n" + "".join(f"{key(refund)},paid\n" for refund in sent)
         preview = preview_results(page, text)
         record_results(page, f"payout,result\n{key(sent[1])},failed")
 
         assert "Other results have arrived" in confirm(page, preview)
-        assert [payout_states(each) for each in sent] == [["sent"], ["failed"]]
+        assert [payout_states(refund) for refund in sent] == [["sent"], ["failed"]]
         assert "held for Finance" in page.get(preview.request["PATH_INFO"]).text
 
     def test_a_preview_costs_the_same_however_long_the_file(self, page, sent):
         def queries(refunds):
-            text = "payout,result\n" + "".join(f"{key(each)},paid\n" for each in refunds)
+            text = "payout,result\n" + "".join(f"{key(refund)},paid\n" for refund in refunds)
             with CaptureQueriesContext(connection) as made:
                 preview_results(page, text)
             return len(made)
@@ -229,7 +231,7 @@ class TestResults:
 
     def test_an_amount_may_be_spelled_as_any_spreadsheet_would(self, sent):
         spellings = ["1212.5", "1.212,50", "$1,212.50", "1 212,50 USD", "1.21250E+03"]
-        rows = "".join(f"{key(sent[0]).upper()};OK;{each}\n" for each in spellings)
+        rows = "".join(f"{key(sent[0]).upper()};OK;{spelling}\n" for spelling in spellings)
         [result] = payment_runs.read_results(
             f"Payout ID;Status;Amount\n{rows}Total;;6062,50".encode()
         )

@@ -226,8 +226,8 @@ class TestForgedRecords:
             for model in (JournalLine, Payout, Decision, RefundRequest):
                 model.objects.all().delete()
         problems = audit()["problems"]
-        assert [each.split()[0] for each in problems] == ["Request", "Decision", "Payout"]
-        assert all("in the log but not in the records" in each for each in problems)
+        assert [problem.split()[0] for problem in problems] == ["Request", "Decision", "Payout"]
+        assert all("in the log but not in the records" in problem for problem in problems)
 
     @pytest.mark.slow
     def test_a_second_payout(self, paid):

@@ -115,7 +115,9 @@ class FakeStripe:
     def paid(self, payment):
         """The amount of each refund that has left, or is leaving, a payment."""
         live = ("succeeded", "pending", "requires_action")
-        return [each["amount"] for each in self._refunds_of(payment) if each["status"] in live]
+        return [
+            refund["amount"] for refund in self._refunds_of(payment) if refund["status"] in live
+        ]
 
     # Its API. An answer is a status and a body, or None for silence.
 
@@ -204,7 +206,7 @@ class FakeStripe:
         return 200, {"object": "list", "url": "/v1/refunds", **page}
 
     def _refunds_of(self, payment):
-        return [each for each in self.refunds.values() if _payment_in(each) == payment]
+        return [refund for refund in self.refunds.values() if _payment_in(refund) == payment]
 
     def _announce(self, kind, refund):
         self.happened["event"] += 1

@@ -52,7 +52,7 @@ def differences(desk):
     run_reconciliations()
     done = Reconciliation.objects.last()
     assert done.finished_at, done.problem
-    return [(each.in_ledger, each.at_gateway) for each in done.differences.all()]
+    return [(difference.in_ledger, difference.at_gateway) for difference in done.differences.all()]
 
 
 def balances(refund):

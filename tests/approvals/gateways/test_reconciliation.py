@@ -184,10 +184,10 @@ def test_yesterdays_unfinished_run_keeps_to_its_own_waits(desk, stripe, paid, mo
     do_chores()
     desk.wait(days=1)
     run_reconciliations()
-    rung = []
-    monkeypatch.setattr(jobs, "enqueue", lambda task, *ids: rung.append(task))
+    enqueued = []
+    monkeypatch.setattr(jobs, "enqueue", lambda task, *ids: enqueued.append(task))
     periodic_jobs.run_every_ten_seconds()
-    assert "approvals.reconcile" not in rung
+    assert "approvals.reconcile" not in enqueued
 
 
 def test_only_an_approver_starts_one(desk, stripe):

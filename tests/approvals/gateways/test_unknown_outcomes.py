@@ -117,33 +117,33 @@ def test_a_pending_refund_is_watched_without_any_webhook(desk, stripe, refund, s
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("brake", ["kill_switch", "payouts_paused"])
-class TestUnderABrake:
-    def test_a_resend_is_held(self, desk, stripe, payment, refund, brake):
+@pytest.mark.parametrize("stop", ["kill_switch", "payouts_paused"])
+class TestUnderAnEmergencyStop:
+    def test_a_resend_is_held(self, desk, stripe, payment, refund, stop):
         stripe.faults = [Fault.TIMEOUT_BEFORE]
         desk.settle()
-        desk.policy(**{brake: "on"})
+        desk.policy(**{stop: "on"})
         desk.wait(minutes=1)
         assert (payout_states(refund), len(tries(stripe))) == (["sent"], 1)
 
-        desk.policy(**{brake: "off"})
+        desk.policy(**{stop: "off"})
         desk.wait(minutes=1)
         assert (standing(refund), stripe.paid(payment)) == ("paid", [212_50])
 
-    def test_money_that_did_leave_is_written_down(self, desk, stripe, refund, brake):
+    def test_money_that_did_leave_is_written_down(self, desk, stripe, refund, stop):
         stripe.faults = [Fault.TIMEOUT_AFTER]
         desk.settle()
-        desk.policy(**{brake: "on"})
+        desk.policy(**{stop: "on"})
         desk.wait(minutes=1)
         assert standing(refund) == "paid"
 
-    def test_only_a_pause_holds_what_finance_approved(self, desk, stripe, payment, brake):
+    def test_only_a_pause_holds_what_finance_approved(self, desk, stripe, payment, stop):
         stripe.faults = [Fault.TIMEOUT_BEFORE]
         finance.approve(desk.refund("500.00", payment_reference=payment), desk.approver)
         desk.settle()
-        desk.policy(**{brake: "on"})
+        desk.policy(**{stop: "on"})
         desk.wait(minutes=1)
-        assert stripe.paid(payment) == ([] if brake == "payouts_paused" else [500_00])
+        assert stripe.paid(payment) == ([] if stop == "payouts_paused" else [500_00])
 
 
 @pytest.mark.slow

@@ -66,7 +66,7 @@ def test_repeats_and_order_make_no_difference(desk, stripe, refund, order):
     stripe.change("re_1", "succeeded")
     stripe.change("re_1", "failed")
 
-    deliver(stripe.events[each] for each in order)
+    deliver(stripe.events[index] for index in order)
     assert (standing(refund), GatewayEvent.objects.count()) == ("failed", len(set(order)))
     assert alerts.unread(desk.approver.staff).filter(topic="FAILED_PAYOUT").count() == 1
 

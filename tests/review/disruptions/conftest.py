@@ -4,7 +4,7 @@ from review.disruptions import recoveries
 
 
 @pytest.fixture(autouse=True)
-def _no_breather(monkeypatch):
+def _no_pause_between_batches(monkeypatch):
     monkeypatch.setattr(recoveries, "SQLITE_PAUSE_SECONDS", 0)
 
 

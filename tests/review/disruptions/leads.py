@@ -6,7 +6,7 @@ from tests.world import fresh
 
 
 def work(recovery):
-    """Run its task as often as it would be rung."""
+    """Run its task as often as it would be enqueued."""
     for _ in range(20):
         if fresh(recovery).is_at_work:
             recoveries.work_on(recovery.pk)

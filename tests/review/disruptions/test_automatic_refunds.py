@@ -40,12 +40,12 @@ def test_it_comes_a_day_after_the_flight_and_is_paid_through_the_line(live):
     live.wait(hours=42, minutes=59)
     assert raised() == []
     live.wait(minutes=2)
-    assert [each.state for each in raised()] == ["in_veto_window", "awaiting_approval"]
+    assert [refund.state for refund in raised()] == ["in_veto_window", "awaiting_approval"]
     last = Message.objects.filter(conversation__booking=small).last()
     assert "as US law requires" in last.text
     assert last.offers.get() == raised()[0].offer
     live.wait(minutes=11)
-    assert [each.state for each in raised()] == ["paid", "awaiting_approval"]
+    assert [refund.state for refund in raised()] == ["paid", "awaiting_approval"]
     page = live.browser(live.approver).get(large.refund_requests.get().get_absolute_url())
     assert "The passenger stayed silent after a notice" in page.text
     assert list(audit.problems()) == []
@@ -88,7 +88,7 @@ def test_it_waits_while_they_hold_an_offer_or_await_an_answer(live):
     live.wait(minutes=20)
     assert (raised(), Handover.objects.filter(reason="rights").count()) == ([], 0)
     live.wait(minutes=20)
-    assert [each.booking for each in raised()] == [holding]
+    assert [refund.booking for refund in raised()] == [holding]
     live.wait(days=4)
     assert len(raised()) == 2
 
@@ -103,7 +103,7 @@ def test_an_intact_outbound_flight_is_not_taken_away(live):
     live.wait(days=4)
     assert (raised(), Handover.objects.count()) == ([], 1)
     live.wait(days=3)
-    assert [each.amount_minor for each in raised()] == [100_00]
+    assert [refund.amount_minor for refund in raised()] == [100_00]
 
 
 @pytest.mark.slow
@@ -134,11 +134,11 @@ def test_refunds_that_cannot_be_raised_hold_up_no_other_and_leads_hear_of_them(l
     monkeypatch.setattr(
         lifecycle,
         "create_offer",
-        lambda each, *terms: 1 / 0 if each == bad else create(each, *terms),
+        lambda booking, *terms: 1 / 0 if booking == bad else create(booking, *terms),
     )
     live.wait(days=2)
     live.settle()
-    assert [each.booking for each in raised()] == [good]
+    assert [refund.booking for refund in raised()] == [good]
     assert bad.locator in Alert.objects.get(topic="RIGHTS").text
     monkeypatch.undo()
     live.wait(hours=2)
@@ -155,7 +155,7 @@ def test_it_is_not_raised_again_after_a_withdrawal_or_a_rejection(live):
     finance.reject(raised()[1], live.approver)
     Breakage.objects.update(refund_at=START)
     live.wait(days=9)
-    assert [each.state for each in raised()] == ["withdrawn", "rejected"]
+    assert [refund.state for refund in raised()] == ["withdrawn", "rejected"]
     assert not Handover.objects.filter(reason="rights").exists()
 
 
@@ -189,7 +189,7 @@ def test_unsetting_the_go_live_date_stops_it_at_once(live):
 
 
 class TestTheDoor:
-    """It asks for itself, whatever the sweep believes."""
+    """It asks for itself, whatever the periodic job believes."""
 
     def refusal(self, booking, make=money_offers.offer_refund):
         with pytest.raises(Refusal) as refused:

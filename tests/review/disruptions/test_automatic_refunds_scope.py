@@ -52,7 +52,7 @@ class TestAReturnTrip:
 
     def test_silence_gives_up_only_the_cancelled_journey(self, live, trip):
         booking, back = trip
-        assert [(each.state, each.amount) for each in raised()] == [("paid", Money(150_00))]
+        assert [(refund.state, refund.amount) for refund in raised()] == [("paid", Money(150_00))]
         assert Message.objects.filter(text__contains="Your other flights stay booked").exists()
         live.wait(days=20)
         assert (len(raised()), live.flights_of(booking)) == (1, [back])
@@ -103,7 +103,7 @@ class TestAReturnTrip:
         live.wait(hours=23)
         assert raised() == []
         live.wait(hours=2)
-        assert [each.amount for each in raised()] == [Money(300_00)]
+        assert [refund.amount for refund in raised()] == [Money(300_00)]
 
     @pytest.mark.slow
     def test_dropping_the_refunded_outbound_does_not_make_it_unpayable(self, live):
@@ -135,7 +135,7 @@ class TestACancelledSecondLeg:
         booking = live.booking(*legs, fare="100")
         live.settle()
         live.wait(days=3)
-        assert [each.amount for each in raised()] == [Money(100_00)]
+        assert [refund.amount for refund in raised()] == [Money(100_00)]
         refund = live.refund(booking=booking)
         assert (refund.amount, refund.reasons) == (Money(100_00), ["may_have_flown"])
 
@@ -349,7 +349,7 @@ class TestANoShowOnAConnection:
         self.miss(live, ("EWR-ORD", "ORD-DEN"), {"no_show": True}, {})
         live.wait(days=2)
         live.wait(minutes=11)
-        assert [(each.state, each.amount) for each in raised()] == [("paid", Money(200_00))]
+        assert [(refund.state, refund.amount) for refund in raised()] == [("paid", Money(200_00))]
         assert not Handover.objects.exists()
 
     def test_care_ends(self, live):
@@ -365,7 +365,7 @@ class TestANoShowOnAConnection:
     def test_nor_on_the_strength_of_flown_false(self, live):
         booking = self.miss(live, ("AMS-JFK", "JFK-LAX"), {"flown": False}, {"flown": False})
         live.wait(days=2)
-        assert [(each.state, each.amount) for each in raised()] == [
+        assert [(refund.state, refund.amount) for refund in raised()] == [
             ("awaiting_approval", Money(200_00))
         ]
         assert rights(booking).care
@@ -379,7 +379,7 @@ class TestANoShow:
         live.settle()
         live.wait(days=1)
         live.wait(minutes=11)
-        assert [(each.state, each.amount) for each in raised()] == [("paid", Money(212_50))]
+        assert [(refund.state, refund.amount) for refund in raised()] == [("paid", Money(212_50))]
         assert answer.json()["segments"][0]["no_show"]
         assert f"{raised()[0].due_at.astimezone(booking.zone):%d %b}" == "18 Feb"
         assert Message.objects.filter(text__contains="you did not take it").exists()

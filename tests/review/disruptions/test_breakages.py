@@ -1,4 +1,4 @@
-"""The sweep that finds broken trips and tells their passengers."""
+"""The periodic job that finds disrupted trips and tells their passengers."""
 
 from datetime import timedelta
 
@@ -22,7 +22,7 @@ from tests.world import START, fresh
 def notices(booking):
     follow_disruptions()
     posted = Message.objects.filter(conversation__booking=booking, role="notice")
-    return [each.text for each in posted if not each.text.startswith("Confirmed")]
+    return [notice.text for notice in posted if not notice.text.startswith("Confirmed")]
 
 
 def test_a_cancellation_is_told_once_with_the_refund_before_other_flights(live):
@@ -86,7 +86,7 @@ def test_a_flight_that_is_cancelled_again_is_news_and_so_is_a_delay_that_comes_b
         live.change_flight(twice, status=status)
         delay(live, wavering, minutes)
         follow_disruptions()
-    assert [len(notices(each)) for each in bookings] == [3, 3]
+    assert [len(notices(booking)) for booking in bookings] == [3, 3]
 
 
 def test_a_closed_conversation_reopens_even_before_going_live(desk):
@@ -107,7 +107,7 @@ def test_going_live_tells_everyone_whose_flight_was_still_to_leave(desk):
     assert (Breakage.objects.count(), Conversation.objects.count()) == (3, 0)
     desk.policy(go_live_date="2027-02-07")
     breakages.queue_untold()
-    assert [len(notices(each)) for each in (today, old_news, replayed)] == [1, 1, 0]
+    assert [len(notices(booking)) for booking in (today, old_news, replayed)] == [1, 1, 0]
 
 
 def test_a_change_that_commits_behind_the_watermark_is_still_found(live):
@@ -151,11 +151,11 @@ def test_a_storm_is_worked_in_bounded_batches_and_nobody_is_skipped(live, monkey
     assert told == [2, 4, 6, 8, 10, 10]
 
 
-def test_a_batch_costs_the_queries_of_one_trip_and_an_idle_sweep_only_reads(live):
+def test_a_batch_costs_the_queries_of_one_trip_and_an_idle_run_only_reads(live):
     def queries():
         with CaptureQueriesContext(connection) as captured:
             follow_disruptions()
-        return [each["sql"] for each in captured]
+        return [query["sql"] for query in captured]
 
     live.booking()
     follow_disruptions()
@@ -164,19 +164,21 @@ def test_a_batch_costs_the_queries_of_one_trip_and_an_idle_sweep_only_reads(live
     for _ in range(8):
         live.booking()
     assert len(queries()) == len(one)
-    assert [each[:6] for each in queries()] == ["SELECT"] * 6
+    assert [sql[:6] for sql in queries()] == ["SELECT"] * 6
 
 
 def test_one_bad_booking_holds_up_no_other(live, monkeypatch):
     bad, good, assess = live.booking(), live.booking(), assessing._assess
     monkeypatch.setattr(
-        assessing, "_assess", lambda each, records: 1 / 0 if each == bad else assess(each, records)
+        assessing,
+        "_assess",
+        lambda booking, records: 1 / 0 if booking == bad else assess(booking, records),
     )
     assert len(notices(good)) == 1
     assert Recheck.objects.get().booking == bad
 
 
-def test_a_sweep_that_overlaps_a_slow_one_adds_no_work(live, monkeypatch):
+def test_a_run_that_overlaps_a_slow_one_adds_no_work(live, monkeypatch):
     booking, calls = live.booking(), []
     monkeypatch.setattr(
         automatic_refunds,

@@ -36,11 +36,6 @@ class Reader:
         return "\n".join(message.text for message in new)
 
 
-@pytest.fixture(autouse=True)
-def _no_breather(monkeypatch):
-    monkeypatch.setattr(recoveries, "SQLITE_PAUSE_SECONDS", 0)
-
-
 @pytest.fixture
 def lost(desk):
     return desk.cancelled_flight(number=507)
@@ -72,7 +67,7 @@ def test_a_reinstated_flight_is_told_and_its_launched_offers_end(desk, lost, go_
     assert "is cancelled" not in before + outdated.partition("</details>")[2]
 
 
-def test_a_card_cannot_be_accepted_between_the_news_and_the_sweep(live, lost):
+def test_a_card_cannot_be_accepted_between_the_change_and_the_recheck(live, lost):
     [offer] = live.show(live.booking(lost), flights=[live.flight()])
     token = live.token(offer)
     reinstate(live, lost)

@@ -54,10 +54,10 @@ def test_a_worker_that_dies_in_a_batch_leaves_nothing_and_the_next_goes_on(
         recoveries.work_on(begun.pk)
     assert offers_and_notices() == (1, 1)
 
-    rung = []
-    monkeypatch.setattr(jobs, "enqueue", lambda *message: rung.append(message))
+    enqueued = []
+    monkeypatch.setattr(jobs, "enqueue", lambda *message: enqueued.append(message))
     desk.wait(seconds=61)
-    assert (recoveries.TASK, begun.pk) in rung
+    assert (recoveries.TASK, begun.pk) in enqueued
     assert leads.work(begun).state == "launched"
     assert offers_and_notices() == (3, 3)
 

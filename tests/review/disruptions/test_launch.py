@@ -55,7 +55,7 @@ def everything_about(booking, since):
 def test_launched_offers_are_just_like_those_made_one_at_a_time(desk):
     inbound, lost = desk.flight(hours=15, route="BOS-EWR", seats=0), desk.cancelled_flight()
     onward = desk.flight(hours=20, seats_business=4)
-    trip = [ReportedSegment(each, Money(300_00), cabin="business") for each in (inbound, lost)]
+    trip = [ReportedSegment(flight, Money(300_00), cabin="business") for flight in (inbound, lost)]
     by_hand, launched = (desk.booking(segments=trip, party=2) for _ in range(2))
     desk.clock.move_to(START + timedelta(minutes=1), tick=False)
     since = Event.objects.latest("pk").pk
@@ -135,7 +135,7 @@ def test_a_child_who_travels_alone_is_put_before_staff_first_and_once(desk, one_
     child = desk.booking(lost, passengers=[ReportedPassenger("Bo", "Okafor", unaccompanied=True)])
     recovery = leads.plan(desk)
     assert not Handover.objects.exists()
-    samples = {each.booking: each.text for each in reports.samples(recovery)}
+    samples = {sample.booking: sample.text for sample in reports.samples(recovery)}
 
     moves = leads.launch(desk, recovery).moves.values_list("booking", "state")
 

@@ -86,5 +86,5 @@ def test_the_api_carries_the_right_with_every_offer_but_the_refund(desk):
     booking = desk.booking()
     desk.show(booking, flights=[desk.flight()], refund=True)
     body = desk.api().get(f"/api/v1/conversations/{desk.conversation(booking).pk}/").json()
-    told = {each["kind"]: each["refund_right"] for each in body["messages"][-1]["offers"]}
+    told = {offer["kind"]: offer["refund_right"] for offer in body["messages"][-1]["offers"]}
     assert told == {"itinerary": results.REFUND_RIGHT, "refund": ""}

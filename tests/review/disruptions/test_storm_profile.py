@@ -27,7 +27,7 @@ def test_everything_sees_the_profile_until_it_ends_by_itself(desk):
     assert stored_together(policy.SCARCE_SEATS, policy.APPROVAL_LINE) == [20, 400_00]
     assert policy.DAILY_CAP.stored() == 50_000_00
 
-    desk.clock.shift(HOURS)  # With no sweep.
+    desk.clock.shift(HOURS)  # With no periodic job.
     assert CapTotals.allowed() == CapTotals(400_00, 3, 50_000_00, 25_000_00)
     desk.settle()
     desk.settle()

@@ -85,7 +85,9 @@ def test_an_empty_or_oversized_message_is_refused(api, route, conversation, leng
 def test_a_conversation_shows_only_what_the_passenger_may_see(desk, api, route, reviewer, draft):
     waiting = api.get(route).json()
     assert waiting["state"] == "in_review"
-    assert [(each["role"], each["offers"]) for each in waiting["messages"]] == [("passenger", [])]
+    assert [(message["role"], message["offers"]) for message in waiting["messages"]] == [
+        ("passenger", [])
+    ]
 
     press(reviewer, draft, "send")
     response = api.get(route)
@@ -120,7 +122,9 @@ def test_what_is_not_in_this_conversation_is_not_found(desk, api, route):
         api.post(f"{route}offers/{10**30}/renew/", {}, JSON),
         api.post(f"{route}refunds/{theirs.pk}/withdraw/", {}, JSON),
     ]
-    assert {(each.status_code, each.json()["code"]) for each in answers} == {(404, "not_found")}
+    assert {(answer.status_code, answer.json()["code"]) for answer in answers} == {
+        (404, "not_found")
+    }
     assert fresh(theirs).state == "in_veto_window"
 
 

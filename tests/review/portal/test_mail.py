@@ -55,7 +55,7 @@ class Server:
 
     @property
     def reached(self):
-        return [each["To"] for each in self.mails]
+        return [sent["To"] for sent in self.mails]
 
 
 @pytest.fixture
@@ -71,18 +71,18 @@ def smtp(desk, settings):
 
 @pytest.fixture
 def after(desk, monkeypatch):
-    """Move the clock, sweep, and answer the doorbell. Returns how often it rang."""
-    rung = []
-    monkeypatch.setattr(jobs, "enqueue", lambda task, *ids: rung.append((task, ids)))
+    """Move the clock, run the periodic jobs and their tasks, and return the number of tasks."""
+    enqueued = []
+    monkeypatch.setattr(jobs, "enqueue", lambda task, *ids: enqueued.append((task, ids)))
 
     def run(**length):
         desk.clock.shift(timedelta(**length))
-        rung.clear()
+        enqueued.clear()
         mail.enqueue_if_due()
-        for task, ids in rung:
+        for task, ids in enqueued:
             assert task == mail.TASK
             mail.send(*ids)
-        return len(rung)
+        return len(enqueued)
 
     return run
 
@@ -133,7 +133,7 @@ def test_each_finance_decision_is_mailed_without_its_reason(smtp, desk, after):
     after(minutes=1)
 
     assert smtp.reached == [approved.booking.email, rejected.booking.email]
-    assert all(each["Subject"].startswith("A decision on") for each in smtp.mails)
+    assert all(sent["Subject"].startswith("A decision on") for sent in smtp.mails)
     assert "doubtful" not in smtp.mails[1].get_content()
 
 
@@ -199,10 +199,10 @@ def test_one_bad_address_holds_up_nobody_and_is_not_tried_for_ever(smtp, desk, a
     for _ in range(20):
         after(hours=2)
 
-    tries = [smtp.recipients.count(each.email) for each in (gone, full)]
+    tries = [smtp.recipients.count(booking.email) for booking in (gone, full)]
     assert (tries, Letter.objects.count(), alarms()) == ([1, 21], 2, "")
     logged = Event.objects.filter(kind__startswith="email.").order_by("booking_id")
-    assert [each.kind for each in logged] == ["email.refused", "email.deferred", "email.sent"]
+    assert [event.kind for event in logged] == ["email.refused", "email.deferred", "email.sent"]
     desk.clock.shift(notifications.KEPT_FOR)
     notifications.delete_expired()
     assert (Letter.objects.count(), logged.filter(kind="email.given_up").count()) == (0, 2)
@@ -225,7 +225,7 @@ def test_an_outage_sounds_an_alarm_and_loses_nothing(smtp, desk, after, flight, 
     elif fault == "sender refused":
         smtp.to_senders = "553 Not your address"
     else:
-        smtp.refuses = {each.email: "554 5.7.1 Relay access denied" for each in bookings}
+        smtp.refuses = {booking.email: "554 5.7.1 Relay access denied" for booking in bookings}
     notify(*bookings)
 
     assert (after(minutes=1), after(seconds=1)) == (1, 0)

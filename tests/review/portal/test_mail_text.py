@@ -8,8 +8,8 @@ import pytest
 from rebooking.entitlements.results import REFUND_RIGHT
 from review.disruptions.wording import IF_SILENT
 from tests.rebooking.entitlements.helpers import delay
-from tests.review.disruptions.conftest import live  # noqa: F401
-from tests.review.disruptions.test_briefings import _no_breather, launch, lost, reinstate  # noqa: F401
+from tests.review.disruptions.conftest import _no_pause_between_batches, live  # noqa: F401
+from tests.review.disruptions.test_briefings import launch, lost, reinstate  # noqa: F401
 from tests.review.portal.test_mail import after, smtp  # noqa: F401
 
 

@@ -178,14 +178,14 @@ class TestPasses:
     def test_an_unknown_conversation_looks_like_someone_elses(self, passenger):
         assert passenger.get(f"/trip/{uuid4()}/").status_code == 403
 
-    def test_a_pass_runs_out(self, desk, passenger, page):
+    def test_an_access_token_runs_out(self, desk, passenger, page):
         desk.wait(days=7, seconds=2)
         assert passenger.get(page).status_code == 403
 
-    def test_a_pass_depends_on_the_token_key(self, passenger, page, settings):
+    def test_an_access_token_depends_on_the_token_key(self, passenger, page, settings):
         settings.DESK_TOKEN_KEY = "another key"
         assert passenger.get(page).status_code == 403
 
-    def test_leaving_forgets_the_pass(self, passenger, page):
+    def test_leaving_forgets_the_access_token(self, passenger, page):
         passenger.post(f"{page}leave/")
         assert passenger.get(page).status_code == 403

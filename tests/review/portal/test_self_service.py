@@ -60,7 +60,7 @@ class TestFlights:
     def test_they_read_their_rights_and_rebook_with_plain_forms(self, desk, booking, flight):
         browser = Client(enforce_csrf_checks=True)
         shown = submit(browser, browser.get("/"), "/", locator=booking.locator, last_name="Okafor")
-        order = [shown.text.index(each) for each in ("Cancelled", REFUND_RIGHT, "Find flights")]
+        order = [shown.text.index(text) for text in ("Cancelled", REFUND_RIGHT, "Find flights")]
         assert order == sorted(order)
 
         shown = submit(browser, shown, "flights/")
@@ -72,7 +72,7 @@ class TestFlights:
 
     @pytest.mark.slow
     def test_a_day_and_a_time_are_by_the_airports_clock(self, desk, press, booking):
-        morning, noon, late, tuesday = (desk.flight(hours=each) for each in (21, 24, 35, 45))
+        morning, noon, late, tuesday = (desk.flight(hours=hours) for hours in (21, 24, 35, 45))
         for form, expected in [
             ({"day": "2027-02-08", "time_of_day": "morning"}, [morning]),
             ({"time_of_day": "afternoon"}, [noon]),
@@ -90,7 +90,7 @@ class TestFlights:
     def test_declined_flights_give_way_to_others_unless_their_day_is_named(
         self, desk, press, booking
     ):
-        monday = [desk.flight(hours=each) for each in (21, 22, 23)]
+        monday = [desk.flight(hours=hours) for hours in (21, 22, 23)]
         tuesday = desk.flight(hours=45)
 
         def decline_all_and_look(**when):
@@ -245,8 +245,8 @@ class TestMoney:
             press(button)
         compensation, *vouchers = booking.offers.all()
         assert str(compensation.amount) == "€250.00"
-        assert ({each.kind for each in vouchers}, vouchers[0].ground) == ({"voucher"}, "meal")
-        assert len({each.ground for each in vouchers}) == len(vouchers)
+        assert ({voucher.kind for voucher in vouchers}, vouchers[0].ground) == ({"voucher"}, "meal")
+        assert len({voucher.ground for voucher in vouchers}) == len(vouchers)
         assert not booking.refund_requests.exists()
 
         desk.accept(compensation)
@@ -254,8 +254,8 @@ class TestMoney:
 
     def test_what_is_not_owed_is_not_offered(self, desk):
         press = visit(desk, booking := desk.booking(desk.flight()))
-        assert not any(each in press().text for each in ("Take a refund", "Claim ", "voucher"))
-        assert {press(each).status_code for each in ("compensation", "care", "ruling")} == {409}
+        assert not any(label in press().text for label in ("Take a refund", "Claim ", "voucher"))
+        assert {press(button).status_code for button in ("compensation", "care", "ruling")} == {409}
         assert not booking.offers.exists()
 
     def test_an_open_question_goes_to_staff_in_words_for_them_alone(self, desk):
@@ -349,7 +349,7 @@ class TestTheApi:
         assert post(f"offers/{card['id']}/decline", {}).json()["state"] == "withdrawn"
         assert desk.redeem(refund["token"]).acceptance.offer.kind == "refund"
         assert RecordedResponse.objects.count() == 3
-        assert not any(each["token"][-40:] in whole_database() for each in (card, refund))
+        assert not any(offer["token"][-40:] in whole_database() for offer in (card, refund))
 
     def test_it_takes_a_receipt_larger_than_a_json_body_once(self, post):
         def claim(content):

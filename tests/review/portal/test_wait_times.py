@@ -21,7 +21,7 @@ JSON = "application/json"
 
 def test_the_estimate_is_coarse_and_needs_a_pace(clock):
     def minutes(ahead, *ago):
-        wait = pages.wait_at_pace(ahead, [timezone.now() - timedelta(minutes=each) for each in ago])
+        wait = pages.wait_at_pace(ahead, [timezone.now() - timedelta(minutes=past) for past in ago])
         return wait.minutes if wait else "unknown"
 
     assert [minutes(ahead, 1, 2, 3) for ahead in (0, 9, 99, 999)] == [5, 15, 120, None]
@@ -52,8 +52,8 @@ def test_a_channel_asks_for_a_person_and_hears_how_long(desk, booking):
         desk.show(answered)
     desk.clock.shift(timedelta(minutes=12))
     waits = []
-    for each in (answered, booking, booking):
-        route = f"/api/v1/conversations/{desk.conversation(each).pk}/"
+    for trip in (answered, booking, booking):
+        route = f"/api/v1/conversations/{desk.conversation(trip).pk}/"
         assert api.post(f"{route}person/", {}, JSON).json() == {"state": "with_staff"}
         waits.append(api.get(route).json()["wait"]["minutes"])
     assert waits == [5, 15, 15]
