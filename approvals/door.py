@@ -73,7 +73,7 @@ def approve_together(seen: Mapping[int, int], *, typed: str, actor: Actor) -> li
     requests.lock_all(seen)
     refunds = [_lock_for_decision(pk, seen=revision, actor=actor) for pk, revision in seen.items()]
     if doubtful := next(
-        (request for request in refunds if not evidence.is_owed_in_full(request)), None
+        (refund for refund in refunds if not evidence.is_owed_in_full(refund)), None
     ):
         raise Refusal(f"{doubtful.summary} is not confirmed as owed in full. Decide it by itself.")
     if len({refund.currency for refund in refunds}) > 1:
@@ -406,8 +406,7 @@ def _approve(refund: RefundRequest, actor: Actor) -> Decision:
 def _clear_or_refer(
     refund: RefundRequest, decision: Decision | None, actor: Actor, gateway: str = ""
 ) -> None:
-    """Create a payout and enqueue it, or refer the request to Finance if anything speaks against
-    it.
+    """Create a payout and enqueue it, or refer the request to Finance if a rule objects.
 
     This is the only place where a payout is created.
     """

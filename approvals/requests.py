@@ -27,8 +27,7 @@ from rebooking.offers import money_offers
 State = RefundRequest.State
 
 refund_changed = Signal()
-"""Sent with `refund` and `actor`, inside the transaction, when a request is created or changes
-state.
+"""Sent with `refund` and `actor` when a request is created or changes state, in that transaction.
 
 It is also sent when Finance settles part of one, or decides on the debt left by its rejection.
 `review` receives it to tell the passenger and to redraft any reply that it outdates: see

@@ -36,8 +36,9 @@ _LIVE_PAYOUTS: dict[str, list[list[str]]] = {
     State.PAYING: [[Payout.State.CLEARED], [Payout.State.SENT]],
     State.PAID: [[Payout.State.PAID]],
 }
-"""The payouts that a request in each state may have, apart from failed, recalled and duplicate
-ones. A request in any other state may have none.
+"""The payouts that a request may have, by state, besides failed, recalled and duplicate ones.
+
+A request in any other state may have none.
 """
 
 

@@ -84,9 +84,7 @@ def queue_untold() -> None:
 
 
 def queue_changed_promises() -> None:
-    """Queue bookings whose automatic refund was cancelled or scheduled without news from the
-    airline.
-    """
+    """Queue bookings whose automatic refund came or went with no news from the airline."""
     timed = timed_refunds().values("booking")
     called_off = Briefing.objects.filter(refund_is_timed=True).exclude(booking__in=timed)
     brought_in = Briefing.objects.filter(refund_is_timed=False, booking__in=timed)
@@ -372,9 +370,7 @@ def _first_messages(booking_ids: Iterable[int]) -> dict[int, datetime]:
 
 
 def _alert_leads(in_doubt: list[Breakage], rights: dict[int, Rights]) -> None:
-    """Alert leads to an open question about rights, once a flight: one ruling covers everyone on
-    it.
-    """
+    """Alert leads to an open question about rights, once a flight, since one ruling covers all."""
     questions = {
         breakage.flight_id: rights[breakage.booking_id].questions[0] for breakage in in_doubt
     }

@@ -162,9 +162,7 @@ class Trip:
         return breaks
 
     def journey_of(self, segment: Segment) -> list[Segment]:
-        """Return a segment's journey as now booked or, if they have left that flight, as first
-        booked.
-        """
+        """Return a segment's journey as now booked or, if they gave it up, as first booked."""
         now = (journey.current for journey in self.journeys)
         before = (journey.original for journey in self.journeys)
         return next((journey for journey in (*now, *before) if segment in journey), [])

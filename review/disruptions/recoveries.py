@@ -272,9 +272,7 @@ class OfferExpiry:
         return cls(timezone.now(), chosen or LAUNCH_OFFER_TIME.get(), lasts_the_night=not chosen)
 
     def ends(self, zone: tzinfo) -> datetime:
-        """Return the expiry for a passenger in this time zone, before allowing for check-in
-        closing.
-        """
+        """Return the expiry in a passenger's time zone, before allowing for check-in closing."""
         ends, local = self.now + self.length, self.now.astimezone(zone)
         if not self.lasts_the_night:
             return ends

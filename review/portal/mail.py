@@ -236,7 +236,7 @@ def compose(conversation: Conversation, topics: Iterable[int], airline: Airline)
         and wording.IF_SILENT,
         "offer_ends": offer_ends,
         "link": settings.DESK_LINKS_TO + path,
-        "has_token": is_pass,
+        "has_token": has_token,
         "lifetime": access_tokens.LIFETIME,
     }
     trip = " ".join(f"{airline.name} booking {booking.reference}".split())
