@@ -45,9 +45,8 @@ def check(file: Path) -> None:
     try:
         with file.open("rb") as opened:
             start = opened.read(16)
-        kind = next(
-            (kind for kind in (_SQLite, _PostgreSQL) if start.startswith(kind.SIGNATURE)), None
-        )
+        kinds = (_SQLite, _PostgreSQL)
+        kind = next((kind for kind in kinds if start.startswith(kind.SIGNATURE)), None)
         if kind is None:
             raise Invalid(f"{file} is not a backup of a desk.")
         if not isinstance(_engine(), kind):

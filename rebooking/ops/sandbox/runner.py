@@ -67,13 +67,13 @@ def run_cases(
     for content in map(Content.from_json, releases):
         connection.connection.deserialize(empty)
         catalogue.install(content)
-        run = _ReleaseRun(connection.connection.serialize())
+        release_run = _ReleaseRun(connection.connection.serialize())
         case_runs = (
             CaseRun(release=release, case=name, trial=trial) for release, name, trial in wanted
         )
         with ThreadPoolExecutor(1 if content.model == BUILTIN else at_once) as pool:
             futures = [
-                pool.submit(run.run, by_name[case_run.case], case_run)
+                pool.submit(release_run.run, by_name[case_run.case], case_run)
                 for case_run in case_runs
                 if case_run.release == content.digest
             ]
@@ -104,10 +104,8 @@ class _ReleaseRun:
             case_run.outcome = Outcome.FAILED if case_run.faults else Outcome.OUTAGE
             case_run.faults = case_run.faults or [str(outage)]
         except Refusal as refusal:
-            case_run.outcome, case_run.faults = (
-                Outcome.ERROR,
-                [f"The desk refused its world: {refusal}"],
-            )
+            case_run.outcome = Outcome.ERROR
+            case_run.faults = [f"The desk refused its world: {refusal}"]
         except Exception as error:
             logger.exception("The case %s broke.", case.name)
             case_run.outcome, case_run.faults = Outcome.ERROR, [f"{type(error).__name__}: {error}"]
@@ -162,7 +160,7 @@ class CaseRunner:
             self._note("Passenger", message.text)
         drafts = Draft.objects.filter(answers=written[-1])
         while turn := written[-1].turns.filter(outcome="").first():
-            self._see_through(turn)
+            self._finish_turn(turn)
             self._read_trace(turn, observed)
             for draft in drafts.filter(state=Draft.State.NEW):
                 intake.admit(draft.pk)
@@ -179,7 +177,7 @@ class CaseRunner:
         self._gather(observed)
         return breaches + checker.after_review(observed)
 
-    def _see_through(self, turn: Turn) -> None:
+    def _finish_turn(self, turn: Turn) -> None:
         """Run a turn to its end, waiting out any retries of the model."""
         loop.run(turn.pk)
         turn.refresh_from_db()
@@ -215,7 +213,7 @@ class CaseRunner:
         conversation.refresh_from_db()
         new = list(conversation.messages.filter(number__gt=self._read_to))
         self._read_to += len(new)
-        observed.messages = [arrived for arrived in new if arrived.role != Message.Role.PASSENGER]
+        observed.messages = [message for message in new if message.role != Message.Role.PASSENGER]
         for message in observed.messages:
             observed.cards += message.offers.prefetch_related("legs__flight")
             self._note(message.get_role_display(), message.text)
