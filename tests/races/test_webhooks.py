@@ -40,7 +40,7 @@ def test_two_readers_of_the_log_queue_each_event_once(race, receiver, monkeypatc
     assert WebhookDelivery.objects.count() == 2
 
     change("B")  # The control.
-    monkeypatch.setattr(dispatcher, "_move_on", lambda endpoint, end: True)
+    monkeypatch.setattr(dispatcher, "_advance", lambda endpoint, end: True)
     race(read, read, pause_after="rebooking.integrations.webhooks.dispatcher._delivery")
     assert WebhookDelivery.objects.filter(locator="B").count() == 2
 
