@@ -128,7 +128,7 @@ def test_a_call_that_never_reached_a_tool_does_not_close_its_breaker(desk, provi
 
 def test_a_breaker_that_closed_since_a_turn_began_does_not_stop_it(db):
     breakers.record_failure("tool x", "Broken.", at_once=True)
-    panel = breakers.Snapshot()
+    circuits = breakers.Snapshot()
     breakers.close("tool x")
 
-    assert panel.why_not("tool x") == ""
+    assert circuits.why_open("tool x") == ""
