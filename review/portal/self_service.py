@@ -24,7 +24,8 @@ from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Invalid, Refusal, Throttled
 from rebooking.core.models import ActorKind, Event
 from rebooking.core.money import Money, clean_currency
-from rebooking.models import Booking, Offer, offers
+from rebooking.models import Booking, Offer
+from rebooking.models.offers import check_not_confirming
 from rebooking.models.rights import Head
 from rebooking.offers import (
     holds,
@@ -243,7 +244,7 @@ def find_flights(
     party that needs special care, or a change that costs money, goes to staff.
     """
     conversation.lock()
-    offers.check_not_confirming(conversation.booking)
+    check_not_confirming(conversation.booking)
     # Check before searching, or a stale feed could be reported as having no seats.
     feed.check_fresh()
     press = ButtonPress(conversation, "flights", actor)
@@ -376,7 +377,7 @@ def _flight_offers(press: ButtonPress, options: list[search.Option]) -> tuple[li
 def ask_for_refund(conversation: Conversation, *, actor: Actor) -> Answer:
     """Offer the refund that the law gives or, failing that, the one that the fare's rules give."""
     conversation.lock()
-    offers.check_not_confirming(conversation.booking)
+    check_not_confirming(conversation.booking)
     press, choices = ButtonPress(conversation, "a_refund", actor), Choices(conversation.booking)
     is_in_doubt = any(question.head == Head.REFUND for question in choices.rights.questions)
     if choices.cancelling is None or is_in_doubt:
