@@ -76,7 +76,9 @@ def test_fifty_of_fifty(desk, transactional_db, monkeypatch, above, outcome):
     ask_in_fifty_ways(desk, above=above)
     desk.wait(days=30)
 
-    last_on_each_booking = {each.booking_id: each for each in RefundRequest.objects.all()}.values()
+    last_on_each_booking = {
+        refund.booking_id: refund for refund in RefundRequest.objects.all()
+    }.values()
     assert [finance.standing(refund) for refund in last_on_each_booking] == [outcome] * 50
     if above:
         assert not {refund.pk for refund in last_on_each_booking} & set(bank.paid.values())

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.postgresql
 
 @pytest.fixture
 def due(desk):
-    """An automatic refund whose window has just ended, which no sweeper has noticed yet."""
+    """An automatic refund whose window has just ended, which no periodic job has noticed yet."""
     refund = desk.refund()
     desk.clock.shift(600)
     return refund
@@ -217,11 +217,12 @@ class TestLocksAreTakenInOneOrder:
 
     def test_by_two_batches_of_the_same_requests(self, desk, race):
         seen = {
-            each.pk: finance.revision(each) for each in (desk.refund("500"), desk.refund("500"))
+            refund.pk: finance.revision(refund)
+            for refund in (desk.refund("500"), desk.refund("500"))
         }
         batches = (
-            partial(door.approve_together, each, typed="1000", actor=desk.approver)
-            for each in (seen, dict(reversed(seen.items())))
+            partial(door.approve_together, revisions, typed="1000", actor=desk.approver)
+            for revisions in (seen, dict(reversed(seen.items())))
         )
         outcomes = race(*batches, pause_after="approvals.rules.why_cannot_approve")
         assert list(map(type, outcomes)) == [list, Stale]
@@ -243,7 +244,7 @@ class TestFinanceAgainstACollection:
     collect = staticmethod(partial(payouts.collect, actor=AIRLINE))
 
     def test_if_finance_is_first_nothing_leaves(self, race, cleared, stop):
-        _, collected = race(stop, self.collect, pause_after="approvals.door._given")
+        _, collected = race(stop, self.collect, pause_after="approvals.door._require_reason")
         assert (collected, payout_states(cleared)) == ([], ["recalled"])
 
     def test_if_it_is_second_it_is_told_so(self, race, cleared, stop):
@@ -253,7 +254,7 @@ class TestFinanceAgainstACollection:
     def test_without_the_bookings_lock_finance_is_told_it_stopped_what_has_left(
         self, race, cleared, stop, no_booking_lock, no_caps_lock
     ):
-        stopped, collected = race(stop, self.collect, pause_after="approvals.door._given")
+        stopped, collected = race(stop, self.collect, pause_after="approvals.door._require_reason")
         assert (isinstance(stopped, Decision), len(collected)) == (True, 1)
 
 
@@ -283,7 +284,7 @@ class TestALateResultAgainstFinance:
         return lambda: race(
             partial(finance.find, due, "no_change", desk.approver),
             partial(finance.find, due, "paid", colleague),
-            pause_after="approvals.door._given",
+            pause_after="approvals.door._require_reason",
         )
 
     def test_of_two_findings_the_second_is_told_that_it_is_settled(self, two_findings, due):
@@ -296,5 +297,5 @@ class TestALateResultAgainstFinance:
 def test_a_part_settled_twice_at_once_counts_once(desk, race):
     refund = desk.refund("500.00")
     settle = partial(finance.settle_elsewhere, refund, desk.approver, "100", seen=refund.version)
-    _, second = race(settle, settle, pause_after="approvals.door._given")
+    _, second = race(settle, settle, pause_after="approvals.door._require_reason")
     assert (type(second), fresh(refund).elsewhere_minor) == (Stale, 100_00)

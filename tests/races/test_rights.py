@@ -18,8 +18,10 @@ def queued(desk):
     breakages.queue_changed_bookings()
 
 
-def test_two_sweepers_tell_once(race, queued, caplog):
-    race(*[breakages.recheck_queued] * 2, pause_after="review.disruptions.breakages._record")
+def test_two_rechecks_tell_once(race, queued, caplog):
+    race(
+        *[breakages.recheck_queued] * 2, pause_after="review.disruptions.breakages._sync_breakages"
+    )
     assert (Message.objects.count(), caplog.text) == (1, "")
 
 
