@@ -22,7 +22,7 @@ from rebooking.core.times import roughly, spoken_duration
 from review.models import Category, Handover, Review
 from review.oversight import formats, tallies
 from review.oversight.dashboard import Condition
-from review.oversight.tallies import Sum, Sums, ratio
+from review.oversight.tallies import Metric, Totals, ratio
 
 _ONE_SECOND = timedelta(seconds=1)
 
@@ -44,7 +44,7 @@ def tallied_so_far(rollout: Rollout, now: datetime) -> dict[str, dict[str, int]]
     """
     digests = (rollout.release_id, rollout.against_id or "")
     return {
-        name: dict(tallies.sums_of(name, since=now, until=now + _ONE_SECOND).totals)
+        name: dict(tallies.totals_of(name, since=now, until=now + _ONE_SECOND).totals)
         for name in (*digests, *map(catalogue.as_fallback, digests))
     }
 
@@ -53,18 +53,18 @@ def tallied_so_far(rollout: Rollout, now: datetime) -> dict[str, dict[str, int]]
 class Side:
     """One release's tallies over the period."""
 
-    sums: Sums
+    sums: Totals
     fell_back: int = 0
     """Conversations in which the built-in engine stood in for its model."""
 
     @property
     def handovers(self) -> int:
-        by_reason = self.sums.split(Sum.HANDOVER)
+        by_reason = self.sums.split(Metric.HANDOVER)
         return sum(by_reason.values()) - by_reason.get(Handover.Reason.KILL_SWITCH, 0)
 
     @property
     def misses(self) -> int:
-        return self.sums.reviews - self.sums.totals[Sum.VERDICT.of(Review.Verdict.SENT)]
+        return self.sums.reviews - self.sums.totals[Metric.VERDICT.of(Review.Verdict.SENT)]
 
 
 class Verdict(StrEnum):
@@ -107,16 +107,16 @@ class Comparison:
     @cached_property
     def rows(self) -> list[Row]:
         per_conversation = [
-            self._row("Spec-gap rate", Sums.spec_gap_rate, formats.number, self._z(_spec_gaps)),
+            self._row("Spec-gap rate", Totals.spec_gap_rate, formats.number, self._z(_spec_gaps)),
             self._amount(
                 "Cost per resolved conversation",
-                Sums.cost_per_resolved,
+                Totals.cost_per_resolved,
                 formats.dollars,
-                lambda sums: sums.totals[Sum.RESOLVED],
+                lambda sums: sums.totals[Metric.RESOLVED],
             ),
             self._amount(
                 "Oversight load",
-                Sums.oversight_load,
+                Totals.oversight_load,
                 formats.minutes,
                 lambda sums: sums.conversations,
             ),
@@ -127,7 +127,9 @@ class Comparison:
         ) >= CLEARLY_WORSE_Z:
             per_conversation = [_excused(row) for row in per_conversation]
         return [
-            self._row("First-pass validation", Sums.first_pass, formats.percent, self._z(_misses)),
+            self._row(
+                "First-pass validation", Totals.first_pass, formats.percent, self._z(_misses)
+            ),
             *per_conversation,
             self._share("Drafts that failed the checks", _failed_drafts),
             self._share("Hand-overs per conversation", _handovers),
@@ -144,7 +146,7 @@ class Comparison:
     def _row(
         self,
         label: str,
-        measure: Callable[[Sums], float | None],
+        measure: Callable[[Totals], float | None],
         render: Callable[[float | None], str],
         z: float | None,
     ) -> Row:
@@ -159,9 +161,9 @@ class Comparison:
     def _amount(
         self,
         label: str,
-        measure: Callable[[Sums], float | None],
+        measure: Callable[[Totals], float | None],
         render: Callable[[float | None], str],
-        size: Callable[[Sums], int],
+        size: Callable[[Totals], int],
     ) -> Row:
         trial, live = ((measure(side.sums), size(side.sums)) for side in (self.trial, self.live))
         return self._row(label, measure, render, excess_of_means(trial, live))
@@ -233,9 +235,9 @@ class Progress:
     def _side(self, digest: str) -> Side:
         return Side(self._sums(digest), self._sums(catalogue.as_fallback(digest)).conversations)
 
-    def _sums(self, name: str) -> Sums:
+    def _sums(self, name: str) -> Totals:
         since = self.rollout.step_began_at
-        sums = tallies.sums_of(name, since=since, until=self.until + _ONE_SECOND)
+        sums = tallies.totals_of(name, since=since, until=self.until + _ONE_SECOND)
         sums.totals -= Counter(self.rollout.tallied_before.get(name, {}))
         return sums
 
@@ -285,11 +287,11 @@ def _misses(side: Side) -> tuple[int, int]:
 
 
 def _spec_gaps(side: Side) -> tuple[int, int]:
-    return side.sums.totals[Sum.CATEGORY.of(Category.SPEC)], side.sums.conversations
+    return side.sums.totals[Metric.CATEGORY.of(Category.SPEC)], side.sums.conversations
 
 
 def _failed_drafts(side: Side) -> tuple[int, int]:
-    return side.sums.totals[Sum.FAILED_DRAFTS], side.sums.totals[Sum.DRAFTS]
+    return side.sums.totals[Metric.FAILED_DRAFTS], side.sums.totals[Metric.DRAFTS]
 
 
 def _handovers(side: Side) -> tuple[int, int]:

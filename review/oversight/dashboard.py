@@ -22,7 +22,7 @@ from review.checks import Finding
 from review.models import Category, Handover, Phase, Tally
 from review.oversight import formats, tallies
 from review.oversight.phases import SLUMP_WINDOW, Eligibility
-from review.oversight.tallies import REVIEW_TIMES, Measure, Sum, Sums, hour_of, start_of
+from review.oversight.tallies import REVIEW_TIMES, Measure, Metric, Totals, hour_of, start_of
 from review.queue import claims
 
 MAX_LINES = 3
@@ -123,20 +123,20 @@ class History:
         self._rate = rate = tallies.hourly_rate()
         periods = span.periods()
         self.labels = list(periods.values())
-        self.whole = Sums(rate)
-        self._by_period = {starts: Sums(rate) for starts in periods}
-        self._cells: dict[str, dict[datetime, Sums]] = defaultdict(dict)
+        self.whole = Totals(rate)
+        self._by_period = {starts: Totals(rate) for starts in periods}
+        self._cells: dict[str, dict[datetime, Totals]] = defaultdict(dict)
 
         rows = Tally.objects.filter(grain=span.grain, starts__in=periods)
         for starts, release, name, total in rows.values_list("starts", "of", "name", "total"):
             cells = self._cells[release]
             if starts not in cells:
-                cells[starts] = Sums(rate, is_of_one_release=True)
+                cells[starts] = Totals(rate, is_of_one_release=True)
             cells[starts].totals[name] = total
             self._by_period[starts].totals[name] += total
             self.whole.totals[name] += total
 
-    def releases(self) -> dict[str, Sums]:
+    def releases(self) -> dict[str, Totals]:
         """Return each release's totals, newest first.
 
         Work that involved no model belongs to no release, so it is only in the desk's totals.
@@ -169,8 +169,8 @@ class History:
         """
         depth, deepest = tallies.queue_depth(), []
         for sums in reversed(self._by_period.values()):
-            depth -= sums.totals[Sum.QUEUE_GROWTH]
-            deepest.append(max(depth, sums.totals[Sum.QUEUE_PEAK]))
+            depth -= sums.totals[Metric.QUEUE_GROWTH]
+            deepest.append(max(depth, sums.totals[Metric.QUEUE_PEAK]))
         return [value if any(deepest) else None for value in reversed(deepest)]
 
     def _newest_first(self) -> list[str]:
@@ -180,14 +180,14 @@ class History:
 
         return sorted(filter(None, self._cells), key=age, reverse=True)
 
-    def _cell(self, releases: list[str], starts: datetime) -> Sums:
+    def _cell(self, releases: list[str], starts: datetime) -> Totals:
         found = [
             self._cells[release][starts] for release in releases if starts in self._cells[release]
         ]
         return found[0] if len(found) == 1 else self._added(found)
 
-    def _added(self, parts: list[Sums], *, is_of_one_release: bool = False) -> Sums:
-        sums = Sums(self._rate, is_of_one_release=is_of_one_release)
+    def _added(self, parts: list[Totals], *, is_of_one_release: bool = False) -> Totals:
+        sums = Totals(self._rate, is_of_one_release=is_of_one_release)
         for part in parts:
             sums.totals.update(part.totals)
         return sums
@@ -345,34 +345,34 @@ class Panel:
 
 
 FIRST_PASS = Indicator(
-    "First-pass validation", "Reviewed replies sent unchanged", Sums.first_pass, formats.percent
+    "First-pass validation", "Reviewed replies sent unchanged", Totals.first_pass, formats.percent
 )
 SIGNALS = (
     FIRST_PASS,
     Indicator(
         "Spec-gap rate",
         "Edits and rejections for a gap in the rules, per 1,000 conversations",
-        Sums.spec_gap_rate,
+        Totals.spec_gap_rate,
         formats.number,
     ),
     Indicator(
         "Cost per resolved conversation",
         "The model, and reviewers' time",
-        Sums.cost_per_resolved,
+        Totals.cost_per_resolved,
         formats.dollars,
     ),
     Indicator(
         "Oversight load",
         "Review time per 1,000 conversations",
-        Sums.oversight_load,
+        Totals.oversight_load,
         formats.minutes,
     ),
 )
 """The four figures that are charted for each release."""
 _DESK_INDICATORS = (
-    Indicator("Waiting time", "Mean, from message to decision", Sums.mean_wait, formats.seconds),
-    Indicator("Review time", "Mean, from opening to decision", Sums.mean_review, formats.seconds),
-    Indicator("Cache-hit rate", "Input tokens read from cache", Sums.cache_hits, formats.percent),
+    Indicator("Waiting time", "Mean, from message to decision", Totals.mean_wait, formats.seconds),
+    Indicator("Review time", "Mean, from opening to decision", Totals.mean_review, formats.seconds),
+    Indicator("Cache-hit rate", "Input tokens read from cache", Totals.cache_hits, formats.percent),
 )
 """The figures that are charted for the desk as a whole."""
 _BLOCK_LABELS = {
@@ -411,12 +411,12 @@ def figures(history: History, *, threshold: int) -> dict[str, Any]:
         ],
         "queue": claims.waiting().aggregate(depth=Count("pk"), since=Min("waiting_since")),
         "whole": whole,
-        "categories": bar_chart(whole.split(Sum.CATEGORY), categories, in_order=True),
-        "review_times": bar_chart(whole.split(Sum.REVIEW_TOOK), review_times, in_order=True),
-        "handovers": bar_chart(whole.split(Sum.HANDOVER), dict(Handover.Reason.choices)),
-        "failures": bar_chart(whole.split(Sum.FAILED), kinds),
-        "overrules": bar_chart(whole.split(Sum.OVERRULED), kinds),
-        "blocks": bar_chart(whole.split(Sum.BLOCKED), _BLOCK_LABELS),
+        "categories": bar_chart(whole.split(Metric.CATEGORY), categories, in_order=True),
+        "review_times": bar_chart(whole.split(Metric.REVIEW_TOOK), review_times, in_order=True),
+        "handovers": bar_chart(whole.split(Metric.HANDOVER), dict(Handover.Reason.choices)),
+        "failures": bar_chart(whole.split(Metric.FAILED), kinds),
+        "overrules": bar_chart(whole.split(Metric.OVERRULED), kinds),
+        "blocks": bar_chart(whole.split(Metric.BLOCKED), _BLOCK_LABELS),
     }
 
 
@@ -449,5 +449,5 @@ def _queue_depth_panel(history: History) -> Panel:
     return Panel("Queue depth", "The most drafts waiting at once", formats.number(most), chart)
 
 
-def _count_handovers(sums: Sums) -> int:
-    return sum(sums.split(Sum.HANDOVER).values())
+def _count_handovers(sums: Totals) -> int:
+    return sum(sums.split(Metric.HANDOVER).values())

@@ -22,7 +22,7 @@ from rebooking.core.models import Event, Role, Staff
 from rebooking.core.policy import SECOND_LOOK_SAMPLE
 from review import sampling
 from review.models import Category, Review, SecondLook, Tally
-from review.oversight.tallies import HASTY_SECONDS, Sum, Team, day_of, ratio
+from review.oversight.tallies import HASTY_SECONDS, Metric, Team, day_of, ratio
 
 MONTH = timedelta(days=30)
 MIN_DECISIONS = 20
@@ -151,10 +151,10 @@ def report_on_finance() -> Report:
 def _counts_by_person(team: Team) -> dict[str, Counter[str]]:
     """Return each person's counts by user name, keyed by the fields of `Record`."""
     since = day_of(timezone.now() - MONTH)
-    fields = {name.of(team): name.value for name in (Sum.DECIDED, Sum.CAUGHT, Sum.HASTY)}
+    fields = {name.of(team): name.value for name in (Metric.DECIDED, Metric.CAUGHT, Metric.HASTY)}
     days = Tally.objects.filter(grain=Tally.Grain.PERSON).values_list("of", "name")
     lately = days.filter(starts__gte=since, name__in=fields)
-    before = days.filter(starts__gte=since - MONTH, starts__lt=since, name=Sum.DECIDED.of(team))
+    before = days.filter(starts__gte=since - MONTH, starts__lt=since, name=Metric.DECIDED.of(team))
     people: dict[str, Counter[str]] = defaultdict(Counter)
     for person, name, total in lately.annotate(models.Sum("total")):
         people[person][fields[name]] = total

@@ -27,7 +27,7 @@ _VERDICTS = Review.Verdict.values
 # What is counted
 
 
-class Sum(StrEnum):
+class Metric(StrEnum):
     """The name of something that is counted.
 
     Some are split into parts, such as `verdict:edited`.
@@ -99,7 +99,7 @@ def day_of(at: datetime) -> datetime:
 # Reading the totals
 
 
-class Sums:
+class Totals:
     """Tallies added up over a span of time, and the dashboard's figures that follow from them."""
 
     def __init__(self, hourly_rate: float, *, is_of_one_release: bool = False) -> None:
@@ -107,7 +107,7 @@ class Sums:
         self.totals: Counter[str] = Counter()
         self.is_of_one_release = is_of_one_release
 
-    def split(self, name: Sum) -> dict[str, int]:
+    def split(self, name: Metric) -> dict[str, int]:
         """Return the totals of a split tally, by part."""
         prefix = name.of("")
         parts = self.totals.items()
@@ -115,30 +115,30 @@ class Sums:
 
     @property
     def reviews(self) -> int:
-        return sum(self.totals[Sum.VERDICT.of(verdict)] for verdict in _VERDICTS)
+        return sum(self.totals[Metric.VERDICT.of(verdict)] for verdict in _VERDICTS)
 
     @property
     def conversations(self) -> int:
         """How many there were. One that several releases worked on counts once in a joint total."""
-        counted_twice = 0 if self.is_of_one_release else self.totals[Sum.INHERITED]
-        return self.totals[Sum.CONVERSATIONS] - counted_twice
+        counted_twice = 0 if self.is_of_one_release else self.totals[Metric.INHERITED]
+        return self.totals[Metric.CONVERSATIONS] - counted_twice
 
     @property
     def review_seconds(self) -> float:
-        return self.totals[Sum.REVIEW_MILLISECONDS] / 1000
+        return self.totals[Metric.REVIEW_MILLISECONDS] / 1000
 
     def first_pass(self) -> float | None:
         """Return the share of reviewed replies that were sent unchanged."""
-        return ratio(self.totals[Sum.VERDICT.of(Review.Verdict.SENT)], self.reviews)
+        return ratio(self.totals[Metric.VERDICT.of(Review.Verdict.SENT)], self.reviews)
 
     def spec_gap_rate(self) -> float | None:
         """Return edits and rejections blamed on the assistant's rules, per 1,000 conversations."""
-        return ratio(1000 * self.totals[Sum.CATEGORY.of(Category.SPEC)], self.conversations)
+        return ratio(1000 * self.totals[Metric.CATEGORY.of(Category.SPEC)], self.conversations)
 
     def cost_per_resolved(self) -> float | None:
         """Return the dollars spent on the model and on reviewers, per resolved conversation."""
         people = self.review_seconds / 3600 * self.hourly_rate
-        return ratio(self.totals[Sum.MICRODOLLARS] / 1e6 + people, self.totals[Sum.RESOLVED])
+        return ratio(self.totals[Metric.MICRODOLLARS] / 1e6 + people, self.totals[Metric.RESOLVED])
 
     def oversight_load(self) -> float | None:
         """Return minutes of review per 1,000 conversations."""
@@ -148,16 +148,16 @@ class Sums:
         return ratio(self.review_seconds, self.reviews)
 
     def mean_wait(self) -> float | None:
-        return ratio(self.totals[Sum.WAITED_SECONDS], self.reviews)
+        return ratio(self.totals[Metric.WAITED_SECONDS], self.reviews)
 
     def cache_hits(self) -> float | None:
-        return ratio(self.totals[Sum.CACHE_READ_TOKENS], self.totals[Sum.INPUT_TOKENS])
+        return ratio(self.totals[Metric.CACHE_READ_TOKENS], self.totals[Metric.INPUT_TOKENS])
 
 
-Measure = Callable[[Sums], float | None]
+Measure = Callable[[Totals], float | None]
 
 
-def sums_of(release: str, *, since: datetime, until: datetime) -> Sums:
+def totals_of(release: str, *, since: datetime, until: datetime) -> Totals:
     """Return one release's totals for every clock hour that the span touches.
 
     Events that `READER` has not reached yet are not included.
@@ -165,7 +165,7 @@ def sums_of(release: str, *, since: datetime, until: datetime) -> Sums:
     hours = Tally.objects.filter(
         grain=Tally.Grain.HOUR, of=release, starts__gte=hour_of(since), starts__lt=until
     )
-    sums = Sums(hourly_rate(), is_of_one_release=True)
+    sums = Totals(hourly_rate(), is_of_one_release=True)
     sums.totals.update(dict(hours.values_list("name").annotate(models.Sum("total"))))
     return sums
 
@@ -217,7 +217,7 @@ class _Batch:
         rows = []
         for key, change in self.changes.items():
             old = before.get(key, 0)
-            total = max(old, change) if key[-1] == Sum.QUEUE_PEAK else old + change
+            total = max(old, change) if key[-1] == Metric.QUEUE_PEAK else old + change
             if total != old:
                 rows.append(Tally(**dict(zip(_KEY, key, strict=True)), total=total))
         Tally.objects.bulk_create(
@@ -235,7 +235,7 @@ class _Batch:
         for period in self.periods:
             self.changes[*period, self.release, name] += amount
 
-    def add_each(self, name: Sum, field: str) -> None:
+    def add_each(self, name: Metric, field: str) -> None:
         """Count one for each part that the event's `field` names."""
         parts = self.event.data.get(field) or []
         for part in parts if isinstance(parts, list) else [parts]:
@@ -247,25 +247,25 @@ class _Batch:
         if self.release in releases:
             releases.remove(self.release)
         else:
-            self.add(Sum.CONVERSATIONS)
-            self.add(Sum.INHERITED, bool(releases))
+            self.add(Metric.CONVERSATIONS)
+            self.add(Metric.INHERITED, bool(releases))
         releases.append(self.release)
 
     def used(self) -> None:
         """Count the model's tokens and cost."""
-        for name in (Sum.INPUT_TOKENS, Sum.CACHE_READ_TOKENS, Sum.MICRODOLLARS):
+        for name in (Metric.INPUT_TOKENS, Metric.CACHE_READ_TOKENS, Metric.MICRODOLLARS):
             self.add(name, self.event.data.get(name) or 0)
 
     def resolved(self) -> None:
         if self.trail.releases and not self.trail.resolved_at:
             self.trail.resolved_at, self.trail.resolved_by = self.event.at, self.release
-            self.add(Sum.RESOLVED)
+            self.add(Metric.RESOLVED)
 
     def reopened(self) -> None:
         """Take back a resolution, from the hour and day in which it was counted."""
         if self.trail.resolved_at:
             for period in _periods(self.trail.resolved_at):
-                self.changes[*period, self.trail.resolved_by, Sum.RESOLVED] -= 1
+                self.changes[*period, self.trail.resolved_by, Metric.RESOLVED] -= 1
             self.trail.resolved_at = None
 
     def queued(self, *, is_queued: bool = True) -> None:
@@ -273,9 +273,9 @@ class _Batch:
         growth = is_queued - self.trail.is_queued
         self.trail.is_queued = is_queued
         self.depth += growth
-        self.add(Sum.QUEUE_GROWTH, growth)
+        self.add(Metric.QUEUE_GROWTH, growth)
         for period in self.periods:
-            key = (*period, "", Sum.QUEUE_PEAK)
+            key = (*period, "", Metric.QUEUE_PEAK)
             self.changes[key] = max(self.changes[key], self.depth)
 
     def left_the_queue(self) -> None:
@@ -284,11 +284,11 @@ class _Batch:
     def reviewed(self) -> None:
         data = self.event.data
         seconds = data["seconds"]
-        self.add_each(Sum.VERDICT, "verdict")
-        self.add_each(Sum.CATEGORY, "category")
-        self.add(Sum.REVIEW_MILLISECONDS, round(seconds * 1000))
-        self.add(Sum.REVIEW_TOOK.of(next(most for most in REVIEW_TIMES if seconds <= most)))
-        self.add(Sum.WAITED_SECONDS, data["waited"])
+        self.add_each(Metric.VERDICT, "verdict")
+        self.add_each(Metric.CATEGORY, "category")
+        self.add(Metric.REVIEW_MILLISECONDS, round(seconds * 1000))
+        self.add(Metric.REVIEW_TOOK.of(next(most for most in REVIEW_TIMES if seconds <= most)))
+        self.add(Metric.WAITED_SECONDS, data["waited"])
         caught = data["verdict"] != Review.Verdict.SENT
         self._decided(Team.REVIEW, caught=caught, hasty=seconds <= HASTY_SECONDS)
 
@@ -299,35 +299,35 @@ class _Batch:
 
     def _decided(self, team: Team, *, caught: bool, hasty: bool) -> None:
         whose = (Grain.PERSON, day_of(self.event.at), self.event.actor_name)
-        for name, amount in ((Sum.DECIDED, 1), (Sum.CAUGHT, caught), (Sum.HASTY, hasty)):
+        for name, amount in ((Metric.DECIDED, 1), (Metric.CAUGHT, caught), (Metric.HASTY, hasty)):
             self.changes[*whose, name.of(team)] += amount
 
 
 _Step = Callable[[_Batch], None]
 
 
-def _count(name: Sum) -> _Step:
+def _count(name: Metric) -> _Step:
     return lambda batch: batch.add(name)
 
 
-def _count_by(name: Sum, field: str) -> _Step:
+def _count_by(name: Metric, field: str) -> _Step:
     return lambda batch: batch.add_each(name, field)
 
 
 _STEPS: dict[str, tuple[_Step, ...]] = {
     "passenger.wrote": (_Batch.reopened,),
     "turn.ended": (_Batch.worked_on, _Batch.used),
-    "guardian.blocked": (_count_by(Sum.BLOCKED, "blocked_by"),),
-    "draft.written": (_Batch.worked_on, _count(Sum.DRAFTS)),
-    "draft.failed_validation": (_count(Sum.FAILED_DRAFTS), _count_by(Sum.FAILED, "kinds")),
+    "guardian.blocked": (_count_by(Metric.BLOCKED, "blocked_by"),),
+    "draft.written": (_Batch.worked_on, _count(Metric.DRAFTS)),
+    "draft.failed_validation": (_count(Metric.FAILED_DRAFTS), _count_by(Metric.FAILED, "kinds")),
     "draft.queued_for_review": (_Batch.queued,),
     "draft.superseded": (_Batch.left_the_queue,),
     "draft.reviewed": (_Batch.left_the_queue, _Batch.reviewed),
-    "findings.overruled": (_count_by(Sum.OVERRULED, "kinds"),),
+    "findings.overruled": (_count_by(Metric.OVERRULED, "kinds"),),
     "reply.sent": (_Batch.resolved,),
     "reply.edited_and_sent": (_Batch.resolved,),
-    "reply.sent_unreviewed": (_Batch.resolved, _count(Sum.SENT_UNREAD)),
-    "conversation.handed_to_staff": (_Batch.reopened, _count_by(Sum.HANDOVER, "reason")),
+    "reply.sent_unreviewed": (_Batch.resolved, _count(Metric.SENT_UNREAD)),
+    "conversation.handed_to_staff": (_Batch.reopened, _count_by(Metric.HANDOVER, "reason")),
     "conversation.handed_back": (_Batch.resolved,),
     "conversation.closed": (_Batch.resolved,),
     "finance.approved": (_Batch.finance_decided,),

@@ -5,13 +5,13 @@ import random
 import pytest
 
 from agent.releases.comparison import Comparison, Side, Verdict
-from review.oversight.tallies import Sums
+from review.oversight.tallies import Totals
 
 USUAL = {"misses": 0.08, "failures": 0.04, "handovers": 0.15, "seconds": 20}
 
 
 def side(fell_back=0, **totals):
-    sums = Sums(30, is_of_one_release=True)
+    sums = Totals(30, is_of_one_release=True)
     sums.totals.update({name.replace("__", ":"): total for name, total in totals.items()})
     return Side(sums, fell_back)
 

@@ -17,7 +17,7 @@ from review.conversations import handover
 from review.models import Category, Handover, Tally
 from review.oversight import tallies
 from review.oversight.dashboard import SPANS, History
-from review.oversight.tallies import Sum
+from review.oversight.tallies import Metric
 from review.queue import decisions
 from tests.review.helpers import drafted
 from tests.review.oversight.helpers import (
@@ -45,7 +45,7 @@ Signals = make_dataclass(
 
 def signals(release=RELEASE, since=START, until=None):
     catch_up()
-    sums = tallies.sums_of(release, since=since, until=until or timezone.now())
+    sums = tallies.totals_of(release, since=since, until=until or timezone.now())
     four = (sums.first_pass, sums.spec_gap_rate, sums.cost_per_resolved, sums.oversight_load)
     return Signals(sums.reviews, sums.conversations, *(signal() for signal in four))
 
@@ -105,9 +105,9 @@ def test_a_span_with_nothing_in_it_has_no_signals(a_morning):
 def test_the_desk_s_other_figures(a_morning):
     for span in SPANS:
         whole = history(span).whole
-        assert whole.split(Sum.CATEGORY) == {"1": 1, "3": 1}
-        assert whole.split(Sum.HANDOVER) == {"draft_rejected": 1}
-        assert whole.split(Sum.BLOCKED) == {"ceiling": 1}
+        assert whole.split(Metric.CATEGORY) == {"1": 1, "3": 1}
+        assert whole.split(Metric.HANDOVER) == {"draft_rejected": 1}
+        assert whole.split(Metric.BLOCKED) == {"ceiling": 1}
         assert whole.cache_hits() == 0.75
         assert whole.mean_wait() == pytest.approx((30 + 60 + 90 + 120 + 6) / 5, abs=8)
 
@@ -126,8 +126,8 @@ def test_failed_and_overruled_checks_are_counted_by_kind(desk):
 
     whole = history().whole
 
-    assert (whole.split(Sum.FAILED)["fact"], whole.split(Sum.OVERRULED)["fact"]) == (1, 1)
-    assert (whole.totals[Sum.FAILED_DRAFTS], whole.totals[Sum.DRAFTS]) == (1, 2)
+    assert (whole.split(Metric.FAILED)["fact"], whole.split(Metric.OVERRULED)["fact"]) == (1, 1)
+    assert (whole.totals[Metric.FAILED_DRAFTS], whole.totals[Metric.DRAFTS]) == (1, 2)
 
 
 def test_batches_of_any_size_and_a_rebuild_give_the_same_tallies(a_morning, monkeypatch, capsys):
@@ -153,7 +153,7 @@ def test_a_batch_that_fails_is_read_again(a_morning, monkeypatch):
 
 def test_a_conversation_is_resolved_once_and_not_while_it_is_open_again(desk):
     def resolved():
-        return history().of_the_desk(lambda sums: sums.totals[Sum.RESOLVED])[-2:]
+        return history().of_the_desk(lambda sums: sums.totals[Metric.RESOLVED])[-2:]
 
     booking = passenger(desk)
     review(desk, admitted(desk, booking))
