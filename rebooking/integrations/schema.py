@@ -11,9 +11,9 @@ from typing import Any
 from django.conf import settings
 from drf_spectacular.generators import SchemaGenerator
 from drf_spectacular.openapi import AutoSchema
-from drf_spectacular.plumbing import ComponentRegistry
+from drf_spectacular.plumbing import ComponentRegistry, ResolvedComponent
 from drf_spectacular.utils import Direction, OpenApiParameter, OpenApiResponse
-from rest_framework.serializers import Serializer
+from rest_framework.serializers import ListField, Serializer
 
 from rebooking.core.models import Scope
 from rebooking.integrations import api, errors, keys
@@ -102,31 +102,41 @@ class Operation(AutoSchema):
     def get_serializer_name(self, serializer: Serializer[Any], direction: Direction) -> str:
         return type(serializer).__name__.removesuffix("In").removesuffix("Out")
 
+    def get_operation(self, *args: Any, **kwargs: Any) -> dict[str, Any] | None:
+        """Add each response's headers, as references to their shared descriptions."""
+        operation = super().get_operation(*args, **kwargs)
+        for status, response in operation["responses"].items() if operation else ():
+            if names := self._header_names(status):
+                response["headers"] = {
+                    name: {"$ref": f"#/components/headers/{name}"} for name in names
+                }
+        return operation
+
+    def resolve_serializer(
+        self, serializer: Any, direction: Direction, bypass_extensions: bool = False
+    ) -> ResolvedComponent:
+        """Add the serializer's `example`, and each field's `json_schema`, to its component."""
+        component = super().resolve_serializer(serializer, direction, bypass_extensions)
+        if not component.schema:
+            return component
+        serializer = serializer() if isinstance(serializer, type) else serializer
+        if example := vars(type(serializer)).get("example"):
+            component.schema["examples"] = [deepcopy(example)]
+        for name, described in component.schema["properties"].items():
+            field = serializer.fields[name]
+            if isinstance(field, ListField):
+                field, described = field.child, described["items"]
+            described |= getattr(field, "json_schema", {})
+        return component
+
     def _docstring(self) -> str:
         return inspect.cleandoc(type(self.view).__doc__ or "")
 
-    def _get_response_headers_for_code(
-        self, status_code: str, direction: str = "response"
-    ) -> dict[str, Any]:
-        names = ["Retry-After"] if status_code in ("429", "503") else []
-        if status_code.startswith("2"):
-            names = [name for name in _HEADERS if name.startswith("RateLimit")]
-            names += ["Idempotent-Replay"] if self.method == "POST" else []
-        return {name: {"$ref": f"#/components/headers/{name}"} for name in names}
-
-    def _map_serializer(
-        self, serializer: Any, direction: Direction, bypass_extensions: bool = False
-    ) -> Any:
-        mapped = super()._map_serializer(serializer, direction, bypass_extensions)  # type: ignore[no-untyped-call]
-        if example := vars(type(serializer)).get("example"):
-            mapped["examples"] = [deepcopy(example)]
-        return mapped
-
-    def _map_serializer_field(
-        self, field: Any, direction: Direction, bypass_extensions: bool = False
-    ) -> Any:
-        mapped = super()._map_serializer_field(field, direction, bypass_extensions)  # type: ignore[no-untyped-call]
-        return mapped and mapped | getattr(field, "json_schema", {})
+    def _header_names(self, status: str) -> list[str]:
+        if not status.startswith("2"):
+            return ["Retry-After"] if status in ("429", "503") else []
+        names = [name for name in _HEADERS if name.startswith("RateLimit")]
+        return [*names, "Idempotent-Replay"] if self.method == "POST" else names
 
 
 def document() -> dict[str, Any]:
