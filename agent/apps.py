@@ -6,7 +6,7 @@ class AgentConfig(AppConfig):
 
     def ready(self) -> None:
         """Register what this app adds to the mechanisms of the layers below it."""
-        from agent import erasing
+        from agent import erasure
         from agent.releases import rollouts
         from agent.triggers import TRIGGERS
         from rebooking.core import triggers, veto
@@ -14,4 +14,4 @@ class AgentConfig(AppConfig):
 
         triggers.register(*TRIGGERS)
         veto.register(rollouts.NextStep())
-        inventory.register(*erasing.INVENTORY)
+        inventory.register(*erasure.INVENTORY)

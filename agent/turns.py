@@ -17,7 +17,7 @@ from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from agent.models import Rollout, Step, Turn
-from rebooking.core import events, jobs, policy, policy_kinds
+from rebooking.core import events, jobs, policy
 from rebooking.core.actors import ASSISTANT, DESK, Actor
 from rebooking.core.models import PolicyValue
 from rebooking.core.policy import KILL_SWITCH
@@ -94,7 +94,7 @@ def still_wanted(turn: Turn) -> Iterator[None]:
     switch is on, or its release was rolled back.
     """
     conversation = turn.message.conversation
-    with transaction.atomic(), policy_kinds.read_once():
+    with transaction.atomic(), policy.read_once():
         conversation.lock()
         if conversation.state != Conversation.State.ASSISTANT_WORKING:
             end(turn, Turn.Outcome.OVERTAKEN)

@@ -30,7 +30,7 @@ from approvals.results import Outcome
 from approvals.rules import Explainer
 from rebooking import door as booking_door
 from rebooking.bookings import feed
-from rebooking.core import events, jobs, policy, policy_kinds, veto
+from rebooking.core import events, jobs, policy, veto
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Invalid, NotAllowed, Refusal, Stale
@@ -124,7 +124,7 @@ def retry(refund: RefundRequest, *, externally: bool = False, actor: Actor) -> N
 
 
 @transaction.atomic
-@policy_kinds.read_once()
+@policy.read_once()
 def let_go(payout: Payout, *, actor: Actor) -> bool:
     """Check a cleared payout one last time and mark it sent. After this it cannot be recalled.
 

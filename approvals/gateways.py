@@ -174,7 +174,7 @@ class Stripe:
     def look_up(self, payout: Payout) -> Outcome | Pending | None:
         with _unknown_on_error():
             if payout.reference:
-                return _outcome(_api().refunds.retrieve(payout.reference))
+                return _outcome(_api().v1.refunds.retrieve(payout.reference))
             refunds = _refunds_of(payout.payee)
         return next(
             (_outcome(refund) for refund in refunds if key_in(refund) == str(payout.key)), None
@@ -183,7 +183,7 @@ class Stripe:
     def statement(self, since: datetime) -> list[StatementLine]:
         """Return every refund on the account since a given time, newest first."""
         with _unknown_on_error():
-            refunds = _api().refunds.list({"limit": 100}).auto_paging_iter()
+            refunds = _api().v1.refunds.list({"limit": 100}).auto_paging_iter()
             recent = takewhile(lambda refund: refund.created >= since.timestamp(), refunds)
             return [_line(refund) for refund in recent]
 
@@ -269,7 +269,7 @@ def _why_not_refundable(payment: str, amount: Money) -> str:
 
     The currency is checked because Stripe reads any amount in the currency of the payment.
     """
-    payments = _api().payment_intents if payment.startswith("pi_") else _api().charges
+    payments = _api().v1.payment_intents if payment.startswith("pi_") else _api().v1.charges
     currency = payments.retrieve(payment).currency.upper()
     if currency != amount.currency:
         return f"The original payment was in {currency}, not {amount.currency}."
@@ -285,13 +285,13 @@ def _create_refund(payout: Payout) -> stripe.Refund:
         "amount": int(_units(payout.amount)),
         "metadata": {METADATA_KEY: str(payout.key), "booking": request.booking.locator},
     }
-    return _api().refunds.create(parameters, {"idempotency_key": str(payout.key)})
+    return _api().v1.refunds.create(parameters, {"idempotency_key": str(payout.key)})
 
 
 def _refunds_of(payment: str) -> list[stripe.Refund]:
     filters: Any = {**_payment_parameter(payment), "limit": 100}
     try:
-        return list(_api().refunds.list(filters).auto_paging_iter())
+        return list(_api().v1.refunds.list(filters).auto_paging_iter())
     except stripe.InvalidRequestError as error:
         if error.code == "resource_missing" or error.http_status == 404:
             return []
@@ -351,8 +351,8 @@ def _unknown_on_error() -> Iterator[None]:
         ) from None
 
 
-def _api() -> "stripe._v1_services.V1Services":
-    return _client(settings.STRIPE_SECRET_KEY, settings.STRIPE_API_BASE, TIMEOUT_SECONDS).v1
+def _api() -> stripe.StripeClient:
+    return _client(settings.STRIPE_SECRET_KEY, settings.STRIPE_API_BASE, TIMEOUT_SECONDS)
 
 
 @lru_cache(maxsize=1)

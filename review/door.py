@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from django.db import transaction
 from django.db.models import prefetch_related_objects
 
-from rebooking.core import events, policy, policy_kinds
+from rebooking.core import events, policy
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import NotAllowed, Stale
 from rebooking.models import Offer
@@ -36,7 +36,7 @@ Verdict = Review.Verdict
 
 
 @transaction.atomic
-@policy_kinds.read_once()
+@policy.read_once()
 def carry_out(review: Review) -> None:
     """Act on a reviewer's decision: send the draft, or reject it.
 
@@ -57,7 +57,7 @@ def carry_out(review: Review) -> None:
 
 
 @transaction.atomic
-@policy_kinds.read_once()
+@policy.read_once()
 def send_unreviewed(draft: Draft) -> None:
     """Send a new draft that nobody has read. Raise `NotAllowed` if it needs a reviewer."""
     draft = _lock(draft, Draft.State.NEW)
@@ -67,7 +67,7 @@ def send_unreviewed(draft: Draft) -> None:
 
 
 @transaction.atomic
-@policy_kinds.read_once()
+@policy.read_once()
 def answer_in_person(
     conversation: Conversation,
     *,

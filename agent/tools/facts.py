@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from rebooking import entitlements
 from rebooking.bookings import trips
-from rebooking.core import policy_kinds
+from rebooking.core import policy
 from rebooking.core.policy_travel import Transfers
 from rebooking.models import Booking, Flight, Offer
 from rebooking.models.offers import pending_rebooking
@@ -34,7 +34,7 @@ _CONFIRMING = (
 )
 
 
-@policy_kinds.read_once()
+@policy.read_once()
 def of_booking(booking: Booking) -> Facts:
     booking = booking.snapshot()
     journeys = [] if booking.is_confirming else trips.journeys_of(booking)

@@ -86,7 +86,7 @@ class SearchFlights(Tool):
         if journey is None:
             raise Refusal("This booking has no such journey left to change.")
         quotes.for_change(booking, journey).check(actor)
-        wishes = search.Preferences(
+        preferences = search.Preferences(
             leave_after=_at(self.leave_after, journey.origin.zone),
             leave_before=_at(self.leave_before, journey.origin.zone),
             arrive_by=_at(self.arrive_by, journey.destination.zone),
@@ -97,7 +97,7 @@ class SearchFlights(Tool):
             same_airports=self.same_airports,
             same_cabin=self.same_cabin,
         )
-        found = search.find(booking, journey, wishes, most=MAX_RESULTS, actor=actor)
+        found = search.find(booking, journey, preferences, most=MAX_RESULTS, actor=actor)
         result: Facts = {"flights": list(map(facts.of_option, found.options))}
         if found.nearest:
             result["nearest"] = list(map(facts.of_option, found.nearest))

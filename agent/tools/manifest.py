@@ -19,7 +19,7 @@ from agent.tools import facts, handovers, lookups, offering
 from agent.tools.base import Tool
 from agent.tools.facts import Facts
 from rebooking.bookings.feed import FeedStale
-from rebooking.core import policy_kinds
+from rebooking.core import policy
 from rebooking.core.errors import Refusal
 
 
@@ -149,7 +149,7 @@ class Manifest:
             )
             return _refusal("; ".join(problems)[:500], "5.1")
         try:
-            with transaction.atomic() if kind.writes else nullcontext(), policy_kinds.read_once():
+            with transaction.atomic() if kind.writes else nullcontext(), policy.read_once():
                 found = tool.run(turn, turn.message.conversation.booking.snapshot())
         except FeedStale:
             return handovers.for_a_stale_feed(turn)

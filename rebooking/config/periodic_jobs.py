@@ -19,13 +19,11 @@ from rebooking.door import confirmations
 from rebooking.imports import uploads
 from rebooking.integrations import api
 from rebooking.integrations.webhooks import dispatcher, endpoints
-from rebooking.integrations.webhooks.endpoints import update_alarms
 from rebooking.offers import lifecycle
 from rebooking.ops.monitoring import metrics
 from rebooking.ops.readiness import drills
 from rebooking.ops.readiness import runs as readiness_runs
 from rebooking.privacy import erasure
-from rebooking.privacy.erasure import finish_due_requests
 from review import drafts
 from review.conversations import handover
 from review.disruptions import automatic_refunds, breakages, recoveries, storm_profile
@@ -114,14 +112,14 @@ EVERY_TEN_SECONDS = [
     feed.update_alarms,
     confirmations.update_overdue_alarm,
     uploads.discard_abandoned,
-    finish_due_requests,
+    erasure.finish_due_requests,
     erasure.erase_lapsed,
     drills.keep_schedule,
     digests.queue_digests,
     digests.requeue_overdue,
     throttle.forget_old_attempts,
     api.forget_old_responses,
-    update_alarms,
+    endpoints.update_alarms,
     endpoints.prune_deliveries,
 ]
 """What can wait a little: alarms, digests, statistics and tidying.

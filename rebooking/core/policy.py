@@ -28,6 +28,7 @@ from rebooking.core.policy_kinds import (
     Text,
     TextList,
 )
+from rebooking.core.policy_kinds import read_once as read_once
 
 HIGHEST_LINE_CENTS = 400_00
 """The highest possible approval line. No setting raises it, and the database enforces it."""

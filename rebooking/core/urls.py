@@ -12,9 +12,9 @@ urlpatterns = [
     path("controls/policy/<slug:name>/", views.change_setting, name="change_setting"),
     path("controls/approvers/", views.name_approver, name="name_approver"),
     re_path(
-        r"^controls/(?P<brake>kill-switch|pause)/(?P<position>on|off)/$",
+        r"^controls/(?P<stop>kill-switch|pause)/(?P<position>on|off)/$",
         views.set_emergency_stop,
-        name="brake",
+        name="emergency_stop",
     ),
     path("countdowns/", views.countdowns, name="countdowns"),
     path("countdowns/<int:countdown_id>/veto/", views.veto_countdown, name="veto"),

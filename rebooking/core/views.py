@@ -193,15 +193,15 @@ def veto_countdown(request: StaffRequest, countdown_id: int) -> HttpResponse:
 
 @require_POST
 @for_roles(*SUPERVISORS)
-def set_emergency_stop(request: StaffRequest, brake: str, position: str) -> HttpResponse:
+def set_emergency_stop(request: StaffRequest, stop: str, position: str) -> HttpResponse:
     flip = policy_changes.turn_on_stop if position == "on" else policy_changes.lift_stop
     with showing_refusals(request):
         flip(
-            _STOPS_BY_SLUG[brake],
+            _STOPS_BY_SLUG[stop],
             **ReasonForm(request.POST).values(),
             actor=Actor.signed_in(request),
         )
-        messages.success(request, f"The {_STOPS_BY_SLUG[brake].label.lower()} is {position}.")
+        messages.success(request, f"The {_STOPS_BY_SLUG[stop].label.lower()} is {position}.")
     return _back(request)
 
 
@@ -256,7 +256,7 @@ LOG_TOPICS = {
     "replies": ("Replies and reviews", "draft. reply. staff.replied findings. review."),
     "conversations": ("Conversations", "conversation. passenger. notice. note. callback. email."),
     "policy": (
-        "Policy and brakes",
+        "Policy and emergency stops",
         "policy. waiver. article. oversight. storm_profile. drill. desk.",
     ),
     "assistant": (

@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from rebooking import entitlements
 from rebooking.bookings import feed, signals
-from rebooking.core import events, policy_kinds
+from rebooking.core import events, policy
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Expired, Invalid, Refusal, Stale
 from rebooking.core.models import Role
@@ -36,7 +36,7 @@ class Redemption:
 
 
 @transaction.atomic
-@policy_kinds.read_once()
+@policy.read_once()
 def redeem(
     text: str, *, channel: Acceptance.Channel, actor: Actor, on: Booking | None = None
 ) -> Redemption:

@@ -7,7 +7,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from rebooking.bookings import feed, trips
-from rebooking.core import policy_kinds
+from rebooking.core import policy
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, Refusal
 from rebooking.core.money import Money
@@ -22,7 +22,7 @@ _BY_STAFF = "Arranged by our staff."
 
 
 @transaction.atomic
-@policy_kinds.read_once()
+@policy.read_once()
 def offer_itineraries(
     booking: Booking, itineraries: Sequence[Sequence[int]], *, actor: Actor
 ) -> list[Offer]:

@@ -10,7 +10,7 @@ from collections import defaultdict
 
 from django.conf import settings
 
-from rebooking.core import policy_kinds
+from rebooking.core import policy
 from rebooking.core.policy import ALLOWED_LINKS
 from review.checks import actions, amounts, rights
 from review.checks.citations import Citations
@@ -37,7 +37,7 @@ _QUALITY = re.compile(r" (?:the |an? |our |your )?([a-z]+)")
 _WORD = re.compile(r"[a-z]{2,}|\d+")
 
 
-@policy_kinds.read_once()
+@policy.read_once()
 def check(conversation: Conversation, text: str, backing: Backing) -> Report:
     """Check a reply's text against its conversation's records and its `backing`."""
     records, report = Records(conversation, backing), ReportBuilder()

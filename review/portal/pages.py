@@ -20,7 +20,7 @@ from django.shortcuts import render
 from django.utils import timezone
 from django_htmx.http import retarget
 
-from rebooking.core import policy, policy_kinds
+from rebooking.core import policy
 from rebooking.core.errors import Refusal
 from rebooking.core.policy import IMMINENT_WITHIN
 from rebooking.core.times import spoken_duration
@@ -78,7 +78,7 @@ class Airline:
         return policy.dialling_link(self.phone)
 
 
-@policy_kinds.read_once()
+@policy.read_once()
 def render_trip(
     request: HttpRequest, conversation_id: UUID, problem: Refusal | None = None
 ) -> HttpResponse:

@@ -331,8 +331,8 @@ def _first_match(
 ) -> search.SearchResult:
     """Return the results of the first search that finds a match, or else of the very first."""
     booking, tried = press.conversation.booking, []
-    for wishes in searches:
-        tried.append(search.find(booking, journey, wishes, most=most, actor=press.actor))
+    for preferences in searches:
+        tried.append(search.find(booking, journey, preferences, most=most, actor=press.actor))
         if tried[-1].options:
             return tried[-1]
     return tried[0]

@@ -9,7 +9,7 @@ from typing import Any
 from django.db.models import Case, F, Q, QuerySet, When
 from django.utils import timezone
 
-from rebooking.core import policy_kinds
+from rebooking.core import policy
 from rebooking.core.actors import Actor
 from rebooking.core.models import Staff
 from rebooking.core.policy import CLAIM_TIME
@@ -32,7 +32,7 @@ def in_order() -> QuerySet[Draft]:
     )
 
 
-@policy_kinds.read_once()
+@policy.read_once()
 def take_next(*, actor: Actor) -> int | None:
     """Claim the draft that the reviewer already has, or else the most urgent. Return its id."""
     staff = actor.require(*CONTACT_CENTRE)

@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from rebooking.bookings.feed import FeedStale
-from rebooking.core import jobs, policy_kinds
+from rebooking.core import jobs, policy
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Invalid, Refusal, Stale
 from rebooking.core.models import Staff
@@ -39,7 +39,7 @@ class NeedsCategory(Invalid):
 
 
 @transaction.atomic
-@policy_kinds.read_once()
+@policy.read_once()
 def send(
     draft: Draft,
     *,

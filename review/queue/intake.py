@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import prefetch_related_objects
 from django.utils import timezone
 
-from rebooking.core import events, jobs, policy, policy_kinds
+from rebooking.core import events, jobs, policy
 from rebooking.core.actors import DESK
 from rebooking.core.errors import Stale
 from review import checks, door, drafts, sampling
@@ -24,7 +24,7 @@ STUCK_AFTER = timedelta(minutes=1)
 
 
 @transaction.atomic
-@policy_kinds.read_once()
+@policy.read_once()
 def admit(draft_id: int) -> None:
     """Check a new draft, and then queue it for review or send it unreviewed.
 

@@ -19,7 +19,7 @@ from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
 from rebooking.accounts import sessions
-from rebooking.core import policy_kinds
+from rebooking.core import policy
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, Refusal
 from rebooking.core.forms import Form, MultilineField
@@ -169,7 +169,7 @@ def _may_decide(request: StaffRequest) -> bool:
 # Rendering a draft's page
 
 
-@policy_kinds.read_once()
+@policy.read_once()
 def _render_draft(
     request: StaffRequest, draft_id: int, refused: Refusal | None = None
 ) -> HttpResponse:

@@ -199,7 +199,7 @@ def backlogs() -> list[Backlog]:
     ]
     return [
         *(_job_backlog(model, now) for model in jobs),
-        *_sweep_backlogs(now),
+        *_periodic_backlogs(now),
         _webhook_backlog(now),
     ]
 
@@ -238,7 +238,7 @@ def _blocked_elsewhere(model: type[Job], now: datetime) -> Q:
     return Q()
 
 
-def _sweep_backlogs(now: datetime) -> list[Backlog]:
+def _periodic_backlogs(now: datetime) -> list[Backlog]:
     unsealed = Event.objects.filter(position=None).order_by("id").values("pk")[:MAX_EVENTS]
     tallied = tallies.READER.position()
     untallied = Event.objects.filter(position__gt=tallied, position__lte=tallied + MAX_EVENTS)

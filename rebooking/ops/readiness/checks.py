@@ -317,7 +317,7 @@ def all_is_quiet() -> str:
     """Check that no emergency stop or alarm is on."""
     wrong = [f"The {stop.label.lower()} is on." for stop in policy.EMERGENCY_STOPS if stop.get()]
     if wrong := [*wrong, *map(str, Alarm.objects.order_by("since"))]:
-        remedy = "Put each right. An alarm then clears by itself, and an admin lifts a brake."
+        remedy = "Put each right. An alarm then clears by itself, and an admin lifts a stop."
         raise CheckFailed(" ".join(wrong), remedy, page="countdowns")
     return "The kill switch is off, payouts are not paused, and nothing has raised an alarm."
 
@@ -541,5 +541,5 @@ CHECKS = (
     Check("passengers", "Passengers can be reached", passengers_can_be_reached),
     Check("mail", "The mail server answers", mail_server_answers, mail_settings),
     Check("feed", "The reservation system is heard from", feed_is_fresh),
-    Check("alarms", "No alarm or brake is on", all_is_quiet),
+    Check("alarms", "No alarm or emergency stop is on", all_is_quiet),
 )

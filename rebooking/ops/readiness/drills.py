@@ -91,7 +91,7 @@ def _start(actor: Actor) -> Drill:
     drill = Drill.objects.create(answer_by=timezone.now() + policy.DRILL_ANSWER_TIME.get())
     events.record("drill.started", drill, actor=actor, probes=len(SELF_TESTS), failed=len(failed))
     if failed:
-        _end(drill, f"The probe could not show that {'; nor that '.join(failed)}.")
+        _end(drill, f"The self-test could not show that {'; nor that '.join(failed)}.")
     else:
         raise_alert(Topic.DRILL, "If the kill switch were thrown now, would you be there? Say so.")
     return drill

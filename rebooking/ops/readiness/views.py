@@ -247,7 +247,7 @@ def setting_up(request: StaffRequest) -> HttpResponse:
 def start_drill(request: StaffRequest) -> HttpResponse:
     with showing_refusals(request):
         if not drills.start_now(actor=Actor.signed_in(request)).problem:
-            messages.success(request, "The switch stopped every probe. Now people must answer.")
+            messages.success(request, "The switch stopped every self-test. Now people must answer.")
     return redirect("controls" if request.POST.get("from") == "controls" else "countdowns")
 
 

@@ -4,7 +4,7 @@ import pytest
 from django.db import transaction
 
 from rebooking import entitlements
-from rebooking.core import policy, policy_kinds
+from rebooking.core import policy
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import PolicyValue
 from rebooking.core.policy import KILL_SWITCH, SCARCE_SEATS, TURN_ROUNDS
@@ -19,21 +19,21 @@ def changed_elsewhere(setting, value):
 @pytest.mark.django_db
 class TestPolicy:
     def test_many_settings_take_one_query(self, django_assert_num_queries):
-        with policy_kinds.read_once(), django_assert_num_queries(1):
+        with policy.read_once(), django_assert_num_queries(1):
             assert (SCARCE_SEATS.get(), TURN_ROUNDS.get()) == (3, 8)
-            with policy_kinds.read_once():
+            with policy.read_once():
                 assert not KILL_SWITCH.get()
 
     def test_nothing_is_kept_after_the_block(self):
-        with policy_kinds.read_once():
+        with policy.read_once():
             SCARCE_SEATS.get()
         changed_elsewhere(SCARCE_SEATS, 7)
         assert SCARCE_SEATS.get() == 7
-        with policy_kinds.read_once():
+        with policy.read_once():
             assert SCARCE_SEATS.get() == 7
 
     def test_it_is_read_again_after_a_lock(self):
-        with policy_kinds.read_once():
+        with policy.read_once():
             SCARCE_SEATS.get()
             changed_elsewhere(SCARCE_SEATS, 7)
             assert SCARCE_SEATS.get() == 3
@@ -41,13 +41,13 @@ class TestPolicy:
             assert SCARCE_SEATS.get() == 7
 
     def test_the_kill_switch_is_always_read_afresh(self):
-        with policy_kinds.read_once():
+        with policy.read_once():
             assert not policy.kill_switch_is_on()
             changed_elsewhere(KILL_SWITCH, 1)
             assert policy.kill_switch_is_on()
 
     def test_a_change_in_the_block_is_seen_and_so_is_its_rollback(self):
-        with policy_kinds.read_once():
+        with policy.read_once():
             SCARCE_SEATS.get()
             with transaction.atomic():
                 SCARCE_SEATS.store(7)

@@ -86,7 +86,7 @@ def test_it_turns_red_and_green_again_with_no_run_and_no_slow_check(desk, admin,
     policy_changes.turn_on_stop(KILL_SWITCH, reason="", actor=desk.lead)
     assert verdicts(admin) == {"Not ready"}
     assert "The kill switch is on." in admin.get("/readiness/").text
-    assert "No alarm or brake is on" in admin.get("/set-up/").text
+    assert "No alarm or emergency stop is on" in admin.get("/set-up/").text
     policy_changes.lift_stop(KILL_SWITCH, reason="All is well.", actor=desk.admin)
     assert (verdicts(admin), slow_runs) == ({"Ready"}, [1])
 
