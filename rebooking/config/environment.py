@@ -101,11 +101,13 @@ def home(subfolder: str = "") -> Path:
 
 def postgresql(address: str) -> dict[str, Any]:
     """Build a DATABASES entry from a PostgreSQL URL."""
+    from rebooking.config.postgresql import OPTIONS  # psycopg is slow to import.
+
     given = _env.db_url_config(address)
     # A server that vanishes silently, as in a failover, must not hang a thread for hours.
     timeouts = {"connect_timeout": 10, "tcp_user_timeout": 30_000, "keepalives_idle": 15}
     timeouts |= {"keepalives_interval": 5, "keepalives_count": 3}
-    options = timeouts | given.get("OPTIONS", {})
+    options = OPTIONS | timeouts | given.get("OPTIONS", {})
     return {**given, "OPTIONS": options, "CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}
 
 
