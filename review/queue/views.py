@@ -237,7 +237,8 @@ def _recent_decisions(request: StaffRequest) -> dict[str, Any]:
     later = Draft.objects.filter(conversation=OuterRef("draft__conversation"))
     lost_since = later.filter(pk__gt=OuterRef("draft")).exclude(dropped="")
     recent = request.user.reviews.filter(~Exists(lost_since), at__gt=timezone.now() - _JUST_NOW)
-    last = recent.select_related("draft__conversation__booking").order_by("at").last()
+    shown = ("reviewer", "verdict", "due_at", "draft__state", "draft__conversation__booking__id")
+    last = recent.select_related("draft__conversation__booking").only(*shown).order_by("at").last()
     return {"last": last, "dropped": decisions.pop_dropped_for(request.user)}
 
 
