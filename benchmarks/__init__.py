@@ -6,7 +6,10 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Figure:
-    """With the load and the CPU time, which tell a slow desk from a busy machine."""
+    """One measured result.
+
+    It carries the CPU time and the machine's load, which tell a slow desk from a busy machine.
+    """
 
     what: str
     measured: str

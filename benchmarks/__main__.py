@@ -1,4 +1,6 @@
-"""python -m benchmarks [NAME ...] runs those, or the usual ones, and prints one table."""
+"""`python -m benchmarks [NAME ...]` runs the named benchmarks, or the usual ones, and prints a
+table.
+"""
 
 import pkgutil
 import sys
@@ -8,15 +10,15 @@ import benchmarks
 
 ONLY_WHEN_NAMED = {"mutants", "small_model"}  # One is very slow, and the other needs PyTorch.
 
-known = [each.name for each in pkgutil.iter_modules(benchmarks.__path__) if each.name[0] != "_"]
+known = [name for _, name, _ in pkgutil.iter_modules(benchmarks.__path__) if name[0] != "_"]
 if unknown := set(sys.argv[1:]) - set(known):
     sys.exit(f"There is no benchmark {', '.join(sorted(unknown))}. There are: {', '.join(known)}.")
 
 rows = [("Benchmark", "Figure", "Measured", "Target", "CPU seconds", "Load average")]
 rows += [
-    (name, each.what, each.measured, each.target, f"{each.cpu_seconds:.1f}", f"{each.load:.1f}")
-    for name in sys.argv[1:] or [each for each in known if each not in ONLY_WHEN_NAMED]
-    for each in import_module(f"benchmarks.{name}").run()
+    (name, row.what, row.measured, row.target, f"{row.cpu_seconds:.1f}", f"{row.load:.1f}")
+    for name in sys.argv[1:] or [name for name in known if name not in ONLY_WHEN_NAMED]
+    for row in import_module(f"benchmarks.{name}").run()
 ]
 widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
 rows.insert(1, tuple("-" * width for width in widths))

@@ -1,4 +1,4 @@
-"""For timing pages over many rows: one is made through the product, and then copied in SQL.
+"""Helpers for timing pages over many rows: one row is made through the product, and copied in SQL.
 
 Pages are fetched in process, so a time covers the middleware, the queries and the template, but no
 network.
@@ -28,7 +28,10 @@ from tests import services
 
 
 def on_both_databases(module: str) -> Iterator[Figure]:
-    """Run a module that calls `report`. A process each, since Django is set up only once."""
+    """Run a module that calls `report`, once on each database, and yield its figures.
+
+    Each run has its own process, since Django can be set up only once.
+    """
     for database in ("postgresql", "sqlite"):
         chosen = {"TEST_DATABASE": database, "DJANGO_SETTINGS_MODULE": "tests.settings"}
         printed = subprocess.check_output([sys.executable, "-m", module], env=os.environ | chosen)
@@ -36,7 +39,7 @@ def on_both_databases(module: str) -> Iterator[Figure]:
 
 
 def report(measure: Callable[[Any], Iterable[Figure]]) -> None:
-    """Give `measure` the tests' small airline, on an empty database."""
+    """Call `measure` with the tests' small airline on an empty database, and print its figures."""
     django.setup()
     from tests.world import START, World
 
@@ -51,7 +54,7 @@ def report(measure: Callable[[Any], Iterable[Figure]]) -> None:
 
 @contextmanager
 def unchecked() -> Iterator[None]:
-    """PostgreSQL's foreign keys and triggers would take most of the set-up's time."""
+    """Open a transaction without PostgreSQL's foreign keys and triggers, which slow set-up."""
     with transaction.atomic():
         if connection.vendor == "postgresql":
             execute("SET LOCAL session_replication_role = replica")
@@ -61,7 +64,7 @@ def unchecked() -> Iterator[None]:
 def copy(model: str, rows: int, **varied: str) -> None:
     """Fill a table with copies of its one row. `varied` has SQL in terms of n, the copy's id."""
     table = apps.get_model(model)._meta
-    columns = {each.column: f'"{each.column}"' for each in table.concrete_fields}
+    columns = {field.column: f'"{field.column}"' for field in table.concrete_fields}
     execute(f"""
         WITH RECURSIVE numbers(n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM numbers WHERE n < {rows})
         INSERT INTO {table.db_table} ({", ".join(columns.values())})
@@ -94,7 +97,7 @@ def execute(statement: str) -> None:
 
 
 def timed(what: str, action: Callable[[], object], *, target: str, times: int = 11) -> Figure:
-    """The median, after one run that warms up and counts the queries."""
+    """Return the action's median time, after one run that warms up and counts its queries."""
     queries = []
 
     def count(run: Callable[..., object], *query: object) -> object:
@@ -115,7 +118,10 @@ def timed(what: str, action: Callable[[], object], *, target: str, times: int = 
 
 
 def _cpu_seconds() -> float:
-    """With PostgreSQL's, whose parallel workers are counted by their parent once they end."""
+    """Return the CPU time of this process and PostgreSQL's.
+
+    PostgreSQL's parallel workers are counted by their parent once they end.
+    """
     if connection.vendor != "postgresql":
         return time.process_time()
     backend = psutil.Process(connection.connection.info.backend_pid)

@@ -18,7 +18,7 @@ FREE, CALLING = "smollm2", "smollm2-calling"
 
 ENOUGH_TOKENS = 30
 """After so many, a reply ends with its sentence."""
-MOST_TOKENS = 80
+MAX_TOKENS = 80
 
 _OPENING = '<tool_call>[{"name": "'
 _HOW_TO_CALL = (
@@ -53,7 +53,7 @@ class SmolLM:
         with self.lock:
             text, written = self._write(read, opening)
         calls = _call_in(text)
-        is_cut_off = written == MOST_TOKENS
+        is_cut_off = written == MAX_TOKENS
         return Answer(None if calls else text, calls, is_cut_off, len(read), written)
 
     def _write(self, read: list[int], opening: str) -> tuple[str, int]:
@@ -61,7 +61,7 @@ class SmolLM:
         while True:
             written.append(self._next_token(read + written))
             text = opening + self.tokenizer.decode(written, skip_special_tokens=True)
-            has_ended = written[-1] == self.tokenizer.eos_token_id or len(written) == MOST_TOKENS
+            has_ended = written[-1] == self.tokenizer.eos_token_id or len(written) == MAX_TOKENS
             if "<tool_call>" in text:
                 has_ended |= "</tool_call>" in text or 0 < text.count("{") == text.count("}")
             else:

@@ -87,7 +87,7 @@ def schedule(day: list[FlightReport]) -> Iterator[FlightReport]:
 
 
 def party_sizes(chance: random.Random) -> Iterator[int]:
-    """For one cancelled flight."""
+    """Yield the sizes of the parties that one cancelled flight strands."""
     left = STRANDED
     while left:
         size = min(chance.randint(1, 4), left)

@@ -44,7 +44,7 @@ def run() -> Iterator[Figure]:
         killers = json.loads(record.read_text())["killers"]
     used = os.times()
     for group, patterns in GROUPS.items():
-        files = (file for file in killers if any(fnmatch(file, each) for each in patterns))
+        files = (file for file in killers if any(fnmatch(file, pattern) for pattern in patterns))
         killed = [bool(killer) for file in files for killer in killers[file].values()]
         cpu = used.children_user + used.children_system
         yield Figure(f"{group}: mutants killed", f"{sum(killed)} of {len(killed)}", "", cpu)

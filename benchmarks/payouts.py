@@ -226,7 +226,7 @@ def run() -> Iterator[Figure]:
         unpaid = len(storm.column("SELECT id FROM approvals_refundrequest WHERE state <> 'paid'"))
     stripe, cpu = storm.stripe, _cpu_seconds() - cpu_before
     paid = {payment: stripe.paid(payment) for payment in stripe.owed}
-    wrong = sum(each != stripe.owed[payment] for payment in paid for each in paid[payment])
+    wrong = sum(cents != stripe.owed[payment] for payment in paid for cents in paid[payment])
     for what, measured, target in (
         (f"Payouts, for {REFUNDS} refunds", audit["payouts"], "over 1000"),
         ("Paid twice", sum(len(amounts) > 1 for amounts in paid.values()), "0"),

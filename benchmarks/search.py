@@ -92,7 +92,7 @@ def _schedule(start: datetime) -> list[str]:
     flights = []
     for number in range(1_000, 1_000 + FLIGHTS):
         hub = dice.choice(HUBS)
-        other = dice.choice([each for each in HUBS if each != hub] if number % 5 == 0 else spokes)
+        other = dice.choice([code for code in HUBS if code != hub] if number % 5 == 0 else spokes)
         origin, destination = dice.sample([hub, other], 2)
         departs = start + timedelta(minutes=dice.randrange(DAYS * 1_440))
         arrives = departs + timedelta(minutes=dice.randrange(60, 300))
@@ -130,10 +130,10 @@ def _offer_seats(desk: Any) -> None:
         _bulk.copy(Offer.segments.through._meta.label, OFFERS, offer_id="n", segment_id="n")
         on = [(pk, full[(pk - 1) // 20]) for pk in range(2, OFFERS + 1)]
         Leg.objects.bulk_create(
-            Leg(offer_id=pk, flight=each, departs=each.departs, arrives=each.arrives)
-            for pk, each in on
+            Leg(offer_id=pk, flight=offered, departs=offered.departs, arrives=offered.arrives)
+            for pk, offered in on
         )
-        Hold.objects.bulk_create(Hold(offer_id=pk, flight=each, seats=1) for pk, each in on)
+        Hold.objects.bulk_create(Hold(offer_id=pk, flight=offered, seats=1) for pk, offered in on)
 
 
 if __name__ == "__main__":

@@ -153,7 +153,7 @@ def _solve_in_memory(times: int) -> Figure:
 
     watch = _Stopwatch()
     routes = planning.RouteFinder(flying, seats, rules, timezone.now(), PLAN_HORIZON.get())
-    for flight in (each for each in flights if each.is_cancelled):
+    for flight in (scheduled for scheduled in flights if scheduled.is_cancelled):
         lost = Segment(
             pk=flight.pk,
             flight=flight,
@@ -165,9 +165,9 @@ def _solve_in_memory(times: int) -> Figure:
         parties += [Party(flight.pk, size, menu) for size in case.party_sizes(chance)]
     solution = solver.solve(parties, seats)
     planned, in_turn = (
-        score(parties, each) for each in (solution.placement, first_come(parties, seats))
+        score(parties, placed) for placed in (solution.placement, first_come(parties, seats))
     )
-    above = [max(100 * (each.cost / solution.bound - 1), 0) for each in (planned, in_turn)]
+    above = [max(100 * (scored.cost / solution.bound - 1), 0) for scored in (planned, in_turn)]
     detail = f", {above[0]:.3f}% above the bound (first come {above[1]:.1f}%)"
     return watch.figure(
         f"{planned.passengers:,} passengers: routed and solved", "in proportion", detail

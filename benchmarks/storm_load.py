@@ -18,7 +18,7 @@ from benchmarks._load.crowd import Crowd
 from benchmarks._load.people import Approver, Lead, Passenger, Reviewer
 from benchmarks._load.stack import Stack
 
-RATES = [float(each) for each in os.environ.get("LOAD_RATES", "5").split()]
+RATES = [float(rate) for rate in os.environ.get("LOAD_RATES", "5").split()]
 SECONDS = int(os.environ.get("LOAD_SECONDS", 300))
 OPEN_PAGES = int(os.environ.get("LOAD_PAGES", 1_000))
 BOOKINGS = int(os.environ.get("LOAD_BOOKINGS", 25_000))
@@ -52,7 +52,7 @@ async def _storm(stack: Stack, bookings: list[dict]) -> list[Figure]:
             ]
         )
         await people.arrive(a_second=2, seconds=5)  # So that nothing is done for the first time.
-        figures = [each for rate in RATES for each in await _hold(stack, people, rate)]
+        figures = [figure for rate in RATES for figure in await _hold(stack, people, rate)]
         stack.start("web for staff")
         traffic.staff_origin = await asyncio.to_thread(
             lambda: stack.running["web for staff"].origin
@@ -82,7 +82,10 @@ async def _hold(stack: Stack, people: Crowd, rate: float, how: str = "") -> list
         ("memory, by fifths", f"{', '.join(map(str, memory))} MB", "flat"),
         ("requests that failed", str(traffic.failures.total()), "0"),
         *((what, str(count), "") for what, count in sorted(traffic.done.items())),
-        *((f"CPU of {name}", f"{each / SECONDS:.2f} cores", "") for name, each in used.items()),
+        *(
+            (f"CPU of {name}", f"{cpu_seconds / SECONDS:.2f} cores", "")
+            for name, cpu_seconds in used.items()
+        ),
     ]
     return [Figure(f"{rate:g}/s{how}: {what}", *rest, sum(used.values())) for what, *rest in rows]
 
@@ -111,12 +114,12 @@ async def _waits(stack: Stack, people: Crowd, arrived: list[Passenger]) -> list[
     await people.all_have_written()
     await asyncio.to_thread(stack.wait_for, aftermath.ANSWERED, "every draft", 900)
     ready = dict(stack.rows(aftermath.READY_AT))
-    return [ready[each.locator] - each.wrote_at for each in arrived]
+    return [ready[passenger.locator] - passenger.wrote_at for passenger in arrived]
 
 
 def _staff_pages(people: Crowd) -> list[float]:
     times = people.traffic.seconds
-    return [each for kind in times if "staff" in kind for each in times[kind]]
+    return [seconds for kind in times if "staff" in kind for seconds in times[kind]]
 
 
 def _spread(seconds: list[float]) -> str:

@@ -247,9 +247,10 @@ def _compare(loops: dict[str, Prepare]) -> Iterator[Figure]:
         plays = {name: loops[name]() for name in shuffled()}
         for name, play in plays.items():
             turns[name].append(_time(name, play))
-    kept = {name: each[WARM_UP_TURNS:] for name, each in turns.items()}
+    kept = {name: timings[WARM_UP_TURNS:] for name, timings in turns.items()}
     medians = {
-        name: [*map(statistics.median, zip(*each, strict=True))] for name, each in kept.items()
+        name: [*map(statistics.median, zip(*timings, strict=True))]
+        for name, timings in kept.items()
     }
     their_seconds, their_cpu = medians[LANGGRAPH]
     for name, (seconds, cpu) in medians.items():

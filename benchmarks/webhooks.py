@@ -1,4 +1,4 @@
-"""A launch's notices, told to one endpoint.
+"""Delivering a launch's notices as webhooks to one endpoint.
 
 The receiver is the tests', on loopback without TLS. It verifies every signature, and shares this
 process, so its time is counted too.

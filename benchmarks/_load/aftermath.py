@@ -1,4 +1,4 @@
-"""What must hold once a storm has settled. Each query counts the records that break a promise."""
+"""The invariants to check after a load test. Each query counts the records that break one."""
 
 UNSETTLED = {
     "Turns unfinished": "SELECT count(*) FROM agent_turn WHERE wake_at IS NOT NULL",

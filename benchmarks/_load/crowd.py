@@ -60,7 +60,7 @@ class Crowd:
         self._look(passenger)
 
     def _look(self, passenger: Passenger) -> None:
-        self._open = deque(each for each in (*self._open, passenger) if each.is_looking)
+        self._open = deque(visitor for visitor in (*self._open, passenger) if visitor.is_looking)
         while len(self._open) > self._most_open:
             self._open.popleft().is_looking = False
         self._start(passenger.keep_looking())

@@ -1,6 +1,6 @@
-"""Things breaking while passengers write, reviewers send and Finance approves.
+"""Breaks things while passengers write, reviewers send and Finance approves.
 
-Stripe is the tests' fake and the model a script, both on loopback. Everything else is real, with
+Stripe is the tests' fake and the model is a script, both on loopback. Everything else is real, with
 the shorter waits of `_support`. A seed fixes the order of the faults, but not the timing.
 """
 
@@ -147,7 +147,9 @@ def _count_what_broke(outcome: Outcome, stack: Stack, stripe: FakeStripe, writer
     )
     audit = json.loads(stack.desk.start("verify_audit", "--json").finish().stdout)
     broken["Problems found by verify_audit"] = len(audit["problems"])
-    broken["Processes that died"] = sum(each.status is not None for each in stack.running.values())
+    broken["Processes that died"] = sum(
+        process.status is not None for process in stack.running.values()
+    )
     outcome.broken = broken
     outcome.happened["refunds paid"] = len(in_the_books)
     outcome.happened["handed to people"] = stack.value("SELECT count(*) FROM review_handover")

@@ -55,14 +55,16 @@ class SlowModel:
 
 
 def _next_move(messages: list[dict]) -> Answer:
-    said = json.dumps([each for each in messages if each["role"] == "user"][-1])[-150:]
-    results = [json.loads(each["content"]) for each in messages if each["role"] == "tool"]
+    said = json.dumps([message for message in messages if message["role"] == "user"][-1])[-150:]
+    results = [json.loads(message["content"]) for message in messages if message["role"] == "tool"]
     if not results:
         wants_money = "refund my" in said or "money back" in said
         return Answer(calls=[("offer_refund" if wants_money else "search_flights", "{}")])
     if trips := results[-1].get("flights"):
-        ids = [[each["flight_id"] for each in (trip, *trip.get("then", ()))] for trip in trips[:3]]
-        wanted = {"flight_ids": [each if each[1:] else each[0] for each in ids]}
+        ids = [
+            [flight["flight_id"] for flight in (trip, *trip.get("then", ()))] for trip in trips[:3]
+        ]
+        wanted = {"flight_ids": [trip_ids if trip_ids[1:] else trip_ids[0] for trip_ids in ids]}
         return Answer(calls=[("offer_flights", json.dumps(wanted))])
     if "offers" in results[-1]:
         return Answer("I am sorry about your flight. Please look at the card below.")

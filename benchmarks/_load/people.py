@@ -99,7 +99,7 @@ class Browser:
         if response.status >= 500:
             self.traffic.failures[f"{kind}: {response.status}"] += 1
             return None
-        self._cookies |= {name: each.value for name, each in response.cookies.items()}
+        self._cookies |= {name: cookie.value for name, cookie in response.cookies.items()}
         return Page(response.status, text, {**response.headers, "path": path})
 
 
@@ -120,8 +120,8 @@ class Passenger(Browser):
         self.page, self.path = page, page.headers["path"]
 
     async def write(self) -> None:
-        weights = [weight / len(each) for weight, each in _ASKS.items() for _ in each]
-        [text] = self.chance.choices([text for each in _ASKS.values() for text in each], weights)
+        weights = [weight / len(texts) for weight, texts in _ASKS.items() for _ in texts]
+        [text] = self.chance.choices([text for texts in _ASKS.values() for text in texts], weights)
         form = {"text": f"{text} Thanks, guest {self.locator[1:]}", "form_key": self.locator}
         self.wrote_at = time.time()
         self.page = await self.ask("writing", f"{self.path}write/", form, headers=_HTMX)

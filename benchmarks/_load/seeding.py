@@ -31,19 +31,21 @@ def _flights(bookings: int) -> None:
 
     day = case.made_up_day()
     if bookings < _FEW:
-        routes = [(each.origin, each.destination) for each in day if each.status == "cancelled"][:4]
-        day = [each for each in day if (each.origin, each.destination) in routes]
+        routes = [
+            (flight.origin, flight.destination) for flight in day if flight.status == "cancelled"
+        ][:4]
+        day = [flight for flight in day if (flight.origin, flight.destination) in routes]
     shift = timezone.localdate() + timedelta(days=1) - case.FIRST_DAY
     seats = FREE_SEATS if bookings >= _FEW else 6  # So few that they are fought over.
     flights.save_reports(
         [
             replace(
-                each,
-                departs=each.departs + shift,
-                arrives=each.arrives + shift,
-                seats_free=each.seats_free and seats,
+                flight,
+                departs=flight.departs + shift,
+                arrives=flight.arrives + shift,
+                seats_free=flight.seats_free and seats,
             )
-            for each in case.schedule(day)
+            for flight in case.schedule(day)
         ],
         actor=AIRLINE,
     )
@@ -71,7 +73,9 @@ def _bookings(count: int) -> Iterator[dict[str, object]]:
     ]
     for batch in bulk.batches(reports):
         updates.apply_reports(batch, actor=AIRLINE)
-    return ({"locator": each.locator, "cents": 212_50 * len(each.passengers)} for each in reports)
+    return (
+        {"locator": report.locator, "cents": 212_50 * len(report.passengers)} for report in reports
+    )
 
 
 def _staff(reviewers: int, approvers: int) -> None:

@@ -105,7 +105,7 @@ class Stack(ExitStack):
 
     def cpu_seconds(self) -> dict[str, float]:
         """So far, by process. PostgreSQL's includes its children, living or dead."""
-        used = {name: sum(each.cpu_times()[:2]) for name, each in self._processes().items()}
+        used = {name: sum(process.cpu_times()[:2]) for name, process in self._processes().items()}
         server = psutil.Process(
             self.value("SELECT pid FROM pg_stat_activity WHERE backend_type = 'checkpointer'")
         ).parent()
@@ -116,7 +116,7 @@ class Stack(ExitStack):
         return used | {"the crowd": time.process_time()}
 
     def megabytes(self) -> int:
-        return sum(each.memory_info().rss for each in self._processes().values()) // 2**20
+        return sum(process.memory_info().rss for process in self._processes().values()) // 2**20
 
     def _processes(self) -> dict[str, psutil.Process]:
-        return {name: psutil.Process(each.pid) for name, each in self.running.items()}
+        return {name: psutil.Process(process.pid) for name, process in self.running.items()}

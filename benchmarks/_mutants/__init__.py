@@ -5,13 +5,13 @@ mutmut's own runner passes over decorated functions, which is every door, and ov
 
 GROUPS = {
     "The door for money": ("approvals/door.py",),
-    "The limits": ("approvals/rules.py", "approvals/rules.py", "approvals/rules.py"),
+    "The limits": ("approvals/rules.py",),
     "The door for words": ("review/door.py",),
     "The door for bookings": ("rebooking/door/*.py",),
     "The rules of law": ("rebooking/entitlements/law/*.py",),
     "Applying them to a booking": tuple(
         f"rebooking/entitlements/{name}.py"
-        for name in ("assessing", "care", "checks", "compensation", "histories", "refunds")
+        for name in ("assessing", "care", "compensation", "histories", "offer_checks", "refunds")
     ),
 }
 TESTS = (
@@ -22,7 +22,7 @@ TESTS = (
     "tests/review",
     "--ignore=tests/approvals/gateways/test_localstripe.py",
     "--ignore=tests/rebooking/recovery",
-    "--ignore=tests/rebooking/search",
+    "--ignore=tests/rebooking/offers/test_search.py",
     "--ignore=tests/review/disruptions",
     "--ignore=tests/review/test_articles.py",
 )

@@ -1,4 +1,4 @@
-"""Each small wrong change that can be made to a file."""
+"""Generates the mutants of a file: each small wrong change that can be made to it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -38,19 +38,19 @@ def mutants_of(file: Path) -> Iterator[Mutant]:
         return " ".join(module.code_for_node(node).split())[:160]
 
     for node in sorted(
-        places, key=lambda each: (places[each].start.line, places[each].start.column)
+        places, key=lambda part: (places[part].start.line, places[part].start.column)
     ):
         around = [node]
         while around[-1] in parents:
             around.append(parents[around[-1]])
-        if any(isinstance(each, _NOT_RUN) for each in around):
+        if any(isinstance(part, _NOT_RUN) for part in around):
             continue
-        functions = (each.name.value for each in around if isinstance(each, cst.FunctionDef))
+        functions = (part.name.value for part in around if isinstance(part, cst.FunctionDef))
         function = next(functions, "")
-        if any(isinstance(each, cst.Param) for each in around):
+        if any(isinstance(part, cst.Param) for part in around):
             function = ""
         for changed in _changes(node):
-            statement = next(each for each in around if _is_run_as_one(each, parents))
+            statement = next(part for part in around if _is_run_as_one(part, parents))
             place = places[statement]
             whole = brief(statement.deep_replace(node, changed))
             part = brief(parents[node]) if len(brief(node)) < 12 else brief(node)
@@ -83,4 +83,6 @@ def _changes(node: cst.CSTNode) -> Iterator[cst.CSTNode]:
         yield cst.Pass()
     if isinstance(node, cst.Call) and m.matches(node, _A_QUERY):
         for gone in node.args:
-            yield node.with_changes(args=[each for each in node.args if each is not gone])
+            yield node.with_changes(
+                args=[argument for argument in node.args if argument is not gone]
+            )

@@ -36,10 +36,14 @@ def pytest_runtestloop(session: pytest.Session) -> bool:
     record = json.loads(path.read_text()) if path.exists() else {"tests": {}, "killers": {}}
     trial = Trial(session, record)
     path.write_text(json.dumps(record))
-    for file in (each for each in _files() if any(part in str(each) for part in ONLY.split(","))):
+    for file in (
+        candidate
+        for candidate in _files()
+        if any(part in str(candidate) for part in ONLY.split(","))
+    ):
         earlier, killers = record["killers"].get(str(file), {}), {}
         alike: Counter[str] = Counter()
-        for mutant in sorted(mutants_of(file), key=lambda each: not each.function):
+        for mutant in sorted(mutants_of(file), key=lambda candidate: not candidate.function):
             alike[str(mutant)] += 1
             name = f"{mutant} ({alike[str(mutant)]})"
             killers[name] = earlier.get(name) or trial.killer_of(mutant)
@@ -77,7 +81,7 @@ class Trial:
         self._database = connection.settings_dict["NAME"]
         shutil.copy(self._database, f"{self._database}.clean")
         gc.unfreeze()
-        self._functions = [each for each in gc.get_objects() if type(each) is FunctionType]
+        self._functions = [found for found in gc.get_objects() if type(found) is FunctionType]
         gc.freeze()
 
     def killer_of(self, mutant: Mutant) -> str:
@@ -107,7 +111,7 @@ class Trial:
         firsts = {_file_of(test): test for test in reversed(self._items)}.values()
         tracer = coverage.Coverage(data_file=None, include=[str(file) for file in _files()])
         with tracer.collect():
-            for test in (each for each in self._items if each not in self._known or each in firsts):
+            for test in (item for item in self._items if item not in self._known or item in firsts):
                 tracer.switch_context(test)
                 began = time.process_time()
                 if not self._passes(test):
@@ -134,7 +138,9 @@ class Trial:
         proven = {_file_of(test) for test in kills}
         turns: Counter[str] = Counter()
         ranks = {}
-        for test in sorted(sorted(reaching), key=lambda each: (-kills[each], rarity(each))):
+        for test in sorted(
+            sorted(reaching), key=lambda candidate: (-kills[candidate], rarity(candidate))
+        ):
             turns[_file_of(test)] += 1
             turn = turns[_file_of(test)] / (8 if _file_of(test) in proven else 1)
             is_quick = self._known[test]["seconds"] < 0.03
@@ -153,14 +159,14 @@ class Trial:
         )
         changed = dict(zip(_named(after), after, strict=True))
         names = dict(zip(before, _named(before), strict=True))
-        for function in (each for each in self._functions if each.__code__.co_filename == path):
+        for function in (found for found in self._functions if found.__code__.co_filename == path):
             new = changed.get(names.get(function.__code__), function.__code__)
             if new.co_freevars == function.__code__.co_freevars:
                 function.__code__ = new
         module = sys.modules[
             mutant.file.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
         ]
-        for cached in (each for each in vars(module).values() if hasattr(each, "cache_clear")):
+        for cached in (found for found in vars(module).values() if hasattr(found, "cache_clear")):
             cached.cache_clear()
         import_module("tests.replays").forget()  # It cannot be imported before Django is set up.
 
@@ -170,7 +176,9 @@ class Trial:
         for test in self._items:
             reached[_file_of(test)].update(self._known[test]["lines"].get(mutant.file, ()))
         kills = Counter(map(_file_of, self._kills[mutant.file].elements()))
-        tests = sorted(reached, key=lambda each: (-kills[each], -len(reached[each])))[:2]
+        tests = sorted(
+            reached, key=lambda candidate: (-kills[candidate], -len(reached[candidate]))
+        )[:2]
         file, original = Path(mutant.file), Path(mutant.file).read_text()
         file.write_text(mutant.source)
         try:
@@ -193,10 +201,10 @@ def _file_of(test: str) -> str:
 
 
 def _code_in(code: CodeType) -> Iterator[CodeType]:
-    for each in code.co_consts:
-        if isinstance(each, CodeType):
-            yield each
-            yield from _code_in(each)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield constant
+            yield from _code_in(constant)
 
 
 def _named(codes: list[CodeType]) -> Iterator[tuple[str, int]]:
