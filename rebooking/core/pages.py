@@ -1,7 +1,7 @@
 """What staff views share: role checks, showing refusals, pagination and resubmitted forms."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import wraps
@@ -21,6 +21,7 @@ from django.utils.crypto import salted_hmac
 from django_htmx.http import HttpResponseClientRefresh
 from django_htmx.middleware import HtmxDetails
 
+from rebooking.core import policy
 from rebooking.core.errors import Refusal, Stale
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import Attempt, Role, Staff
@@ -76,7 +77,8 @@ def for_roles(*roles: Role) -> Callable[[View], View]:
             reading = request.method in ("GET", "HEAD")
             if request.user.roles.isdisjoint({*roles, Role.AUDITOR} if reading else roles):
                 raise PermissionDenied(f"It is for: {', '.join(role.label for role in roles)}.")
-            response = view(request, *args, **kwargs)
+            with policy.read_once() if reading else nullcontext():
+                response = view(request, *args, **kwargs)
             add_never_cache_headers(response)
             return response
 
