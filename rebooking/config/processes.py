@@ -95,6 +95,7 @@ def serve_everything(listener: socket.socket, *, path: str = "/") -> NoReturn:
         if database.is_embedded():
             jobs.release_all_leases()
         prepare_assistant()
+        warm_up_assistant()
         for queue in (AGENT_QUEUE, DESK_QUEUE):
             _start_vital_thread(f"{queue} worker", embedded_worker(queue).start)
         _start_vital_thread("scheduler", embedded_scheduler().start)
@@ -104,12 +105,19 @@ def serve_everything(listener: socket.socket, *, path: str = "/") -> NoReturn:
 
 
 def prepare_assistant() -> None:
-    """Check the model's settings, fetch the embedding model, and start loading the engines."""
+    """Check the model's settings, and fetch the embedding model."""
     check_model()
     try:
         loading.fetch()
     except loading.Unavailable as cause:
         print(f"{cause}\nUntil then, every message goes to people.", file=sys.stderr)
+
+
+def warm_up_assistant() -> None:
+    """Start loading the engines in the background.
+
+    Call it after syncing releases, since two threads that both import Pydantic AI can fail.
+    """
     threading.Thread(target=_warm_up, daemon=True).start()
 
 

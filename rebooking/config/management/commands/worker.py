@@ -32,6 +32,8 @@ class Command(DeskCommand):
                 print(warning, file=sys.stderr, flush=True)
             processes.prepare_assistant()
         sync_releases(may_be_read_only=queue == AGENT_QUEUE)
+        if queue == AGENT_QUEUE:
+            processes.warm_up_assistant()
         processes.run_worker(queue, threads)
 
     def finish(self, **options: Any) -> None:
