@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
+from copy import copy
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -87,7 +88,8 @@ class Records:
     @cached_property
     def segments(self) -> dict[int, list[Segment]]:
         if booking := self._snapshot:
-            return {booking.pk: sorted(booking.every_segment(), key=attrgetter("pk"))}
+            # Copies, since `compensation_note` changes them to simulate an acceptance.
+            return {booking.pk: sorted(map(copy, booking.every_segment()), key=attrgetter("pk"))}
         rows = Segment.objects.filter(booking__in=self.bookings).select_related(
             "flight", "from_offer"
         )

@@ -95,6 +95,13 @@ class TestTheCard:
         assert "It depends on the flight or refund that you choose" in page
         assert "Claim compensation" not in page
 
+    def test_each_card_on_a_page_has_its_own_note(self, desk):
+        booking = desk.booking(desk.cancelled_flight(route="YYZ-YVR", cause="carrier"))
+        cards = desk.show(booking, flights=[desk.flight(route="YYZ-YVR", hours=26)], refund=True)
+        page = desk.passenger_browser(booking).get(f"/trip/{desk.conversation(booking).pk}/")
+        assert [note for note in self.notes(cards) if not note or note not in page.text] == []
+        assert [segment.state for segment in page.context["segments"]] == ["active"]
+
     def test_in_the_api(self, desk):
         booking = in_europe(desk)
         desk.show(booking, flights=[to_barcelona(desk, 19.5)])
