@@ -9,7 +9,9 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
+from allauth.account.stages import LoginStageController
 from allauth.account.utils import perform_login
+from allauth.mfa.stages import AuthenticateStage
 from django.conf import settings
 from django.contrib import auth
 from django.contrib.auth.middleware import get_user
@@ -78,8 +80,15 @@ def restart(request: HttpRequest, staff: Staff, next_path: str) -> HttpResponse:
     It starts from an empty session, so that an earlier session key or sign-in counts for nothing.
     """
     auth.logout(request)
+    request.session[_ACTIVE_AT] = _now()
     response: HttpResponse = perform_login(request, staff, redirect_url=next_path)
     return response
+
+
+def awaits_code(request: HttpRequest) -> bool:
+    """Return whether allauth is holding a sign-in until its code is given. Ends an idle one."""
+    stage = LoginStageController.enter(request, AuthenticateStage.key)
+    return stage is not None and not _end_if_idle(request)
 
 
 def begin(request: HttpRequest, user: Staff, **_: Any) -> None:
@@ -99,12 +108,7 @@ def owner(request: HttpRequest) -> Staff | None:
     staff = get_user(request)
     if not isinstance(staff, Staff) or auth.SESSION_KEY not in request.session:
         return None
-    idle = _idle(request)
-    if idle >= _MIN_IDLE_TIME and idle >= STAFF_IDLE_TIME.get().total_seconds():
-        request.session.flush()
-        request.session[_TIMED_OUT] = True
-        return None
-    return staff if sso.may_stay_signed_in(staff) else None
+    return staff if not _end_if_idle(request) and sso.may_stay_signed_in(staff) else None
 
 
 def needs_code(request: HttpRequest, staff: Staff) -> bool:
@@ -140,6 +144,15 @@ def _current_user(request: HttpRequest) -> Staff | AnonymousUser:
         return AnonymousUser()
     request.META[_IS_STAFF] = True
     return staff
+
+
+def _end_if_idle(request: HttpRequest) -> bool:
+    idle = _idle(request)
+    if idle < _MIN_IDLE_TIME or idle < STAFF_IDLE_TIME.get().total_seconds():
+        return False
+    request.session.flush()
+    request.session[_TIMED_OUT] = True
+    return True
 
 
 def _idle(request: HttpRequest) -> int:

@@ -12,12 +12,10 @@ from typing import Any, NoReturn
 
 from allauth.account.adapter import DefaultAccountAdapter
 from allauth.account.forms import LoginForm
-from allauth.account.stages import LoginStageController
 from allauth.account.utils import get_login_redirect_url, get_next_redirect_url
 from allauth.account.views import LoginView
 from allauth.mfa.base.views import AuthenticateView
 from allauth.mfa.recovery_codes.views import ViewRecoveryCodesView
-from allauth.mfa.stages import AuthenticateStage
 from allauth.mfa.totp.views import ActivateTOTPView
 from django import forms
 from django.conf import settings
@@ -109,7 +107,7 @@ class SignInView(LoginView):  # type: ignore[misc]
 
     def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         next_path = _next_path(request)
-        if LoginStageController.enter(request, AuthenticateStage.key):
+        if sessions.awaits_code(request):
             return _redirect("second_factor", next_path)
         staff = sessions.owner(request)
         if staff is None or not sessions.needs_code(request, staff):
@@ -151,6 +149,13 @@ class CodeView(AuthenticateView):  # type: ignore[misc]
     form_class = factors.CodeForm
     template_name = "rebooking/accounts/code.html"
 
+    @method_decorator(never_cache)
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        if not (request.user.is_authenticated or sessions.awaits_code(request)):
+            return _redirect("login", _next_path(request))
+        response: HttpResponse = super().dispatch(request, *args, **kwargs)
+        return response
+
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         return {"staff": self.stage.login.user, "next": _next_path(self.request), **kwargs}
 
@@ -168,6 +173,8 @@ class CodeView(AuthenticateView):  # type: ignore[misc]
         raise _first_error(form)
 
     def form_valid(self, form: factors.CodeForm) -> HttpResponse:
+        if next_path := _next_path(self.request):  # They may have asked for another page since.
+            self.stage.login.redirect_url = next_path
         response: HttpResponse = super().form_valid(form)
         sessions.record_code(self.request, form.user)
         if form.is_recovery_code:

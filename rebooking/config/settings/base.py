@@ -160,6 +160,7 @@ if DESK_OIDC_ISSUER:
 ACCOUNT_ADAPTER = "rebooking.accounts.sign_in.AccountAdapter"
 ACCOUNT_AUTHENTICATED_LOGIN_REDIRECTS = False  # Someone else may sign in at the same browser.
 ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_LOGIN_TIMEOUT = SESSION_COOKIE_AGE  # The idle time ends a wait for a code sooner.
 ACCOUNT_RATE_LIMITS = False  # They are per process. `core.throttle` counts in the database.
 SOCIALACCOUNT_ADAPTER = "rebooking.accounts.oidc_adapter.Adapter"
 MFA_ADAPTER = "rebooking.accounts.factors.MFAAdapter"

@@ -9,6 +9,7 @@ from django.test import Client
 
 from rebooking.accounts.roster import appoint_by_command
 from rebooking.core.models import Alert, Role
+from rebooking.core.policy import STAFF_IDLE_TIME
 from tests.approvals import finance
 from tests.rebooking.accounts.helpers import CODE, SET_UP, Phone, enrol, lands, logged, sign_in
 from tests.rebooking.ops.readiness.helpers import fails, holds
@@ -124,6 +125,25 @@ def test_a_new_password_ends_a_sign_in_that_awaits_its_code(phone):
     appoint_by_command("approver", Role.APPROVER, password=f"{PASSWORD} 2")
     browser.post(CODE, {"code": phone.code()})
     assert lands(browser) == "/accounts/login/"
+
+
+@pytest.mark.parametrize(("idle", "minutes", "is_in"), [("5m", 6, False), ("30m", 29, True)])
+def test_a_sign_in_awaits_its_code_for_the_idle_time(desk, phone, idle, minutes, is_in):
+    STAFF_IDLE_TIME.store(STAFF_IDLE_TIME.read(idle))
+    browser = sign_in("approver")
+    desk.clock.shift(minutes * 60)
+    answer = browser.post(CODE, {"code": phone.code(), "next": "/accounts/"}, follow=True)
+    assert answer.request["PATH_INFO"] == ("/accounts/" if is_in else "/accounts/login/")
+    if not is_in:
+        assert "You were away" in answer.text
+        assert answer.context["next"] == "/accounts/"
+
+
+def test_the_code_leads_to_the_page_that_was_last_asked_for(phone):
+    browser, form = Client(), {"username": "approver", "password": PASSWORD, "next": "/accounts/"}
+    browser.post("/accounts/login/", form)
+    asked = browser.get("/approvals/", follow=True).context["next"]
+    assert browser.post(CODE, {"code": phone.code(), "next": asked})["Location"] == "/approvals/"
 
 
 @pytest.mark.parametrize("form", [{}, {"code": ""}, {"code": "1" * 41}, {"credential": "{}"}])
