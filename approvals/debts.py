@@ -173,7 +173,7 @@ def _period_end(period: Period, start: datetime, zone: tzinfo) -> datetime:
 
 def _periods(offer: Offer, asked: datetime) -> list[tuple[Period, datetime]]:
     """Return each payment period that applies to an offer, with the time at which it started."""
-    if offer.ground in (Offer.Ground.MEAL, Offer.Ground.HOTEL):
+    if offer.is_care:
         return [(_WHILE_THEY_WAIT, asked)]
     if offer.ground != Offer.Ground.DISRUPTION and not _is_owed_anyway(offer):
         return [(_OWN_TARGET, asked)]

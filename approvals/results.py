@@ -128,11 +128,11 @@ def _update_request(
 
     `state` is the request's new state, or None to leave it as it is.
     """
-    left = list(refund.payouts.filter(state__in=_MONEY_LEFT))
-    was_owed = refund.payable.minor * any(attempt.state == Payout.State.PAID for attempt in left)
-    if (
-        overpaid := sum(attempt.amount.minor for attempt in left) - was_owed
-    ) != refund.overpaid_minor:
+    paid_out = list(refund.payouts.filter(state__in=_MONEY_LEFT))
+    overpaid = sum(attempt.amount.minor for attempt in paid_out)
+    if any(attempt.state == Payout.State.PAID for attempt in paid_out):
+        overpaid -= refund.payable.minor
+    if overpaid != refund.overpaid_minor:
         refund.overpaid_minor = overpaid
         refund.save(update_fields=["overpaid_minor"])
     holds.give_back(refund.offer.segments.all())

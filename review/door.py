@@ -100,7 +100,7 @@ def _send(draft: Draft, text: str, overruling: Overruling, event: str, actor: Ac
     """Check that the draft may still go out, then deliver it as `text`."""
     if policy.kill_switch_is_on():
         raise drafts.kill_switch_error()
-    # `agent.releases.rollback.refuse_withdrawn` raises if the draft's release was rolled back.
+    # `agent.releases.rollouts.refuse_rolled_back_draft` raises if its release was rolled back.
     signals.sending.send(Draft, draft=draft)
     drafts.check_current(draft)
     prefetch_related_objects([draft], "offers")

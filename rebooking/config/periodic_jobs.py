@@ -3,6 +3,9 @@
 To add one, write a function with no arguments beside the code that it concerns, and list it here.
 It must be safe to run twice at once, and take a bounded batch of rows, so that a backlog delays
 no other job. One that fails is logged and tried again at the next tick.
+
+A job that should run less often goes in `EVERY_TEN_SECONDS` too. It takes a named lock, and returns
+at once if a stored row shows that it has already run. `reconciliation.start_daily` is an example.
 """
 
 from celery import shared_task
@@ -122,10 +125,7 @@ EVERY_TEN_SECONDS = [
     endpoints.update_alarms,
     endpoints.prune_deliveries,
 ]
-"""What can wait a little: alarms, digests, statistics and tidying.
-
-A job that should run less often, such as daily, checks a stored time and returns at once.
-"""
+"""What can wait a little: alarms, digests, statistics and tidying."""
 
 
 @shared_task(name="core.sweep")

@@ -1,6 +1,6 @@
 """The veto window: an action is scheduled, people are alerted, and any of them can stop it.
 
-Each kind of action subclasses `Use`. Each scheduled action is a `Countdown` row, which the periodic
+Each kind of action subclasses `VetoableAction`. Each scheduled action is a `Countdown` row, which the periodic
 job `finish_due` carries out when its time has passed.
 """
 

@@ -40,7 +40,7 @@ def why_no_longer_owed(offer: Offer) -> str:
 
 def claim_of(offer: Offer) -> Claim | None:
     """Return the claim that ties this offer to compensation or care that is owed, if any."""
-    may_have_one = offer.ground in (Ground.DISRUPTION, Ground.MEAL, Ground.HOTEL)
+    may_have_one = offer.is_care or offer.ground == Ground.DISRUPTION
     if not may_have_one or offer.kind == Kind.REFUND:
         return None
     return Claim.objects.filter(offer=offer).first()

@@ -108,12 +108,16 @@ class Offer(models.Model):
     """Terms that a passenger may accept. They never change: other terms are another offer."""
 
     class Kind(models.TextChoices):
+        """What the passenger gets."""
+
         ITINERARY = "itinerary"
         REFUND = "refund"
         COMPENSATION = "compensation"
         VOUCHER = "voucher"
 
     class Ground(models.TextChoices):
+        """Why they get it."""
+
         DISRUPTION = "disruption", "Owed for a disrupted trip"
         GOODWILL = "goodwill", "Goodwill"
         EXPENSES = "expenses", "Expenses"
@@ -121,6 +125,8 @@ class Offer(models.Model):
         HOTEL = "hotel", "Hotel"
         WAIVER = "waiver", "Free under a waiver"
         FARE_RULES = "fare_rules", "Under the fare's rules"
+
+    CARE = (Ground.MEAL, Ground.HOTEL)
 
     class State(models.TextChoices):
         UNSENT = "unsent"
@@ -177,8 +183,13 @@ class Offer(models.Model):
         return f"{self.title} of {self.amount}"
 
     @property
+    def is_care(self) -> bool:
+        """Whether it looks after the passenger while they wait, as a meal or a hotel does."""
+        return self.ground in self.CARE
+
+    @property
     def title(self) -> str:
-        if self.kind == self.Kind.VOUCHER and self.ground in (self.Ground.MEAL, self.Ground.HOTEL):
+        if self.kind == self.Kind.VOUCHER and self.is_care:
             return f"{self.get_ground_display()} voucher"
         is_cash = self.kind == self.Kind.COMPENSATION and self.ground != self.Ground.DISRUPTION
         return self.get_ground_display() if is_cash else self.get_kind_display()

@@ -20,6 +20,10 @@ class Head(models.TextChoices):
     HOTEL = "hotel", "Hotel voucher"
 
 
+CARE_HEADS = [Head(ground.value) for ground in Offer.CARE]
+"""Each kind of care is both a head of claim and a ground for an offer, with the same value."""
+
+
 class Claim(models.Model):
     """Links an offer to the compensation or care that it pays, so that none is paid twice."""
 

@@ -15,7 +15,7 @@ from rebooking.core.money import USD, Money
 from rebooking.core.policy import GOODWILL_CEILING
 from rebooking.models import Booking, Offer, Segment
 from rebooking.models.offers import check_not_confirming
-from rebooking.models.rights import Claim, Head
+from rebooking.models.rights import CARE_HEADS, Claim, Head
 from rebooking.offers import lifecycle, quotes
 
 Kind, Ground = Offer.Kind, Offer.Ground
@@ -23,9 +23,9 @@ Kind, Ground = Offer.Kind, Offer.Ground
 _HEADS = {
     "refund": [Head.REFUND],
     "compensation": [Head.COMPENSATION, Head.DOWNGRADE],
-    "meal or hotel": [Head.MEAL, Head.HOTEL],
+    "meal or hotel": CARE_HEADS,
 }
-_CARE = {Head.MEAL: (Kind.VOUCHER, Ground.MEAL), Head.HOTEL: (Kind.VOUCHER, Ground.HOTEL)}
+_CARE = {head: (Kind.VOUCHER, Ground(head.value)) for head in CARE_HEADS}
 
 
 class AboveCeiling(Refusal):

@@ -208,7 +208,7 @@ def _break_behind(breakage: Breakage, rights: Rights) -> Break | None:
 def _retry_before_deadline(booking: Booking, breakage: Breakage, again_at: datetime) -> datetime:
     """Return when to try again, while an intact earlier flight holds the refund up.
 
-    The legal deadline keeps running, so staff are told once `LATEST` has passed.
+    The legal deadline keeps running, so staff are told once `MAX_DELAY` has passed.
     """
     if timezone.now() < (latest := breakage.began_at + MAX_DELAY):
         return min(again_at, latest)

@@ -20,7 +20,7 @@ from rebooking.entitlements import Break, Rights
 from rebooking.entitlements.histories import History
 from rebooking.entitlements.results import TRIP_CHANGED
 from rebooking.models import Booking, Flight, Offer, Segment
-from rebooking.models.rights import Head
+from rebooking.models.rights import CARE_HEADS, Head
 from rebooking.offers.itinerary_rules import NO_LONGER_DISRUPTED
 from review.conversations import notices
 from review.disruptions import wording
@@ -428,7 +428,7 @@ def _add_cause(update: Update, told: Facts, trip: Trip) -> None:
     changes = []
     if told.compensation != facts.compensation and Head.COMPENSATION not in trip.claimed:
         changes.append(wording.compensation("" if not owed else facts.compensation, is_open))
-    if told.has_care != facts.has_care and trip.claimed.isdisjoint([Head.MEAL, Head.HOTEL]):
+    if told.has_care != facts.has_care and trip.claimed.isdisjoint(CARE_HEADS):
         changes.append(wording.CARE if facts.has_care else wording.NO_CARE)
     if changes:
         update.about_money += [wording.NEW_CAUSE, *changes]

@@ -7,7 +7,8 @@ To change the law:
 
 - A new amount or limit: append an `Edition` with the date on which it starts.
 - A new rule: edit that module's `_refund`, `_compensation` or `_meals`. If the rule starts on a
-  date, switch it on by a field of `Edition`.
+  date, switch it on by a field of `Edition`. A hotel follows from meals, through `hotel_with` in
+  `judge`, so a rule for meals alone needs the two worked out apart.
 - A new fact about the trip: add it to `terms.Case`, and fill it in `entitlements.facts.case` and in
   the `entitlements` command.
 - Another country: write a module like `canada`, add a `terms.Regime`, and list its editions in
