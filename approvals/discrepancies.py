@@ -30,7 +30,7 @@ NO_ANSWER, RESTORED = "no answer", "restored"
 
 _BOOKING_UPDATE = Confirmation.Source.BOOKING_UPDATE
 
-CAN_BE_ASKED = STRIPE
+QUERYABLE_GATEWAY = STRIPE
 """The only gateway at which the desk can look a payout up."""
 
 
@@ -286,7 +286,7 @@ def _hold_after_restore(refund_id: int) -> None:
         requests.refer_to_finance(refund, [], actor=COMMAND)
     live = refund.payouts.filter(state__in=Payout.UNDER_WAY).first()
     in_doubt = refund.discrepancies.filter(source=Discrepancy.Source.RESTORE, settled_at=None)
-    if not (live and live.gateway == CAN_BE_ASKED) and not in_doubt.exists():
+    if not (live and live.gateway == QUERYABLE_GATEWAY) and not in_doubt.exists():
         _record_restore(refund, live, COMMAND)
 
 

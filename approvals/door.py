@@ -83,7 +83,7 @@ def approve_together(seen: Mapping[int, int], *, typed: str, actor: Actor) -> li
     return [_approve(refund, actor) for refund in refunds]
 
 
-class AutomaticRefund(veto.Use):
+class AutomaticRefund(veto.VetoableAction):
     """The veto window of a request that is within the automatic limits.
 
     `requests.create_for_accepted_offer` starts it. When it ends, `go_ahead` checks the limits again

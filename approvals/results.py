@@ -93,7 +93,7 @@ def record_failed(refund: RefundRequest, payout: Payout, outcome: Outcome, *, ac
         _update_request(refund, payout, State.PAID, actor)
     else:
         discrepancies.record_conflicts(refund, outcome.conflicts)
-        if Reason.RESTORED in refund.reasons and payout.gateway == discrepancies.CAN_BE_ASKED:
+        if Reason.RESTORED in refund.reasons and payout.gateway == discrepancies.QUERYABLE_GATEWAY:
             discrepancies.hold_again_after_restore(refund, payout)
         is_in_doubt = bool(outcome.conflicts) and refund.has_open_discrepancy
         _update_request(

@@ -161,7 +161,7 @@ def _solve_in_memory(times: int) -> Figure:
             promised_arrival=flight.arrives,
         )
         [journey] = trips.journeys([lost], rules.transfers)
-        menu = routes.menu(stranded.Case(Booking(), journey, 1, 0, False, frozenset()))
+        menu = routes.menu(stranded.StrandedBooking(Booking(), journey, 1, 0, False, frozenset()))
         parties += [Party(flight.pk, size, menu) for size in case.party_sizes(chance)]
     solution = solver.solve(parties, seats)
     planned, in_turn = (

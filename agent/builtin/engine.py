@@ -223,9 +223,8 @@ def _money(claim: claims.Claim, booking: Facts) -> Script:
     if claim.kind is claims.Kind.GOODWILL:
         return (yield from _goodwill(claim.sums[0]))
     if _is_owed(claim, booking):
-        offered = yield ToolCallPart(
-            "offer_care" if claim.entitlement == "care" else "offer_compensation"
-        )
+        tool = "offer_care" if claim.entitlement == "care" else "offer_compensation"
+        offered = yield ToolCallPart(tool)
         if "offers" in offered:
             return replies.owed_offered(booking, offered)
     return (yield from _hand_over(replies.claim_handover(claim)))

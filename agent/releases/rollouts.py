@@ -128,7 +128,7 @@ def _describe_share(percent: int) -> str:
     return f"{percent}% of new conversations" if percent < STEPS[-1] else "every new conversation"
 
 
-class NextStep(veto.Use):
+class NextStep(veto.VetoableAction):
     """The veto window before a rollout's next step."""
 
     name = NEXT_STEP

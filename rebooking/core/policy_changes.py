@@ -120,7 +120,7 @@ def due_at(prefix: str) -> datetime | None:
     return min((countdown.due_at for countdown in countdowns), default=None)
 
 
-class Loosening(veto.Use):
+class Loosening(veto.VetoableAction):
     """The veto window for a change that loosens policy."""
 
     name = "loosening"

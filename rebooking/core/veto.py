@@ -1,7 +1,7 @@
 """The veto window: an action is scheduled, people are alerted, and any of them can stop it.
 
-Each kind of action subclasses `VetoableAction`. Each scheduled action is a `Countdown` row, which the periodic
-job `finish_due` carries out when its time has passed.
+Each kind of action subclasses `VetoableAction`. Each scheduled action is a `Countdown` row,
+which the periodic job `finish_due` carries out when its time has passed.
 """
 
 from abc import ABC, abstractmethod
@@ -19,7 +19,7 @@ from rebooking.core.models import Countdown
 from rebooking.core.policy_kinds import Duration, read_once
 
 
-class Use(ABC):
+class VetoableAction(ABC):
     """A kind of action that waits out a veto window.
 
     Its methods run in the countdown's transaction.
@@ -43,10 +43,10 @@ class Use(ABC):
         """Handle a veto."""
 
 
-uses: dict[str, Use] = {}
+uses: dict[str, VetoableAction] = {}
 
 
-def register(use: Use) -> None:
+def register(use: VetoableAction) -> None:
     uses[use.name] = use
 
 

@@ -116,7 +116,7 @@ def _preview_page(
         "wait": policy.POLICY_VETO_WINDOW.get(),
         "loosens": setting.loosens(setting.stored(), value),
     }
-    return render(request, "core/preview.html", context)
+    return render(request, "rebooking/core/preview.html", context)
 
 
 def _controls_page(
@@ -163,7 +163,9 @@ def _controls_page(
         "history": PolicyChange.objects.select_related("made_by").order_by("-id")[:_CHANGES_SHOWN],
         **_emergency_stops_context(),
     }
-    return render(request, "core/controls.html", context, status=refusal.status if refusal else 200)
+    return render(
+        request, "rebooking/core/controls.html", context, status=refusal.status if refusal else 200
+    )
 
 
 # Countdowns, emergency stops and alerts
@@ -177,7 +179,7 @@ def countdowns(request: StaffRequest) -> HttpResponse:
         "page": paginate(request, running.order_by("is_a_refund", "due_at")),
         **_emergency_stops_context(),
     }
-    return render(request, "core/countdowns.html", context)
+    return render(request, "rebooking/core/countdowns.html", context)
 
 
 @require_POST
@@ -220,7 +222,7 @@ def alert_digest(request: StaffRequest) -> HttpResponse:
             request.user.save(update_fields=["alerts_read_at"])
         return redirect("alerts")
     context = {"digest": alerts.digest(alerts.unread(request.user)), "up_to": now.isoformat()}
-    return render(request, "core/alerts.html", context)
+    return render(request, "rebooking/core/alerts.html", context)
 
 
 def _emergency_stops_context() -> dict[str, Any]:
@@ -350,7 +352,7 @@ def event_log(request: StaffRequest) -> HttpResponse:
         "history": history.with_subjects(page),
         "head": last and Head(last.position or 0, last.link),
     }
-    return render(request, "core/log.html", context)
+    return render(request, "rebooking/core/log.html", context)
 
 
 @require_safe

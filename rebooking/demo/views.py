@@ -38,7 +38,7 @@ def guide(request: HttpRequest) -> HttpResponse:
         "requests": RefundRequest.objects.filter(state__in=RefundRequest.FOR_FINANCE).count(),
         "unanswered": ownership.unanswered().count(),
     }
-    return render(request, "demo/guide.html", context)
+    return render(request, "rebooking/demo/guide.html", context)
 
 
 @require_POST

@@ -23,7 +23,7 @@ from rebooking.entitlements.results import Debt, Question, RefundDue, Rights
 from rebooking.models import Booking, Flight, Offer, Segment
 from rebooking.models.rights import CauseRuling, Head, Ruling
 
-_DISRUPTED_FROM = 2 * HOUR
+_LONG_DELAY = 2 * HOUR
 
 
 def of_booking(booking: Booking, *, but_for: Offer | None = None) -> Rights:
@@ -193,7 +193,7 @@ def _assess(booking: Booking, records: Records) -> Rights:
     kept = _add_what_was_owed_before(rights, earlier, records)
     for history in touched:
         case = facts.case(history, history.original, records)
-        is_long = case.leaves_late_by(_DISRUPTED_FROM) or case.arrives_late_by(_DISRUPTED_FROM)
+        is_long = case.leaves_late_by(_LONG_DELAY) or case.arrives_late_by(_LONG_DELAY)
         rights.is_disrupted |= is_long or bool(history.replaced)
         for head, found in compensation.findings(history, case, records).items():
             if not (head == Head.COMPENSATION and history.anchor in kept):

@@ -31,7 +31,7 @@ _MUCH_EARLIER = timedelta(hours=-1)
 _SAME_EVENT = timedelta(hours=1)
 """Reports this close together count as one event, whichever came first."""
 
-_DISRUPTED_FROM = timedelta(hours=1)
+_MIN_SHIFT_TO_DISRUPT = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -397,7 +397,7 @@ def _was_disrupted(segment: Segment, records: Records) -> bool:
     if records.replaced[segment.pk] or segment.denied_boarding:
         return True
     flight, removed_at = segment.flight, segment.removed_at
-    if not (flight.is_cancelled or schedule_shift(segment) >= _DISRUPTED_FROM):
+    if not (flight.is_cancelled or schedule_shift(segment) >= _MIN_SHIFT_TO_DISRUPT):
         return False
     if not (flight.announced_at and removed_at) or was_removed_after_leaving(segment):
         return True

@@ -56,7 +56,7 @@ def lift(hold: LegalHold, *, reason: str, actor: Actor) -> Lifting:
     return lifting
 
 
-class LiftHold(veto.Use):
+class LiftHold(veto.VetoableAction):
     """The veto window for lifting a legal hold."""
 
     name = "lift_legal_hold"

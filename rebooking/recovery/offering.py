@@ -21,7 +21,7 @@ from rebooking.offers.itinerary_rules import what_changes
 from rebooking.recovery import planning, stranded
 from rebooking.recovery.planning import Step
 from rebooking.recovery.problem import Pool
-from rebooking.recovery.stranded import Case
+from rebooking.recovery.stranded import StrandedBooking
 
 _Replaced = Offer.segments.through
 
@@ -59,7 +59,7 @@ class Planned:
 class ValidMove:
     """A planned move that has passed `recheck`."""
 
-    case: Case
+    case: StrandedBooking
     steps: list[Step]
     reason: str = ""
     """Why there are no steps."""
@@ -78,7 +78,7 @@ class ValidMove:
         return min(deadline(self.case.journey.origin.zone), check_in_closes)
 
 
-def trip_of(case: Case) -> str:
+def trip_of(case: StrandedBooking) -> str:
     """Return a fingerprint of the party and journey. A move applies only while it is unchanged."""
     segments = ",".join(f"{segment.pk}:{segment.cabin}" for segment in case.journey.segments)
     return f"{case.size} on {segments}"
@@ -96,7 +96,7 @@ def recheck(planned: Collection[Planned]) -> tuple[list[ValidMove], dict[int, Re
     wanted = flights_in(planned)
     now, rules = timezone.now(), itinerary_rules.Rules.current()
     bookings = Booking.objects.filter(pk__in=[move.booking_id for move in planned])
-    cases, left_alone = stranded.read(bookings, rules.transfers, now)
+    cases, left_alone = stranded.split_plannable(bookings, rules.transfers, now)
     found, seats = planning.with_seats(
         itinerary_rules.bookable_flights(now, rules).filter(pk__in=wanted),
         Hold.objects.exclude(state=Hold.State.RELEASED),
@@ -168,7 +168,7 @@ def offer(moves: Sequence[ValidMove], deadline: Deadline, *, actor: Actor) -> li
 
 
 def _why_not(
-    case: Case,
+    case: StrandedBooking,
     move: Planned,
     flights: dict[int, Flight],
     rules: itinerary_rules.Rules,
@@ -190,7 +190,7 @@ def _why_not(
     return None
 
 
-def _take(seats: dict[Pool, int], case: Case, move: Planned) -> Reason | None:
+def _take(seats: dict[Pool, int], case: StrandedBooking, move: Planned) -> Reason | None:
     pools = [Pool(step.flight_id, step.cabin) for step in move.steps if step.cabin]
     if any(seats.get(pool, 0) < case.size for pool in pools):
         return Reason.FILLED_UP

@@ -35,7 +35,7 @@ from rebooking.recovery.problem import (
     score,
     take,
 )
-from rebooking.recovery.stranded import UNPLACED, Case, Skipped
+from rebooking.recovery.stranded import UNPLACED, Skipped, StrandedBooking
 
 LOWER_CABIN_MINUTES = 6 * 60
 """The penalty for each step down in cabin. A lower cabin is used only if it saves more time."""
@@ -59,7 +59,7 @@ class Step(NamedTuple):
 class Move(NamedTuple):
     """The new route for one booking."""
 
-    case: Case
+    case: StrandedBooking
     steps: list[Step]
     delay_minutes: float
 
@@ -102,7 +102,7 @@ class Plan:
 
     moves: list[Move]
     """In launch order: those with legal priority first, then by departure."""
-    unplaced: list[tuple[Case, Reason]]
+    unplaced: list[tuple[StrandedBooking, Reason]]
     left_alone: list[Skipped]
     comparison: Comparison
 
@@ -122,7 +122,7 @@ def plan(tell: Callable[[Stage], object] = lambda stage: None) -> Plan:
     now = timezone.now()
     with database.snapshot():
         rules, horizon = itinerary_rules.Rules.current(), PLAN_HORIZON.get()
-        cases, left_alone = stranded.read(stranded.affected(now), rules.transfers, now)
+        cases, left_alone = stranded.split_plannable(stranded.affected(now), rules.transfers, now)
         last_due = max((case.due for case in cases), default=now)
         flights, seats = _on_offer(now, rules, last_due + stranded.UNPLACED)
 
@@ -193,7 +193,7 @@ class RouteFinder:
         self._between: dict[tuple[str, str], list[tuple[Flight, ...]]] = {}
         self._menus: dict[Hashable, RouteOptions] = {}
 
-    def menu(self, case: Case) -> RouteOptions:
+    def menu(self, case: StrandedBooking) -> RouteOptions:
         """Return the routes that beat staying put. Parties with the same needs share the result."""
         journey = case.journey
         need = (
@@ -216,7 +216,7 @@ class RouteFinder:
             self._menus[need] = RouteOptions(sorted(better, key=lambda route: route.cost), unplaced)
         return self._menus[need]
 
-    def _routes(self, case: Case) -> Iterator[Route]:
+    def _routes(self, case: StrandedBooking) -> Iterator[Route]:
         journey = case.journey
         # Never earlier than booked: nobody has asked them whether they could leave sooner.
         earliest, latest = journey.segments[0].promised_departure, case.due + self._horizon
@@ -268,8 +268,12 @@ class RouteFinder:
 
 
 def explain_unplaced(
-    unplaced: Sequence[Case], flights: Sequence[Flight], left: Seats, rules: Rules, now: datetime
-) -> list[tuple[Case, Reason]]:
+    unplaced: Sequence[StrandedBooking],
+    flights: Sequence[Flight],
+    left: Seats,
+    rules: Rules,
+    now: datetime,
+) -> list[tuple[StrandedBooking, Reason]]:
     """Give each unplaced party a reason: no seats at all, or a rule that keeps them out of reach.
 
     `left` is the seats that the plan leaves free. Several parties' reasons may refer to the same
@@ -285,10 +289,10 @@ def explain_unplaced(
         flights, free, replace(rules, listed=frozenset([ANY_CARRIER])), now, UNPLACED
     )
 
-    def has_room(timetable: RouteFinder, case: Case) -> bool:
+    def has_room(timetable: RouteFinder, case: StrandedBooking) -> bool:
         return any(room(route, free) >= case.size for route in timetable.menu(case).routes)
 
-    def reason(case: Case) -> Reason:
+    def reason(case: StrandedBooking) -> Reason:
         if has_room(later, case):
             return Reason.BEYOND_HORIZON
         if case.journey.following:
@@ -316,7 +320,9 @@ def _on_offer(
     return with_seats(flights, out)
 
 
-def _moves(cases: list[Case], placement: Placement, flights: Iterable[Flight]) -> list[Move]:
+def _moves(
+    cases: list[StrandedBooking], placement: Placement, flights: Iterable[Flight]
+) -> list[Move]:
     by_id, moves = {flight.pk: flight for flight in flights}, []
     for party, route in placement.items():
         cabins = dict(route.pools)

@@ -25,7 +25,7 @@ _NO_WAY_THERE = (Trouble.CANCELLED, Trouble.DENIED_BOARDING, Trouble.MISSED_CONN
 
 
 @dataclass(frozen=True, slots=True)
-class Case:
+class StrandedBooking:
     """A booking that needs new flights, and its first broken journey."""
 
     booking: Booking
@@ -92,9 +92,9 @@ def offered_flights(now: datetime) -> QuerySet[Offer]:
     return Offer.objects.filter(state__in=Offer.LIVE, kind=Offer.Kind.ITINERARY, expires_at__gt=now)
 
 
-def read(
+def split_plannable(
     bookings: QuerySet[Booking], transfers: Transfers, now: datetime
-) -> tuple[list[Case], list[Skipped]]:
+) -> tuple[list[StrandedBooking], list[Skipped]]:
     """Split the broken bookings into those to plan for and those to skip, oldest first."""
     segments = Segment.objects.filter(booking__in=bookings)
     flights = Flight.objects.filter(pk__in=segments.values("flight")).in_bulk()
@@ -126,7 +126,7 @@ def read(
             left_alone.append(Skipped(booking, size, Reason.UNACCOMPANIED))
         else:
             refused = declined.get(booking.pk, frozenset())
-            cases.append(Case(booking, journey, size, tier, bool(assisted), refused))
+            cases.append(StrandedBooking(booking, journey, size, tier, bool(assisted), refused))
     return cases, left_alone
 
 

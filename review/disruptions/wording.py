@@ -16,7 +16,7 @@ from rebooking.entitlements.results import REFUND_RIGHT
 from rebooking.models import Booking, Flight
 from rebooking.models.recovery import Reason
 from rebooking.recovery.offering import ValidMove
-from rebooking.recovery.stranded import Case
+from rebooking.recovery.stranded import StrandedBooking
 
 _STATUS: dict[str, str] = {
     Trouble.CANCELLED: "Your flight {flight} is cancelled.",
@@ -255,7 +255,7 @@ def launch_notices_for_children(bookings: Sequence[Booking]) -> dict[int, str]:
     }
 
 
-def _is_plainly_owed(case: Case) -> bool:
+def _is_plainly_owed(case: StrandedBooking) -> bool:
     """Whether a refund is owed without consulting each law: a paid trip was cancelled.
 
     That covers nearly everyone in a storm, and consulting the laws would double a launch's time.

@@ -246,7 +246,7 @@ def countdown() -> Countdown | None:
     return veto.running().filter(use=MoveToPeriodic.name).first()
 
 
-class MoveToPeriodic(veto.Use):
+class MoveToPeriodic(veto.VetoableAction):
     """The veto window for a move to Periodic. Eligibility is checked again when it ends."""
 
     name = "move_to_periodic"

@@ -82,7 +82,7 @@ SECOND_LOOK_READER = Reader("second_looks", ("draft.reviewed",), _sample_reviews
 
 
 @dataclass(frozen=True)
-class Record:
+class DecisionCounts:
     """One person's decisions in the last month, or a whole team's."""
 
     name: str
@@ -125,8 +125,8 @@ class Record:
 class Report:
     """A team's decisions in the last month, overall and by person."""
 
-    overall: Record
-    people: list[Record]
+    overall: DecisionCounts
+    people: list[DecisionCounts]
     """Those who show signs come first."""
 
     @property
@@ -166,9 +166,9 @@ def _counts_by_person(team: Team) -> dict[str, Counter[str]]:
 def _report(people: dict[str, Counter[str]]) -> Report:
     staff = Staff.objects.in_bulk(list(people), field_name="username")
     records = [
-        Record(str(staff.get(name, name)), **counts)
+        DecisionCounts(str(staff.get(name, name)), **counts)
         for name, counts in people.items()
         if counts["decided"] or counts["looked_at"]
     ]
     records.sort(key=lambda record: (-len(record.signs), -record.decided, record.name))
-    return Report(Record("Everyone", **sum(people.values(), Counter[str]())), records)
+    return Report(DecisionCounts("Everyone", **sum(people.values(), Counter[str]())), records)

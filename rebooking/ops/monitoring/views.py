@@ -55,7 +55,7 @@ def health_page(request: StaffRequest) -> HttpResponse:
         "late_after": health.LATE_AFTER,
         "longest_standstill": health.MAX_STANDSTILL,
     }
-    return render(request, "ops/monitoring/health.html", context)
+    return render(request, "rebooking/ops/monitoring/health.html", context)
 
 
 def for_monitors(view: View) -> View:

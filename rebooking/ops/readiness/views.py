@@ -96,7 +96,7 @@ def spec_page(request: StaffRequest) -> HttpResponse:
         "spec": markup.as_html(markup.split_title(release.content.spec)[1]),
         "digest": sign_off.spec_digest(release),
     }
-    return render(request, "ops/readiness/spec.html", context)
+    return render(request, "rebooking/ops/readiness/spec.html", context)
 
 
 def _page(
@@ -117,7 +117,7 @@ def _page(
         "on_call": set(on_call.people.all()) if on_call else set(),
         "able_to_act": sign_off.on_call_candidates(),
     }
-    return render(request, "ops/readiness/readiness.html", context, status=status)
+    return render(request, "rebooking/ops/readiness/readiness.html", context, status=status)
 
 
 def _signatures(request: StaffRequest) -> dict[str, object]:
@@ -236,7 +236,9 @@ def _why_not_ready(readiness: runs.Status) -> str:
 def setting_up(request: StaffRequest) -> HttpResponse:
     steps = set_up_steps()
     following = next((step for step in steps if not step.is_done), None)
-    return render(request, "ops/readiness/set_up.html", {"steps": steps, "next": following})
+    return render(
+        request, "rebooking/ops/readiness/set_up.html", {"steps": steps, "next": following}
+    )
 
 
 # Drills

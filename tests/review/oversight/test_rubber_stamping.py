@@ -6,7 +6,7 @@ from rebooking.core.errors import NotAllowed, Stale
 from rebooking.core.models import Event
 from review.models import SecondLook, Tally
 from review.oversight import phases, rubber_stamping, tallies
-from review.oversight.rubber_stamping import Record
+from review.oversight.rubber_stamping import DecisionCounts
 from review.oversight.tallies import day_of
 from tests.approvals import finance
 from tests.review.oversight.helpers import admitted, alerts, catch_up, passenger, review
@@ -101,7 +101,7 @@ def test_the_first_lead_s_view_stands(desk):
     ],
 )
 def test_the_signs(counts, signs):
-    assert Record("Someone", **counts).signs == signs
+    assert DecisionCounts("Someone", **counts).signs == signs
 
 
 def test_each_reviewer_s_month_is_counted_apart(desk):
@@ -114,10 +114,12 @@ def test_each_reviewer_s_month_is_counted_apart(desk):
     report = rubber_stamping.report_on_reviewers()
 
     assert report.people == [
-        Record("lead", decided=1, caught=1),
-        Record("reviewer", decided=1, hasty=1, decided_before=1),
+        DecisionCounts("lead", decided=1, caught=1),
+        DecisionCounts("reviewer", decided=1, hasty=1, decided_before=1),
     ]
-    assert report.overall == Record("Everyone", decided=2, caught=1, hasty=1, decided_before=1)
+    assert report.overall == DecisionCounts(
+        "Everyone", decided=2, caught=1, hasty=1, decided_before=1
+    )
     assert rubber_stamping.report_on_finance().people == []
 
 
@@ -135,8 +137,8 @@ def test_finance_is_timed_from_each_approver_s_last_decision(desk):
     catch_up()
 
     assert rubber_stamping.report_on_finance().people == [
-        Record("approver", decided=3, caught=1, hasty=1),
-        Record("colleague", decided=1),
+        DecisionCounts("approver", decided=3, caught=1, hasty=1),
+        DecisionCounts("colleague", decided=1),
     ]
 
 

@@ -34,5 +34,7 @@ def test_the_assistant_cannot_offer_one_but_staff_can(desk):
 
 def test_a_recovery_plan_leaves_them_alone(desk):
     desk.booking(charged_back=True)
-    cases, [left] = stranded.read(Booking.objects.all(), Transfers.current(), timezone.now())
+    cases, [left] = stranded.split_plannable(
+        Booking.objects.all(), Transfers.current(), timezone.now()
+    )
     assert (cases, left.reason) == ([], "charged_back")
