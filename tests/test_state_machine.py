@@ -736,7 +736,7 @@ def keep_the_first_payee(patch, desk):
 
 
 def keep_refunded_flights(patch, desk):
-    patch.setattr(acceptance, "give_up", lambda *_, **__: None)
+    patch.setattr("rebooking.door.give_up", lambda *_, **__: None)
 
 
 @pytest.mark.parametrize(
