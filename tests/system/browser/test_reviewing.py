@@ -16,26 +16,28 @@ QUEUE_DRAFTS = """
 import random
 from django.db import transaction
 from agent.models import Turn
-from rebooking.demo import cast
+from rebooking.demo import airline
 from rebooking.core.actors import PASSENGER
 from rebooking.core.money import Money
-from review import conversations, drafts, intake
+from review import drafts
+from review.conversations import messaging
+from review.queue import intake
 from review.models import Draft
 
 with transaction.atomic():
     Draft.objects.filter(state="waiting").update(state="superseded")
-    flight = cast.stormbound().first()
+    flight = airline.cancelled_flights().first()
     for _ in range({count}):
-        booking = cast.book_someone(flight, random, party=1, fare=Money(99_00))
-        conversation, _ = conversations.open_for(booking, actor=PASSENGER)
-        message = conversations.receive(conversation, "Hello", actor=PASSENGER)
+        booking = airline.book_someone(flight, random, party=1, fare=Money(99_00))
+        conversation, _ = messaging.open_conversation(booking, actor=PASSENGER)
+        message = messaging.receive(conversation, "Hello", actor=PASSENGER)
         Turn.objects.filter(message=message).update(outcome="drafted", wake_at=None)
         intake.admit(drafts.store(message, "Thank you for writing.", []).pk)
         print(Draft.objects.last().pk)
 """
 POST_NOTICES = """
 from django.db import transaction
-from review import notices
+from review.conversations import notices
 from review.models import Draft
 
 with transaction.atomic():
