@@ -5,8 +5,8 @@ import pytest
 from benchmarks.flows import Flows
 
 MAX_QUERIES = {
-    "message to reply, with flights": 270,
-    "message to reply, with a refund": 225,
+    "message to reply, with flights": 260,
+    "message to reply, with a refund": 217,
     "Accept to payout": 170,
 }
 

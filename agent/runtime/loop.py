@@ -72,6 +72,10 @@ def warm_up() -> None:
 def _take_turn(turn: Turn, ceilings: Ceilings) -> None:
     turn.message = Message.objects.select_related("conversation__booking").get(pk=turn.message_id)
     release = _choose_release(turn)
+    if (turn.model or release.model) == BUILTIN:
+        # It answers without a wait, so one reading of the booking serves until the first lock.
+        conversation = turn.message.conversation
+        conversation.booking = conversation.booking.snapshot()
     if turn.leases > MAX_LEASES:
         raise GaveUp("Its worker stopped every time that it tried this message.")
     messages, steps, circuits = turns.messages_up_to(turn.message), Steps(turn), breakers.Snapshot()

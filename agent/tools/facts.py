@@ -11,11 +11,13 @@ from typing import Any
 
 from django.utils import timezone
 
+from approvals.models import RefundRequest
 from rebooking import entitlements
 from rebooking.bookings import trips
 from rebooking.core import policy
 from rebooking.core.policy_travel import Transfers
 from rebooking.models import Booking, Flight, Offer
+from rebooking.models.bookings import once_per_snapshot
 from rebooking.models.offers import pending_rebooking
 from rebooking.offers import quotes
 from rebooking.offers.search import Option
@@ -65,7 +67,7 @@ def of_booking(booking: Booking) -> Facts:
         "offers_awaiting_an_answer": [of_offer(offer) for offer in awaiting_an_answer(booking)],
         "refund_requests": [
             {"amount": str(refund.amount), "state": refund.state}
-            for refund in booking.refund_requests.all()
+            for refund in _requests_of(booking)
         ],
         **_of_a_waiting_change(booking),
     }
@@ -99,9 +101,15 @@ def of_offer(offer: Offer) -> Facts:
     return {"kind": offer.kind, "flights": flights, "seats_held": offer.is_held, **marks}
 
 
+@once_per_snapshot
 def awaiting_an_answer(booking: Booking) -> list[Offer]:
     """Return the open offers that the passenger has been shown."""
     return list(booking.offers.filter(state__in=Offer.OPEN, shown_at__isnull=False))
+
+
+@once_per_snapshot
+def _requests_of(booking: Booking) -> list[RefundRequest]:
+    return list(booking.refund_requests.all())
 
 
 def _of_journey(booking: Booking, journey: trips.Journey) -> Facts:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
+from functools import lru_cache
 from typing import Self
 
 from babel.numbers import format_currency, get_currency_symbol, is_currency
@@ -78,8 +79,7 @@ class Money:
         return str(self.decimal) if self._places else int(self.decimal)
 
     def __str__(self) -> str:
-        pattern = f"¤#,##{0:.{self._places}f}"
-        return format_currency(self.decimal, self.currency, pattern, "en_US", currency_digits=False)
+        return _formatted(self.decimal, self.currency, self._places)
 
     @property
     def _places(self) -> int:
@@ -145,3 +145,9 @@ REFERENCE_RATES = {
 
 No payment is ever valued from this table. Refresh it for each release.
 """
+
+
+@lru_cache(maxsize=1_024)  # Babel is slow, and a page or a check names the same sum many times.
+def _formatted(amount: Decimal, currency: str, places: int) -> str:
+    pattern = f"¤#,##{0:.{places}f}"
+    return format_currency(amount, currency, pattern, "en_US", currency_digits=False)

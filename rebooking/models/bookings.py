@@ -219,7 +219,7 @@ class Booking(models.Model):
     def snapshot(self) -> "Booking":
         """Return a copy that reads its passengers, segments and rights once, until the next lock.
 
-        Pass it to code that does not change them, within one transaction or one page.
+        Pass it to code that does not change them, and never keep it across a wait.
         """
         if self.reads:
             return self

@@ -44,11 +44,20 @@ class NeedsStaff(Refusal):
 def offer_refund(booking: Booking, *, note: str = "", actor: Actor) -> Offer:
     """Offer the refund that the booking is owed, or refuse with the reason."""
     booking = Booking.lock(booking.pk)
-    due = entitlements.refund_due(booking)
+    snapshot = booking.snapshot()
+    due = entitlements.refund_due(snapshot)
     if due is None:
-        raise why_none(entitlements.of_booking(booking), "refund")
+        raise why_none(entitlements.of_booking(snapshot), "refund")
     return lifecycle.create_offer(
-        booking, Kind.REFUND, Ground.DISRUPTION, due.amount, due.segments, note, actor, due.rule
+        booking,
+        Kind.REFUND,
+        Ground.DISRUPTION,
+        due.amount,
+        due.segments,
+        note,
+        actor,
+        due.rule,
+        party_size=len(snapshot.party()),
     )
 
 

@@ -43,13 +43,16 @@ def entries(conversation: Conversation) -> list[Entry]:
     A card that was shown more than once appears only under its latest message. Erased messages are
     left out, except those that carry a card, and the last one, which says that text was erased.
     """
-    messages = list(conversation.messages.select_related("sent_by").prefetch_related("offers"))
-    cards = [offer for message in messages for offer in message.offers.all()]
+    messages = list(conversation.messages.select_related("sent_by"))
+    to_them = [message for message in messages if message.role != Message.Role.PASSENGER]
+    prefetch_related_objects(to_them, "offers")
+    shown = {message: list(message.offers.all()) for message in to_them}
+    cards = [offer for offers in shown.values() for offer in offers]
     Offer.load_cards(conversation.booking, cards)
     prefetch_related_objects(cards, "tokens")
-    latest = {offer.pk: message for message in messages for offer in message.offers.all()}
+    latest = {offer.pk: message for message, offers in shown.items() for offer in offers}
     everything = [
-        Entry(message, [offer for offer in message.offers.all() if latest[offer.pk] == message])
+        Entry(message, [offer for offer in shown.get(message, ()) if latest[offer.pk] == message])
         for message in messages
     ]
     erased = [entry for entry in everything if not entry.message.text]
