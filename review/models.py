@@ -213,6 +213,9 @@ class Draft(models.Model):
     sources = models.JSONField(default=list, help_text="The passages that its turn retrieved.")
     flights = models.JSONField(default=list, help_text="The ids of those that its turn looked up.")
     offers = models.ManyToManyField(Offer, related_name="drafts")
+    with_buttons = models.BooleanField(
+        default=False, help_text="The self-service buttons that apply are shown under it."
+    )
     state = models.CharField(max_length=16, choices=State, default=State.NEW, db_index=True)
     written_at = models.DateTimeField(default=timezone.now)
 
@@ -354,6 +357,7 @@ class Handover(models.Model):
     """A move of the conversation to staff, with its reason and notes. Only staff see it."""
 
     class Reason(models.TextChoices):
+        DANGER = "danger", "Someone's health or safety may be at risk"
         ASKED_FOR_A_PERSON = "asked_for_a_person", "The passenger asked for a person"
         UNSURE = "unsure", "The assistant was not sure what they want"
         OUT_OF_SCOPE = "out_of_scope", "Outside what the assistant may do"

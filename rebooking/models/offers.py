@@ -156,6 +156,7 @@ class Offer(models.Model):
     return_segments = models.PositiveSmallIntegerField(
         default=0, help_text="How many of the replaced segments, the last ones, that replaces."
     )
+    may_hold = models.BooleanField(default=True, help_text="If not, it never holds seats.")
 
     state = models.CharField(max_length=16, choices=State, default=State.UNSENT)
     withdrawn_because = models.CharField(max_length=100, blank=True)

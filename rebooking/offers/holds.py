@@ -158,6 +158,8 @@ class Holder:
 
     def try_to_hold(self, offer: Offer, legs: list[Leg], *, actor: Actor) -> None:
         """Hold the whole party on every leg, or nobody: then it is subject to availability."""
+        if not offer.may_hold:
+            return
         others = {hold.offer_id for hold in self._held}
         flights = {hold.flight_id for hold in self._held}
         if len(others) >= MAX_ITINERARIES or any(leg.flight_id in flights for leg in legs):

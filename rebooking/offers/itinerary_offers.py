@@ -24,12 +24,14 @@ _BY_STAFF = "Arranged by our staff."
 @transaction.atomic
 @policy.read_once()
 def offer_itineraries(
-    booking: Booking, itineraries: Sequence[Sequence[int]], *, actor: Actor
+    booking: Booking, itineraries: Sequence[Sequence[int]], *, hold: bool = True, actor: Actor
 ) -> list[Offer]:
     """Make an offer for each list of flight ids, best first.
 
     Each list is a whole journey, so it includes any flight that the passenger keeps. If it arrives
     too late for the next journey, it may continue with new flights for that one.
+
+    With `hold=False` the offers never hold seats. They can be accepted while seats remain.
     """
     booking = Booking.lock(booking.pk)
     check_not_confirming(booking)
@@ -53,7 +55,7 @@ def offer_itineraries(
     holder, made = holds.Holder(booking.pk, known.values()), []
     for flight_ids in itineraries:
         flights = [known[pk] for pk in flight_ids]
-        offer, legs = _offer_itinerary(booking, party, journeys, flights, free, rules, actor)
+        offer, legs = _offer_itinerary(booking, party, journeys, flights, free, rules, hold, actor)
         holder.try_to_hold(offer, legs, actor=actor)
         made.append(offer)
     return made
@@ -66,6 +68,7 @@ def _offer_itinerary(
     flights: list[Flight],
     free: Mapping[int, Mapping[str, int]],
     rules: itinerary_rules.Rules,
+    hold: bool,
     actor: Actor,
 ) -> tuple[Offer, list[Leg]]:
     journey, outbound, back = _journeys_made_by(flights, journeys, rules)
@@ -99,6 +102,7 @@ def _offer_itinerary(
         return_departs=homeward[0].departs if homeward else None,
         return_segments=len(old_return),
         party_size=party,
+        may_hold=hold,
     )
     legs += homeward
     for leg in legs:

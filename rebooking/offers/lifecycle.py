@@ -155,6 +155,7 @@ def create_offer(
     return_departs: datetime | None = None,
     return_segments: int = 0,
     party_size: int = 0,
+    may_hold: bool = True,
 ) -> Offer:
     """Store an unsent offer. The caller has checked its terms, and holds the booking's lock."""
     if segments:
@@ -172,6 +173,7 @@ def create_offer(
         amount_minor=amount.minor,
         currency=amount.currency,
         party_size=party_size or len(booking.party()),
+        may_hold=may_hold,
         made_by_kind=actor.kind,
         made_by=actor.staff,
         expires_at=timezone.now() + feed.offer_lifetime(UNSENT_HOLD_TIME),

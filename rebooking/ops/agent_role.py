@@ -81,6 +81,7 @@ _EVENTS = {
     "review.handover": ("conversation.handed_to_staff",),
 }
 _REASONS = (
+    Handover.Reason.DANGER,
     Handover.Reason.ASKED_FOR_A_PERSON,
     Handover.Reason.UNSURE,
     Handover.Reason.OUT_OF_SCOPE,
