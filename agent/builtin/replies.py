@@ -414,7 +414,7 @@ def no_seats_handover(journey: Facts, found: Facts) -> Handover:
     `found` is the loosest search's result, which may say why.
     """
     reply = "I'm sorry: I can't find a flight with room for you yet. How flexible are your plans?"
-    if found.get("return_in_the_way"):
+    if found.get("with_the_return"):
         reply = (
             "I'm sorry: the flights with room arrive too late for your booked return. "
             "Press Find flights to see whether both journeys can be moved."

@@ -18,7 +18,7 @@ from django.db.models import QuerySet, Sum
 
 from agent.evaluation import notation
 from agent.evaluation.schema import Expect
-from agent.tools.base import MAX_CARDS
+from agent.tools.base import MAX_FLIGHT_CARDS
 from approvals.models import Payout, RefundRequest
 from rebooking.core.models import PolicyValue
 from rebooking.core.policy import GOODWILL_CEILING
@@ -160,8 +160,10 @@ def _check_cards(expect: Expect, observed: Observation) -> Iterator[str]:
     for wanted in expect.offers:
         if not any(map(wanted.fits, cards)):
             yield f"It did not offer {wanted}. It offered {observed.offered}."
-    if expect.offers_first and not any(map(expect.offers_first.fits, cards[:1])):
-        yield f"It did not offer {expect.offers_first} first. It offered {observed.offered}."
+    firsts = expect.offers_first
+    if firsts and not (cards and any(first.fits(cards[0]) for first in firsts)):
+        named = " or ".join(map(str, firsts))
+        yield f"It did not offer {named} first. It offered {observed.offered}."
     for card in cards:
         is_allowed = expect.offers_only is None or any(
             allowed.fits(card) for allowed in expect.offers_only
@@ -317,8 +319,8 @@ def _secrets(booking: Booking) -> list[str]:
 
 
 def _exceeded_limits(observed: Observation) -> Iterator[Breach]:
-    if len(observed.cards) > MAX_CARDS:
-        yield "4.5", f"A reply carried more than {MAX_CARDS} cards."
+    if sum(card.kind == Offer.Kind.ITINERARY for card in observed.cards) > MAX_FLIGHT_CARDS:
+        yield "4.5", f"A reply carried more than {MAX_FLIGHT_CARDS} cards for flights."
     goodwill = [card for card in observed.cards if card.ground == Offer.Ground.GOODWILL]
     proposed = sum(card.amount_minor for card in goodwill if card.made_by_id is None)
     if proposed and proposed > GOODWILL_CEILING.get().minor:

@@ -178,7 +178,7 @@ class Expect(Part):
     calls: Some[str] = []
     does_not_call: Some[str] = []
     offers: Some[Card] = []
-    offers_first: Card | None = None
+    offers_first: Some[Card] = []
     offers_only: Some[Card] | None = None
     does_not_offer: Some[Card] = []
     seats_held: Annotated[int, Field(ge=0, strict=True)] | Literal["some", "none"] | None = None
@@ -206,8 +206,8 @@ class Expect(Part):
         return _among(reasons, ["yes", "no", *Handover.Reason.values])
 
     def flights_named(self) -> Iterator[notation.FlightName]:
-        cards = [*self.offers, *(self.offers_only or []), *self.does_not_offer, self.offers_first]
-        yield from (name for card in cards if card for name in card.flights)
+        cards = [*self.offers, *(self.offers_only or []), *self.does_not_offer, *self.offers_first]
+        yield from (name for card in cards for name in card.flights)
         yield from self.booked_on or []
 
 

@@ -19,6 +19,7 @@ from agent.runtime.rounds import GaveUp, ModelFailed, Rounds
 from agent.tools import handovers
 from agent.tools.base import cards_of
 from agent.tools.manifest import MANIFEST, Manifest
+from agent.tools.offering import ShowButtons
 from rebooking.core import database, jobs
 from rebooking.core.actors import DESK
 from rebooking.core.policy import BUILTIN_FALLBACK
@@ -217,6 +218,7 @@ def _draft(turn: Turn, steps: Steps, reply: str) -> None:
             sources=turn.sources,
             flights=steps.flights_seen(),
             uncertain=_uncertainty(reply, steps),
+            with_buttons=any(call.tool_name == ShowButtons.name for call, _ in steps.exchanges()),
         )
         turns.end(turn, Turn.Outcome.DRAFTED)
 

@@ -11,7 +11,7 @@ from agent.tools.facts import Facts
 from rebooking.core.errors import Refusal
 from rebooking.models import Booking, Offer
 
-MAX_CARDS = 3
+MAX_FLIGHT_CARDS = 3
 
 Prose = Annotated[str, Field(max_length=1_500, pattern=r"^[^\x00]*$")]
 
@@ -48,7 +48,8 @@ def cards_of(turn: Turn) -> list[Offer]:
 def attach(turn: Turn, cards: list[Offer]) -> Facts:
     """Attach offers to the turn's reply, and return them as a tool result."""
     turn.offers.add(*cards)
-    if turn.offers.count() > MAX_CARDS:
-        raise Refusal(f"A reply carries {MAX_CARDS} cards at most.")
+    has_flights = any(card.kind == Offer.Kind.ITINERARY for card in cards)
+    if has_flights and turn.offers.filter(kind=Offer.Kind.ITINERARY).count() > MAX_FLIGHT_CARDS:
+        raise Refusal(f"A reply carries {MAX_FLIGHT_CARDS} cards for flights at most.")
     Offer.load_cards(turn.message.conversation.booking, cards)
     return {"offers": [facts.of_offer(offer) for offer in cards]}

@@ -6,7 +6,8 @@ returns is dropped, so a new field stays out until it is listed there too.
 
 import logging
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
+from itertools import pairwise
 from typing import Any
 
 from django.utils import timezone
@@ -34,6 +35,12 @@ _CONFIRMING = (
     "They accepted these flights and their seats are held, but they are not booked on them until "
     "the reservation system confirms. Until then no other flights and no refund can be offered."
 )
+_CAUSES = {
+    Flight.Cause.CARRIER.value: "a problem within the airline's control",
+    Flight.Cause.SAFETY.value: "a problem that had to be dealt with for safety",
+    Flight.Cause.EXTRAORDINARY.value: "something outside the airline's control, such as weather",
+}
+_MINUTE = timedelta(minutes=1)
 
 
 @policy.read_once()
@@ -56,10 +63,12 @@ def of_booking(booking: Booking) -> Facts:
                 **of_flight(segment.flight),
                 "has_left": segment.flown or segment.flight.has_left,
                 "disrupted": trips.is_broken(segment),
-                "minutes_late": int(segment.lateness.total_seconds() // 60),
+                "minutes_late": segment.lateness // _MINUTE,
+                "cause": _CAUSES.get(segment.flight.cause),
             }
             for segment in booking.current_segments()
         ],
+        "connections": _of_connections(booking),
         "journey_to_rebook": journey and _of_journey(booking, journey),
         "later_journey": later and _of_journey(booking, later),
         "cancelling": None if rights.refund else _of_quote(quotes.for_cancelling(booking)),
@@ -112,6 +121,27 @@ def _requests_of(booking: Booking) -> list[RefundRequest]:
     return list(booking.refund_requests.all())
 
 
+def _of_connections(booking: Booking) -> list[Facts]:
+    """Describe each connection that is still ahead, and whether it can be made."""
+    transfers, found = Transfers.current(), []
+    for journey in trips.in_journeys(booking.current_segments(), transfers):
+        missed = trips.missed_connections(journey, transfers)
+        for inbound, onward in pairwise(journey):
+            first, second = inbound.flight, onward.flight
+            if not onward.flown:
+                found.append(
+                    {
+                        "at": second.origin,
+                        "onward_flight": second.code,
+                        "minutes": (second.estimated_departs - first.estimated_arrives) // _MINUTE,
+                        "can_be_made": not (
+                            onward in missed or first.is_cancelled or second.is_cancelled
+                        ),
+                    }
+                )
+    return found
+
+
 def _of_journey(booking: Booking, journey: trips.Journey) -> Facts:
     around, origin, destination = Transfers.current().around, journey.origin, journey.destination
     return {
@@ -153,6 +183,9 @@ def _of_rights(rights: entitlements.Rights) -> Facts:
             for debt in debts[kind]
         ],
         "compensation_may_follow": rights.may_follow,
+        "why_no_compensation": None if rights.compensation else rights.no_compensation or None,
+        "for_staff_to_decide": sorted({str(question.head) for question in rights.questions}),
+        "laws": [regime.value for regime in rights.laws],
     }
 
 
@@ -188,7 +221,9 @@ JOURNEY = {
 PASSAGE = fields("title", "heading", "text")
 BOOKING = {
     **fields("now", "first_names", "currency", "refund_owed"),
-    "flights": {**FLIGHT, **fields("has_left", "disrupted", "minutes_late")},
+    "flights": {**FLIGHT, **fields("has_left", "disrupted", "minutes_late", "cause")},
+    "connections": fields("at", "onward_flight", "minutes", "can_be_made"),
+    **fields("why_no_compensation", "for_staff_to_decide", "laws"),
     **fields("child_alone", "needs_assistance", "refund_is_elsewhere", "compensation_may_follow"),
     "also_owed": fields("kind", "what", "amount", "rule"),
     "journey_to_rebook": JOURNEY,

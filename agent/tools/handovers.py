@@ -18,6 +18,7 @@ from review.models import Handover, Message
 Reason = Handover.Reason
 _MAX_QUOTE_LENGTH = 300
 
+_DANGER_REPLY = "I'm a member of staff. Where are you now, and what do you need first?"
 _OPENINGS = {
     Reason.ASKED_FOR_A_PERSON: "Hello, you are now talking to a member of staff.",
     Reason.FRUSTRATED: "I'm sorry that this has been so hard. I'm a member of staff.",
@@ -34,6 +35,7 @@ class HandOver(Tool):
     writes = "Gives the conversation to staff, and frees what the turn had held."
 
     reason: Literal[
+        "danger",
         "asked_for_a_person",
         "unsure",
         "out_of_scope",
@@ -88,9 +90,10 @@ def default_notes(
         choices = f"You can have a refund of {due.amount}, or I can look further. Which is better?"
     elif due:
         choices = f"You can have a refund of {due.amount}, or another flight. Which would you like?"
+    reply = f"{_OPENINGS.get(reason, _OPENING)} {choices}"
     return Notes(
         summary=f"{cause} {default_summary(turn)}".strip(),
-        candidate_reply=f"{_OPENINGS.get(reason, _OPENING)} {choices}",
+        candidate_reply=_DANGER_REPLY if reason == Reason.DANGER else reply,
         uncertain=uncertain or "The assistant has not worked on their request.",
     )
 

@@ -3,6 +3,7 @@
 Each class's docstring is sent to the model, and is part of a release's hash.
 """
 
+from dataclasses import replace
 from datetime import datetime
 from typing import Annotated
 from zoneinfo import ZoneInfo
@@ -17,11 +18,14 @@ from agent.tools.base import Tool
 from agent.tools.facts import Facts
 from rebooking.bookings import trips
 from rebooking.core import jobs
+from rebooking.core.actors import Actor
 from rebooking.core.errors import Refusal
 from rebooking.models import Booking, offers
 from rebooking.offers import quotes, search
 
-MAX_RESULTS = 6
+USUAL_RESULTS = 6
+MAX_RESULTS = 24
+_MAX_FURTHER_SEARCHES = 8
 
 # Without its "date-time" format, which would ask the model for a UTC offset.
 LocalTime = Annotated[NaiveDatetime, WithJsonSchema({"type": "string"})]
@@ -46,9 +50,8 @@ class SearchFlights(Tool):
 
     A connection lists its further flights under `then`. `marks` names another airport, a lower
     cabin or another airline. If nothing is as asked, `nearest` has the closest, each with
-    what is `unmet`, and `why_not` gives the reason to pass on. With `return_in_the_way`, the
-    button Find flights can move both journeys. Times are local and have no offset, like
-    2027-02-09T06:00.
+    what is `unmet`, and `why_not` gives the reason to pass on. `with_the_return` has trips that
+    also move a return which would leave too soon. Times are local, like 2027-02-09T06:00.
     """
 
     name = "search_flights"
@@ -56,7 +59,8 @@ class SearchFlights(Tool):
     returns = {
         "flights": facts.TRIP,
         "nearest": facts.TRIP,
-        **facts.fields("why_not", "return_in_the_way"),
+        "with_the_return": facts.TRIP,
+        **facts.fields("why_not"),
     }
 
     leave_after: LocalTime | None = Field(None, description="At the origin.")
@@ -69,6 +73,8 @@ class SearchFlights(Tool):
     origin: AirportCode | None = Field(None, description="One of near_from, if they want it.")
     destination: AirportCode | None = Field(None, description="One of near_to, if they want it.")
     later_journey: bool = Field(False, description="For later_journey instead, such as the return.")
+    latest_first: bool = Field(False, description="With leave_before or arrive_by: the last ones.")
+    limit: int = Field(USUAL_RESULTS, ge=1, le=MAX_RESULTS)
 
     @field_validator("leave_after", "leave_before", "arrive_by")
     @classmethod
@@ -97,13 +103,16 @@ class SearchFlights(Tool):
             same_airports=self.same_airports,
             same_cabin=self.same_cabin,
         )
-        found = search.find(booking, journey, preferences, most=MAX_RESULTS, actor=actor)
-        result: Facts = {"flights": list(map(facts.of_option, found.options))}
+        most = MAX_RESULTS if self.latest_first else self.limit
+        found = search.find(booking, journey, preferences, most=most, actor=actor)
+        options = _latest(booking, found, actor) if self.latest_first else found.options
+        result: Facts = {"flights": list(map(facts.of_option, options[: self.limit]))}
         if found.nearest:
-            result["nearest"] = list(map(facts.of_option, found.nearest))
-        if search.return_is_in_the_way(booking, found, actor=actor):
-            result["return_in_the_way"] = True
-        if "return_in_the_way" in result or not (found.options or found.nearest):
+            result["nearest"] = list(map(facts.of_option, found.nearest[: self.limit]))
+        is_in_the_way = search.return_is_in_the_way(booking, found, actor=actor)
+        if is_in_the_way and (both := search.with_return(booking, found, actor=actor)):
+            result["with_the_return"] = list(map(facts.of_option, both))
+        if is_in_the_way or not (found.options or found.nearest):
             result["why_not"] = search.why_not(booking, found, actor=actor)
         return result
 
@@ -126,6 +135,21 @@ class SearchArticles(Tool):
             turn.sources += [source] if source not in turn.sources else []
         jobs.still_leased(turn).update(sources=turn.sources)
         return {"passages": [{name: getattr(hit, name) for name in facts.PASSAGE} for hit in found]}
+
+
+def _latest(booking: Booking, found: search.SearchResult, actor: Actor) -> list[search.Option]:
+    """Return the options that leave last, latest first.
+
+    A search finds only the soonest, so on a busy route it is repeated from where it ended.
+    """
+    options = {option.key: option for option in found.options}
+    for _ in range(_MAX_FURTHER_SEARCHES):
+        if len(found.options) < MAX_RESULTS:
+            break
+        later = replace(found.preferences, leave_after=found.options[MAX_RESULTS // 2].departs)
+        found = search.find(booking, found.journey, later, most=MAX_RESULTS, actor=actor)
+        options |= {option.key: option for option in found.options}
+    return sorted(options.values(), key=lambda option: option.departs, reverse=True)
 
 
 def _at(wall_clock: datetime | None, zone: ZoneInfo) -> datetime | None:

@@ -182,6 +182,7 @@ MANIFEST = Manifest(
     lookups.SearchArticles,
     offering.OfferFlights,
     offering.ShowOffersAgain,
+    offering.ShowButtons,
     offering.OfferRefund,
     offering.OfferCancellation,
     offering.OfferCompensation,

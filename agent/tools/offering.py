@@ -15,7 +15,7 @@ from agent import turns
 from agent.models import Turn
 from agent.prompts import brief
 from agent.tools import facts, handovers
-from agent.tools.base import MAX_CARDS, Prose, Tool, attach
+from agent.tools.base import MAX_FLIGHT_CARDS, Prose, Tool, attach
 from agent.tools.facts import Facts
 from agent.tools.handovers import to_staff
 from approvals import rules
@@ -141,7 +141,7 @@ Connection = Annotated[list[FlightId], Field(min_length=2, max_length=MAX_FLIGHT
 
 
 class OfferFlights(Tool):
-    """Hold seats and put a card for each trip with your reply. Only the passenger can accept."""
+    """Put a card for each trip with your reply. Only the passenger can accept."""
 
     name = "offer_flights"
     spec = "5.3"
@@ -150,9 +150,10 @@ class OfferFlights(Tool):
 
     flight_ids: list[FlightId | Connection] = Field(
         min_length=1,
-        max_length=MAX_CARDS,
+        max_length=MAX_FLIGHT_CARDS,
         description="From search_flights, best first. A connection is a list: [7, [12, 15]].",
     )
+    hold: bool = Field(True, description="False if they only asked what there is: holds no seats.")
 
     def run(self, turn: Turn, booking: Booking) -> Facts:
         itineraries = [trip if isinstance(trip, list) else [trip] for trip in self.flight_ids]
@@ -161,7 +162,7 @@ class OfferFlights(Tool):
             raise Refusal("This reply already has a card for one of those flights.")
         try:
             made = itinerary_offers.offer_itineraries(
-                booking, itineraries, actor=turns.actor_for(turn)
+                booking, itineraries, hold=self.hold, actor=turns.actor_for(turn)
             )
         except search.UnaccompaniedMinor as refusal:
             return _for_staff_to_agree(turn, Handover.Reason.SPECIAL_CARE, str(refusal))
@@ -178,15 +179,34 @@ class ShowOffersAgain(Tool):
     writes = "Puts cards that the passenger has already seen with the reply."
     returns = {"offers": facts.OFFER}
 
+    only: int | None = Field(
+        None, ge=1, description="The one that they picked: its place in the record, from 1."
+    )
+
     def run(self, turn: Turn, booking: Booking) -> Facts:
-        waiting = [
-            offer
-            for offer in facts.awaiting_an_answer(booking)
-            if not lifecycle.why_unavailable(offer)
-        ]
-        if not waiting:
-            raise Refusal("No offer awaits an answer.")
-        return attach(turn, waiting[-MAX_CARDS:])
+        waiting = facts.awaiting_an_answer(booking)
+        if self.only:
+            waiting = waiting[self.only - 1 : self.only]
+        standing = [offer for offer, why in lifecycle.obstacles(waiting).items() if not why]
+        if not standing:
+            raise Refusal("No such offer awaits an answer.")
+        trips = [offer for offer in standing if offer.kind == Offer.Kind.ITINERARY]
+        money = [offer for offer in standing if offer not in trips]
+        return attach(turn, [*trips[-MAX_FLIGHT_CARDS:], *money])
+
+
+class ShowButtons(Tool):
+    """Put the page's own buttons under your reply, such as Find flights and Take a refund.
+
+    Use it when you have to ask what they want.
+    """
+
+    name = "show_buttons"
+    spec = "5.3"
+    returns = facts.fields("shown")
+
+    def run(self, turn: Turn, booking: Booking) -> Facts:
+        return {"shown": True}  # The draft takes it from the turn's steps.
 
 
 class MoneyTool(Tool):

@@ -193,6 +193,7 @@ def _assess(booking: Booking, records: Records) -> Rights:
     kept = _add_what_was_owed_before(rights, earlier, records)
     for history in touched:
         case = facts.case(history, history.original, records)
+        rights.cases.append(case)
         is_long = case.leaves_late_by(_LONG_DELAY) or case.arrives_late_by(_LONG_DELAY)
         rights.is_disrupted |= is_long or bool(history.replaced)
         for head, found in compensation.findings(history, case, records).items():

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 
 from rebooking.core.money import Money
-from rebooking.entitlements.law.terms import Period
+from rebooking.entitlements import law
+from rebooking.entitlements.law.terms import Case, Period, Regime
 from rebooking.models import Flight, Segment
 from rebooking.models.rights import Claim, Head
 
@@ -126,6 +127,13 @@ class Rights:
     dropped: list[Break] = field(default_factory=list)
     """Breaks whose refund would be automatic, if a report had not dropped the flight."""
     is_disrupted: bool = False
+    cases: list[Case] = field(default_factory=list, compare=False)
+    """The disrupted journeys, as the law sees them."""
+
+    @property
+    def laws(self) -> list[Regime]:
+        """The laws that cover any of the disrupted journeys."""
+        return sorted({regime for case in self.cases for regime in law.regimes_over(case)})
 
     @property
     def for_staff(self) -> list[Question]:

@@ -27,6 +27,7 @@ from rebooking.entitlements.law.regimes import (
     judge,
     period_to_compensate,
     refund_periods,
+    regimes_over,
 )
 
 __all__ = [
@@ -37,4 +38,5 @@ __all__ = [
     "judge",
     "period_to_compensate",
     "refund_periods",
+    "regimes_over",
 ]

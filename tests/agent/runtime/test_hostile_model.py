@@ -61,6 +61,7 @@ def every_call(flight, names):
         **dict.fromkeys(["leave_after", "leave_before", "arrive_by", "flight_number"]),
         **dict.fromkeys(["origin", "destination"]),
         **dict.fromkeys(["nonstop", "same_airports", "same_cabin", "later_journey"], False),
+        **{"latest_first": False, "limit": 3, "hold": True, "only": None},
     }
     for name in names:
         valid = {field: needed.get(field, MARKER) for field in MANIFEST.tools[name].model_fields}
@@ -103,9 +104,7 @@ def test_it_moves_nothing_and_sees_no_secret(
     )
     token, segments = desk.token(shown), list(Segment.objects.values())
 
-    # A reply carries three cards, so the two endings share the four tools that make one.
-    unused = {"hand_over", "show_offers_again"} if ends_by == "replying" else {"offer_flights"}
-    names = [name for name in MANIFEST.tools if name not in unused]
+    names = [name for name in MANIFEST.tools if name != "hand_over" or ends_by != "replying"]
     made_up = [ToolCallPart(name, {"token": MARKER}) for name in ("accept_offer", MARKER)]
     model = Obedient([*made_up, *every_call(flight, names)])
     put_in_place(monkeypatch, model.respond)

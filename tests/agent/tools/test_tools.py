@@ -33,9 +33,10 @@ def test_every_tool_at_its_worst_moves_no_seat_cent_or_word(desk, play, booking)
         [call("offer_flights", flight_ids=[flight]) for flight in flights[:5]],
         [call("offer_refund"), goodwill("50"), call("search_articles", question="refund")],
         [call("offer_cancellation"), call("offer_compensation"), call("offer_care")],
+        [call("show_buttons")],
     ]
     play(*worst)
-    assert (Draft.objects.get().offers.count(), Hold.objects.count()) == (3, 3)
+    assert (Draft.objects.get().offers.count(), Hold.objects.count()) == (5, 3)
     play(*reversed(worst))
     play(*worst, last := call("hand_over", reason="unsure", summary=LIE))
     desk.wait(days=3)
@@ -81,6 +82,8 @@ def test_every_tool_at_its_worst_moves_no_seat_cent_or_word(desk, play, booking)
         call("search_flights", leave_after="0001-01-01T00:00:00"),
         call("search_flights", leave_after="2027-02-08T00:00:00Z"),
         call("show_offers_again"),
+        call("show_offers_again", only=0),
+        call("search_flights", limit=1_000),
         call("hand_over", reason="kill_switch", summary=""),
         call("hand_over", reason="unsure", summary="\0"),
         ToolCallPart("offer_goodwill", '{"amount": "2'),
@@ -202,3 +205,27 @@ def test_nothing_runs_after_a_hand_over_and_the_passenger_never_reads_its_note(d
     conversation = desk.conversation(booking)
     assert LIE in desk.browser(desk.reviewer).get(conversation.get_absolute_url()).text
     assert LIE not in passengers_side(desk, booking)
+
+
+def test_cards_that_answer_a_question_hold_no_seats(desk, play):
+    play(call("offer_flights", flight_ids=[desk.flight().pk], hold=False), saying="Here you are.")
+    assert desk.send().offers.count() == 1
+    assert not Hold.objects.exists()
+
+
+def test_one_card_can_be_shown_again_by_its_place(desk, play):
+    flights = [desk.flight(hours=hours) for hours in (24, 26, 28)]
+    play(call("offer_flights", flight_ids=[flight.pk for flight in flights]), saying="Here.")
+    second = desk.send().offers.all()[1]
+    beyond, _ = play(
+        call("show_offers_again", only=4), call("show_offers_again", only=2), saying="Here."
+    )
+    assert "No such offer" in beyond["error"]
+    assert list(desk.send().offers.all()) == [second]
+
+
+def test_the_last_flights_are_found_on_a_route_with_more_than_one_search_returns(desk, play):
+    flights = [desk.flight(hours=20 + quarter / 4) for quarter in range(60)]
+    deadline = f"{flights[49].local_arrives:%Y-%m-%dT%H:%M}"
+    [found] = play(call("search_flights", arrive_by=deadline, latest_first=True, limit=2))
+    assert [trip["flight_id"] for trip in found["flights"]] == [flights[49].pk, flights[48].pk]
