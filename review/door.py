@@ -137,8 +137,7 @@ def _deliver(
         logged = Overrule.objects.create(message=message, findings=found, reason=overruling.reason)
         events.record("findings.overruled", logged, actor=actor, kinds=drafts.kinds_of(found))
     message.offers.add(*showing.show(conversation.booking, list(offers), actor=actor))
-    conversation.waiting_since = None
-    conversation.save(update_fields=["state", "waiting_since"])
+    conversation.save(update_fields=["state", *conversation.end_wait()])
     return message
 
 

@@ -110,7 +110,9 @@ INVENTORY: list[inventory.Entry] = [
     Erased(
         "",
         lambda ids: _conversations(ids, _LEFT_WITH_STAFF),
-        overwrite(state=State.CLOSED, owner=None, owner_active_at=None, ticket=""),
+        overwrite(
+            state=State.CLOSED, owner=None, owner_active_at=None, ticket="", self_served=None
+        ),
     ),
     Erased(
         "Messages",

@@ -15,7 +15,7 @@ from django.utils import timezone
 
 from rebooking.core.errors import Invalid
 from rebooking.core.models import Job, Staff
-from rebooking.models import Booking, Offer
+from rebooking.models import Acceptance, Booking, Offer
 from rebooking.models.recovery import Reason, Stage
 
 MAX_MESSAGE_LENGTH = 2_000
@@ -41,6 +41,14 @@ class Conversation(models.Model):
         WITH_STAFF = "with_staff", "With staff"
         CLOSED = "closed"
 
+    class Priority(models.IntegerChoices):
+        """Who staff serve first, whatever their flight or wait. It lasts for one wait."""
+
+        DANGER = 1
+        CHILD_ALONE = 2
+        NORMAL = 3
+        SELF_SERVED = 4
+
     WITH_THE_ASSISTANT = (State.ASSISTANT_WORKING, State.IN_REVIEW)
     """The states in which a reply from the assistant is on its way."""
 
@@ -52,6 +60,15 @@ class Conversation(models.Model):
     # While it is with staff: its owner, and what sets its place in the inbox.
     owner = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
     owner_active_at = models.DateTimeField(null=True)
+    priority = models.PositiveSmallIntegerField(choices=Priority, default=Priority.NORMAL)
+    self_served = models.ForeignKey(
+        Acceptance,
+        models.PROTECT,
+        null=True,
+        db_index=False,
+        related_name="+",
+        help_text="The new flights or refund that the passenger accepted after the hand-over.",
+    )
     departs = models.DateTimeField(null=True, help_text="The next flight that it concerns.")
     escalated_at = models.DateTimeField(null=True, help_text="Counts only for the wait it fell in.")
     ticket = models.CharField(
@@ -62,10 +79,18 @@ class Conversation(models.Model):
         indexes = [
             # It covers all that the inbox filters and sorts by, so no row need be read for that.
             models.Index(
-                fields=["state", "waiting_since", "departs", "owner", "escalated_at", "id"],
+                fields=[
+                    "state",
+                    "waiting_since",
+                    "priority",
+                    "departs",
+                    "owner",
+                    "escalated_at",
+                    "id",
+                ],
                 name="conversations_by_wait",
             ),
-            models.Index(fields=["state", "departs"], name="conversations_by_departure"),
+            models.Index(fields=["state", "priority", "departs"], name="conversations_by_priority"),
             models.Index(fields=["state", "owner"], name="conversations_by_owner"),
         ]
 
@@ -80,9 +105,32 @@ class Conversation(models.Model):
         Booking.take_lock(self.booking_id)
         self.refresh_from_db(from_queryset=Conversation.objects.select_related("booking"))
 
+    def end_wait(self) -> list[str]:
+        """Record that nobody owes the passenger an answer. Return the fields to save."""
+        self.waiting_since, self.priority = None, self.Priority.NORMAL
+        return ["waiting_since", "priority"]
+
+    def forget_self_service(self) -> list[str]:
+        """Treat the passenger as stuck again. Return the fields to save, if any."""
+        if self.self_served_id is None:
+            return []
+        self.self_served, self.priority = None, min(self.priority, self.Priority.NORMAL)
+        return ["self_served", "priority"]
+
     @property
     def is_with_staff(self) -> bool:
         return self.state == self.State.WITH_STAFF
+
+    @property
+    def is_in_danger(self) -> bool:
+        """Whether it has a hand-over for danger that staff have not answered."""
+        return self.priority == self.Priority.DANGER
+
+    @property
+    def may_need_nothing(self) -> bool:
+        """Whether the passenger served themselves, and has not written unanswered since."""
+        is_quiet = self.priority == self.Priority.SELF_SERVED or self.waiting_since is None
+        return self.self_served_id is not None and is_quiet
 
     @property
     def is_escalated(self) -> bool:

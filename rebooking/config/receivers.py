@@ -34,7 +34,7 @@ from rebooking.ops import agent_role
 from rebooking.ops.monitoring import heartbeats, logs
 from review import drafts
 from review.articles import editing
-from review.conversations import notices
+from review.conversations import notices, self_served
 from review.disruptions import briefings
 from review.portal import notifications
 from review.queue import claims
@@ -50,12 +50,17 @@ RECEIVERS: dict[Signal, list[Callable[..., object]]] = {
         notices.confirm_rebooking,
         drafts.redraft_after_acceptance,
         requests.create_for_accepted_offer,
+        self_served.note_acceptance,
     ],
     offers_ended: [briefings.notify_of_ended_offers],
     booking_changed: [requests.refer_after_booking_change, discrepancies.record_booking_change],
     addresses_changed: [notifications.resend_to_new_addresses],
     # The reservation system's answers
-    change_settled: [notices.report_settled_change, discrepancies.pay_or_refer],
+    change_settled: [
+        notices.report_settled_change,
+        discrepancies.pay_or_refer,
+        self_served.note_confirmed_change,
+    ],
     change_overdue: [notices.report_overdue_change],
     change_disputed: [notices.report_disputed_change, discrepancies.refer_unless_paid],
     # Money
@@ -63,6 +68,7 @@ RECEIVERS: dict[Signal, list[Callable[..., object]]] = {
         notices.report_refund,
         drafts.redraft_after_refund_change,
         notifications.notify_of_decision,
+        self_served.forget_withdrawn_refund,
     ],
     # Staff and requests
     roles_lost: [claims.release_after_role_loss],

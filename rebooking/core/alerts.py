@@ -25,6 +25,7 @@ class Topic(Enum):
     Digests list topics in this order.
     """
 
+    DANGER = ("Passengers who may be in danger", (Role.REVIEWER, Role.LEAD), "review:inbox")
     ALARM = ("Alarms", SUPERVISORS, "")
     KILL_SWITCH = ("The kill switch", SUPERVISORS, "countdowns")
     DRILL = ("Drills to answer", (Role.REVIEWER, Role.LEAD, Role.APPROVER), "alerts")

@@ -247,6 +247,11 @@ class Offer(models.Model):
         return list(self.segments.select_related("flight").order_by("promised_arrival", "id"))
 
     @staticmethod
+    def in_card_order(offers: Iterable["Offer"]) -> list["Offer"]:
+        """Sort one message's offers: flights before money, and then as made (best first)."""
+        return sorted(offers, key=lambda offer: (offer.kind != Offer.Kind.ITINERARY, offer.pk))
+
+    @staticmethod
     def load_cards(booking: Booking, offers: Sequence["Offer"]) -> None:
         """Prefetch everything that rendering these offers of one booking needs."""
         Offer.load_flights(booking, offers)

@@ -10,10 +10,11 @@ from django.db import transaction
 from django.db.models import Prefetch, prefetch_related_objects
 from django.utils import timezone
 
-from rebooking.bookings import feed
+from rebooking.bookings import feed, trips
 from rebooking.core import events
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Refusal, Stale
+from rebooking.core.models import ActorKind
 from rebooking.core.policy import HOLD_TIME
 from rebooking.models import AcceptanceToken, Booking, Leg, Offer
 from rebooking.offers import holds, lifecycle
@@ -39,7 +40,7 @@ def show(booking: Booking, sent: Iterable[Offer], *, actor: Actor) -> list[Offer
     standing = [offer for offer in sent if not problems[offer]]
     if sent and not standing:
         raise AllOffersWithdrawn(f"None of this reply's offers still stands. {problems[sent[0]]}")
-    _replace_earlier(booking, standing, actor=actor)
+    gave_way = _replace_earlier(booking, standing, actor=actor)
     for offer, problem in problems.items():
         if problem:
             lifecycle.withdraw([offer], because=problem, actor=actor)
@@ -48,6 +49,8 @@ def show(booking: Booking, sent: Iterable[Offer], *, actor: Actor) -> list[Offer
         if offer.present_state != Offer.State.SHOWN:
             offer.shown_by = offer.shown_by or actor.staff
             _start_clock(offer, "offer.shown", actor=actor)
+        elif gave_way:
+            _try_to_hold(offer, actor=actor)
     return standing
 
 
@@ -86,12 +89,34 @@ def decline(offer: Offer, *, actor: Actor) -> None:
     lifecycle.withdraw([offer], because=DECLINED, actor=actor)
 
 
-def _replace_earlier(booking: Booking, sent: list[Offer], *, actor: Actor) -> None:
-    """Withdraw the earlier itineraries or refunds that these new ones supersede."""
-    kinds = {offer.kind for offer in sent if offer.shown_at is None} & _EXCLUSIVE
-    earlier = booking.offers.filter(kind__in=kinds, state__in=Offer.OPEN)
-    earlier = earlier.exclude(pk__in=[offer.pk for offer in sent])
-    lifecycle.withdraw(earlier.only("pk", "booking"), because=lifecycle.SUPERSEDED, actor=actor)
+def _replace_earlier(booking: Booking, sent: list[Offer], *, actor: Actor) -> bool:
+    """Withdraw the earlier offers that these supersede, and return whether there were any.
+
+    A new refund or itinerary supersedes all others of its kind. An itinerary that is shown again,
+    or that holds no seats, supersedes only the assistant's for the same journey. So asking about
+    flights never costs a seat that staff, a recovery plan or the passenger's own search set aside.
+    """
+    kinds = {offer.kind for offer in sent if offer.shown_at is None and offer.may_hold} & _EXCLUSIVE
+    others = booking.offers.filter(state__in=Offer.OPEN).exclude(
+        pk__in=[offer.pk for offer in sent]
+    )
+    earlier = list(others.filter(kind__in=kinds).only("pk", "booking"))
+    itineraries = [offer for offer in sent if offer.kind == Offer.Kind.ITINERARY]
+    if itineraries and Offer.Kind.ITINERARY not in kinds:
+        shown = others.filter(kind=Offer.Kind.ITINERARY, shown_at__isnull=False)
+        suggested = list(shown.filter(made_by_kind=ActorKind.ASSISTANT))
+        earlier += _for_same_journey(booking, suggested, itineraries) if suggested else []
+    lifecycle.withdraw(earlier, because=lifecycle.SUPERSEDED, actor=actor)
+    return bool(earlier)
+
+
+def _for_same_journey(booking: Booking, earlier: list[Offer], sent: list[Offer]) -> list[Offer]:
+    """Return those of the `earlier` itineraries that change a journey that `sent` changes."""
+    replaced = {segment for offer in sent for segment in offer.replaced}
+    for journey in trips.journeys_of(booking):
+        if not replaced.isdisjoint(journey.segments):
+            replaced.update(journey.segments)
+    return [offer for offer in earlier if not replaced.isdisjoint(offer.replaced)]
 
 
 def _put_best_first(sent: list[Offer], *, actor: Actor) -> None:
@@ -100,6 +125,7 @@ def _put_best_first(sent: list[Offer], *, actor: Actor) -> None:
     It may have gone without because of earlier offers, which have just been withdrawn.
     """
     new = [offer for offer in sent if offer.kind == Offer.Kind.ITINERARY and offer.shown_at is None]
+    new = [offer for offer in new if offer.may_hold]
     if new and not new[0].is_held:
         holds.release(new[1:], actor=actor)
         _forget_holds(new[1:])
@@ -151,6 +177,10 @@ def _start_clock(offer: Offer, event: str, *, actor: Actor) -> None:
     offer.save(update_fields=["state", "shown_at", "shown_by", "expires_at"])
     AcceptanceToken.objects.create(offer=offer, expires_at=offer.expires_at)
     events.record(event, offer, actor=actor, expires_at=offer.expires_at.isoformat())
-    if is_itinerary and not offer.is_held:
+    _try_to_hold(offer, actor=actor)
+
+
+def _try_to_hold(offer: Offer, *, actor: Actor) -> None:
+    if offer.kind == Offer.Kind.ITINERARY and offer.may_hold and not offer.is_held:
         holds.try_to_hold(offer, actor=actor)
         _forget_holds([offer])

@@ -18,7 +18,7 @@ from django.db import connection, transaction
 
 from rebooking.core import triggers
 from rebooking.core.errors import Refusal
-from review.models import Handover
+from review.models import Conversation, Handover
 
 
 @dataclass(frozen=True)
@@ -183,9 +183,10 @@ _REPLIES = (
     ),
     Update(
         "review_conversation",
-        ("state", "waiting_since", "departs"),
+        ("state", "waiting_since", "departs", "priority"),
         before="state = 'assistant_working'",
-        after="state IN ('assistant_working', 'with_staff')",
+        after=f"""state = 'assistant_working' AND priority = {Conversation.Priority.NORMAL}
+            OR state = 'with_staff' AND priority <= {Conversation.Priority.NORMAL}""",
     ),
     Insert("review_handover", only=_sql_in("reason", _REASONS)),
 )
@@ -199,7 +200,7 @@ _EVENTS_AND_ALERTS = (
         only=f"""actor_kind IN ('assistant', 'desk') AND position IS NULL AND link = ''
             AND ({_A_TURNS_EVENT})""",
     ),
-    Insert("core_alert", only="topic = 'ASSISTANT_DOWN'"),
+    Insert("core_alert", only="topic IN ('ASSISTANT_DOWN', 'DANGER')"),
 )
 
 _LEASE = ("wake_at", "leased_until", "leases", "overdue_since")

@@ -104,7 +104,7 @@ def split_plannable(
         trip[segment.booking_id].append(segment)
     moved, declined = trips.moved_among(segments), declined_by(bookings)
     parties = _parties(bookings)
-    live = offered_flights(now).filter(booking__in=bookings)
+    live = offered_flights(now).filter(booking__in=bookings, may_hold=True)
     offered = set(live.values_list("booking", flat=True))
 
     cases, left_alone = [], []

@@ -19,6 +19,7 @@ from rebooking import entitlements
 from rebooking.bookings import feed, trips
 from rebooking.core import events, jobs, policy
 from rebooking.core.actors import DESK, Actor
+from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Refusal, Stale
 from rebooking.core.models import Role, Staff
 from rebooking.core.policy import KILL_SWITCH
@@ -28,7 +29,7 @@ from review import drafts
 from review.conversations import urgency
 from review.models import Category, Conversation, Draft, Handover, Message
 
-State = Conversation.State
+State, Priority = Conversation.State, Conversation.Priority
 CONTACT_CENTRE = (Role.REVIEWER, Role.LEAD)
 """The roles that may review drafts and answer passengers."""
 _TAKES_OWNERSHIP = (Handover.Reason.DRAFT_REJECTED, Handover.Reason.TAKEN_OVER)
@@ -38,6 +39,10 @@ _DISCARDED_STATES = {
     Handover.Reason.TAKEN_OVER: (Draft.State.WAITING, Draft.State.DECIDED),
 }
 """For those reasons, the states of a draft that is worth offering as a starting point."""
+_PRIORITIES = {
+    Handover.Reason.DANGER: Priority.DANGER,
+    Handover.Reason.SPECIAL_CARE: Priority.CHILD_ALONE,
+}
 
 _MAX_QUOTE_LENGTH = 300
 _MAX_QUOTED_MESSAGES = 10
@@ -66,11 +71,15 @@ def hand_over(
     """Move the conversation to staff. The assistant stays silent until it is handed back.
 
     Whoever rejects a draft or takes over becomes the owner. Otherwise it joins the pool.
+
+    If it is with staff already it keeps its owner and its wait, but a more urgent reason raises its
+    priority. Danger alerts staff, once for each wait.
     """
     taker = actor.require(*CONTACT_CENTRE) if reason in _TAKES_OWNERSHIP else None
     conversation.lock()
     is_there_already = conversation.is_with_staff and (conversation.waiting_since or taker)
-    if notes.summary or not is_there_already:
+    is_more_urgent = not taker and _PRIORITIES.get(reason, Priority.NORMAL) < conversation.priority
+    if notes.summary or is_more_urgent or not is_there_already:
         _move_to_staff(conversation, reason, _complete_notes(conversation, reason, notes), actor)
     if taker:
         assign(conversation, taker, actor=actor)
@@ -102,7 +111,8 @@ def _move_to_staff(
     booking = conversation.booking
     shown = booking.offers.filter(state=Offer.State.SHOWN)
     conversation.departs = urgency.next_departure(booking, shown)
-    conversation.save(update_fields=["state", "waiting_since", "departs"])
+    changed = [] if reason in _TAKES_OWNERSHIP else _prioritise(conversation, reason)
+    conversation.save(update_fields=["state", "waiting_since", "departs", *changed])
     handover = conversation.handovers.create(
         reason=reason,
         note=notes.summary,
@@ -111,6 +121,17 @@ def _move_to_staff(
         sources=list(notes.sources),
     )
     events.record("conversation.handed_to_staff", handover, actor=actor, reason=reason)
+
+
+def _prioritise(conversation: Conversation, reason: Handover.Reason) -> list[str]:
+    """Raise the priority to that of a new hand-over, and return the fields to save."""
+    changed, priority = conversation.forget_self_service(), _PRIORITIES.get(reason, Priority.NORMAL)
+    if priority >= conversation.priority:
+        return changed
+    conversation.priority = priority
+    if conversation.is_in_danger:
+        raise_alert(Topic.DANGER, f"{conversation.booking} needs a person now.")
+    return [*changed, "priority"]
 
 
 # While it is with staff
@@ -147,12 +168,13 @@ def lock_unless_newer(conversation: Conversation, *, seen: int) -> Iterator[None
 
 
 def latest_id(conversation: Conversation) -> int:
-    """Return the id of the latest hand-over that brought new work, or 0.
+    """Return the id of the latest hand-over that brought new work, or 0."""
+    return arrivals(conversation).values_list("pk", flat=True).last() or 0
 
-    Taking over brings none.
-    """
-    arrivals = conversation.handovers.exclude(reason__in=_TAKES_OWNERSHIP)
-    return arrivals.values_list("pk", flat=True).last() or 0
+
+def arrivals(conversation: Conversation) -> QuerySet[Handover]:
+    """Return the hand-overs that brought new work. Taking over brings none."""
+    return conversation.handovers.exclude(reason__in=_TAKES_OWNERSHIP)
 
 
 def assign(conversation: Conversation, owner: Staff | None, *, actor: Actor, **why: str) -> None:
@@ -187,6 +209,15 @@ def close(conversation: Conversation, *, seen: int, actor: Actor) -> None:
     lock_for_staff(conversation, seen=seen, actor=actor)
     _leave_staff(conversation, State.CLOSED)
     events.record("conversation.closed", conversation, actor=actor)
+
+
+@transaction.atomic
+def close_self_served(conversation: Conversation, *, actor: Actor) -> None:
+    """Close the conversation of a passenger who served themselves, unless they need more."""
+    conversation.lock()
+    if conversation.is_with_staff and not conversation.may_need_nothing:
+        raise Stale("This passenger may still need an answer. Read it first. Nothing changed.")
+    close(conversation, seen=conversation.last_spoken, actor=actor)
 
 
 @transaction.atomic
@@ -241,9 +272,9 @@ def _leave_staff(
     """Take the conversation out of the inbox, and put it in `state`."""
     conversation.state, conversation.waiting_since = state, waiting_since
     conversation.owner, conversation.owner_active_at, conversation.ticket = None, None, ""
-    conversation.save(
-        update_fields=["state", "waiting_since", "owner", "owner_active_at", "ticket"]
-    )
+    conversation.priority, conversation.self_served = Priority.NORMAL, None
+    casework = ["owner", "owner_active_at", "ticket", "priority", "self_served"]
+    conversation.save(update_fields=["state", "waiting_since", *casework])
 
 
 # Notes written from the records

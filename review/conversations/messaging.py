@@ -70,6 +70,9 @@ def receive(conversation: Conversation, text: str, *, form_key: str = "", actor:
             wait=MAX_MESSAGES_PER,
         )
 
+    if conversation.priority == Conversation.Priority.SELF_SERVED:  # They want something more.
+        conversation.priority = Conversation.Priority.NORMAL
+        conversation.save(update_fields=["priority"])
     message = transcript.append(
         conversation,
         Message.Role.PASSENGER,

@@ -15,10 +15,16 @@ from rebooking.core.actors import DESK
 from rebooking.models import Booking, Confirmation, Leg, Offer
 from rebooking.models.offers import pending_changes
 from review import drafts
-from review.conversations import handover, messaging, transcript
+from review.conversations import handover, messaging, self_served, transcript
 from review.models import Conversation, Handover, Message
 
 RefundState = RefundRequest.State
+
+SAFETY_NOTICE = (
+    "We have alerted our staff. If anyone is in danger now, do not wait for us: tell the nearest "
+    "airport or airline staff, or call the local emergency number."
+)
+"""Shown while a hand-over for danger is unanswered. The agent cannot post it as a message."""
 
 _REFUND_NOTICES: dict[str, str] = {
     RefundState.IN_VETO_WINDOW: "We have your request for {amount}. You need do nothing more.",
@@ -70,9 +76,10 @@ def post(booking: Booking, text: str) -> Message:
 def post_to_all(texts: dict[Booking, str], kind: str = Message.Kind.STATUS) -> list[Message]:
     """Post news of each booking's trip, in bulk, and reopen any closed conversations.
 
-    The caller holds the bookings' locks.
+    Those who had rebooked themselves may be stuck again. The caller holds the bookings' locks.
     """
     conversations = messaging.open_conversations(texts, actor=DESK)
+    self_served.forget(conversations.values())
     closed = [
         conversation
         for conversation in conversations.values()

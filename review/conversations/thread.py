@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, QuerySet, Subquery, prefetch_related_objects
+from django.db.models import Exists, F, OuterRef, QuerySet, Subquery, prefetch_related_objects
 from django.utils import timezone
 
 from rebooking.bookings import feed
@@ -35,6 +35,8 @@ class Entry:
 
     message: Message
     offers: list[Offer]
+    with_buttons: bool = False
+    """Whether the self-service buttons go with it."""
 
 
 def entries(conversation: Conversation) -> list[Entry]:
@@ -43,16 +45,21 @@ def entries(conversation: Conversation) -> list[Entry]:
     A card that was shown more than once appears only under its latest message. Erased messages are
     left out, except those that carry a card, and the last one, which says that text was erased.
     """
-    messages = list(conversation.messages.select_related("sent_by"))
+    flagged = conversation.messages.annotate(with_buttons=F("draft__with_buttons"))
+    messages = list(flagged.select_related("sent_by"))
     to_them = [message for message in messages if message.role != Message.Role.PASSENGER]
     prefetch_related_objects(to_them, "offers")
-    shown = {message: list(message.offers.all()) for message in to_them}
+    shown = {message: Offer.in_card_order(message.offers.all()) for message in to_them}
     cards = [offer for offers in shown.values() for offer in offers]
     Offer.load_cards(conversation.booking, cards)
     prefetch_related_objects(cards, "tokens")
     latest = {offer.pk: message for message, offers in shown.items() for offer in offers}
     everything = [
-        Entry(message, [offer for offer in shown.get(message, ()) if latest[offer.pk] == message])
+        Entry(
+            message,
+            [offer for offer in shown.get(message, ()) if latest[offer.pk] == message],
+            bool(message.with_buttons),
+        )
         for message in messages
     ]
     erased = [entry for entry in everything if not entry.message.text]

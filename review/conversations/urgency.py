@@ -1,6 +1,7 @@
 """The order in which waiting passengers are served, in both the review queue and the inbox.
 
-Those whose flight is about to leave come first, and then those who have waited longest.
+Those whose flight is about to leave come first, and then those who have waited longest. In the
+inbox that applies within each `Conversation.Priority`.
 """
 
 from collections.abc import Iterable

@@ -190,8 +190,8 @@ def transfer_to_helpdesk(
     handover.lock_for_staff(conversation, seen=seen, actor=actor)
     transfer = conversation.transfers.create(author=staff, ticket=ticket, text=note)
     events.record("conversation.sent_to_the_helpdesk", transfer, actor=actor)
-    conversation.ticket, conversation.waiting_since = ticket, None
-    conversation.save(update_fields=["ticket", "waiting_since"])
+    conversation.ticket = ticket
+    conversation.save(update_fields=["ticket", *conversation.end_wait()])
     handover.assign(conversation, None, actor=actor, because="helpdesk")
     notices.post(
         conversation.booking,

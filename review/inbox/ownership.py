@@ -28,6 +28,7 @@ from review.models import Conversation, Handover, Message
 
 ESCALATED = Q(escalated_at__gte=F("waiting_since"))
 """Matches conversations that were escalated during their current wait."""
+IN_DANGER = Q(priority=Conversation.Priority.DANGER)
 _MAX_REFRESHED = 2_000
 _NEVER = datetime(9999, 1, 1, tzinfo=UTC)
 
@@ -62,21 +63,21 @@ def in_tray(tray: Tray, staff: Staff) -> QuerySet[Conversation]:
     return {
         Tray.MINE: with_staff().filter(owner=staff),
         Tray.UNASSIGNED: pool(),
-        Tray.ESCALATED: unanswered().filter(ESCALATED),
+        Tray.ESCALATED: unanswered().filter(ESCALATED | IN_DANGER),
         Tray.ALL: with_staff(),
     }[tray]
 
 
 def in_order(conversations: QuerySet[Conversation]) -> QuerySet[Conversation]:
-    """Sort by imminent departure and then longest wait, with answered conversations last.
+    """Sort by priority, imminent departure and then longest wait, with answered conversations last.
 
     Only ids are loaded, so that sorting reads only an index. `as_rows` loads the rest.
     """
-    is_pressing = urgency.is_imminent("departs") & Q(waiting_since__isnull=False)
-    imminent = Case(When(is_pressing, then=F("departs")))
-    return conversations.only("pk").order_by(
-        imminent.asc(nulls_last=True), F("waiting_since").asc(nulls_last=True), "pk"
-    )
+    is_waiting = Q(waiting_since__isnull=False)
+    priority = Case(When(is_waiting, then=F("priority")))
+    imminent = Case(When(is_waiting & urgency.is_imminent("departs"), then=F("departs")))
+    keys = (key.asc(nulls_last=True) for key in (priority, imminent, F("waiting_since")))
+    return conversations.only("pk").order_by(*keys, "pk")
 
 
 def ahead_of(conversation: Conversation) -> int:
@@ -85,9 +86,11 @@ def ahead_of(conversation: Conversation) -> int:
     if unanswered().filter(imminent, pk=conversation.pk).exists():
         sooner = Q(departs__lt=conversation.departs)
         longer = Q(departs=conversation.departs, waiting_since__lt=conversation.waiting_since)
-        return others.filter(imminent, sooner | longer).count()
-    longer = Q(waiting_since__lt=conversation.waiting_since or timezone.now())
-    return others.filter(imminent | longer).count()
+        earlier = imminent & (sooner | longer)
+    else:
+        earlier = imminent | Q(waiting_since__lt=conversation.waiting_since or timezone.now())
+    priority = conversation.priority
+    return others.filter(Q(priority__lt=priority) | Q(earlier, priority=priority)).count()
 
 
 def as_rows(conversations: Iterable[Conversation]) -> list[Conversation]:
@@ -100,8 +103,12 @@ def as_rows(conversations: Iterable[Conversation]) -> list[Conversation]:
             last_text=Subquery(written.order_by("-number").values("text")[:1]),
             is_imminent=Case(When(urgency.is_imminent("departs"), then=True), default=False),
         )
-        .select_related("booking", "owner")
-        .prefetch_related("booking__passengers", Prefetch("handovers", latest, "reasons"))
+        .select_related("booking", "owner", "self_served__offer")
+        .prefetch_related(
+            "booking__passengers",
+            Prefetch("handovers", latest, "reasons"),
+            Prefetch("self_served__offer__legs", Leg.objects.select_related("flight")),
+        )
         .in_bulk(ids)
     )
     return [rows[pk] for pk in ids if pk in rows]
@@ -132,8 +139,8 @@ def take(conversation: Conversation, *, away_from: int | None = None, actor: Act
 def take_next(*, actor: Actor) -> Conversation | None:
     """Take the most urgent conversation in the pool, or return None if the pool is empty."""
     staff = actor.require(*CONTACT_CENTRE)
-    while candidates := urgency.most_urgent(pool()):
-        for conversation in candidates:
+    while priority := pool().order_by("priority").values_list("priority", flat=True).first():
+        for conversation in urgency.most_urgent(pool().filter(priority=priority)):
             with transaction.atomic():
                 if _is_still(conversation, pool()):
                     handover.assign(conversation, staff, actor=actor)

@@ -38,7 +38,7 @@ from review.inbox.ownership import Tray
 from review.models import Conversation, Handover, Message, Review
 
 _MAX_SIDEBAR_ROWS = 20
-"""How many of Finance's questions, and how many callbacks, the inbox lists."""
+"""How many of passengers in danger, Finance's questions and callbacks the inbox lists."""
 
 Values = dict[str, Any]
 Handler = Callable[[Conversation, Values, Actor], str]
@@ -63,7 +63,11 @@ def inbox(request: StaffRequest) -> HttpResponse:
         "request__offer__shown_by",
     )
     calls = casework.open_callbacks().select_related("conversation__booking", "author")
+    in_danger = (
+        ownership.with_staff().filter(ownership.IN_DANGER).select_related("booking", "owner")
+    )
     context = {
+        "in_danger": in_danger.order_by("waiting_since")[:_MAX_SIDEBAR_ROWS],
         "tray": tray,
         "counts": counts,
         "page": page,
@@ -337,6 +341,12 @@ def _hand_back(conversation: Conversation, form: Values, actor: Actor) -> str:
 @action("close", forms.SeenForm, panel="reply", then=_INBOX)
 def _close(conversation: Conversation, form: Values, actor: Actor) -> str:
     handover.close(conversation, seen=form["seen"], actor=actor)
+    return f"Closed {conversation.booking}. It opens again if the passenger writes."
+
+
+@action("close-self-served", then=_INBOX)
+def _close_self_served(conversation: Conversation, form: Values, actor: Actor) -> str:
+    handover.close_self_served(conversation, actor=actor)
     return f"Closed {conversation.booking}. It opens again if the passenger writes."
 
 

@@ -91,6 +91,7 @@ class OneConversation(Endpoint):
             wait=pages.estimate_wait(conversation),
             airline=Airline(),
             refund_right=right,
+            safety_notice=pages.safety_notice(conversation),
             unseen=unseen,
             messages=[as_shown(entry, right) for entry in thread.entries(conversation)],
             refunds=conversation.booking.refund_requests.select_related("offer"),
@@ -355,6 +356,7 @@ def as_shown(entry: thread.Entry, refund_right: str) -> WithAttributes:
         entry.message,
         reviewed=entry.message.sent_by_id is not None if is_assistant else None,
         citations=pages.citations_of(entry.message),
+        with_buttons=entry.with_buttons,
         offers=[
             _card(offer, refund_right, token=tokens.token_for(offer)) for offer in entry.offers
         ],

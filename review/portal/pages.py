@@ -26,7 +26,7 @@ from rebooking.core.policy import IMMINENT_WITHIN
 from rebooking.core.times import spoken_duration
 from rebooking.models import Offer
 from rebooking.offers import tokens
-from review.conversations import thread
+from review.conversations import notices, thread
 from review.disruptions import wording
 from review.inbox import ownership
 from review.models import ArticleVersion, Conversation, Message, Review
@@ -91,7 +91,8 @@ def render_trip(
     conversation = conversation_or_404(conversation_id)
     booking = conversation.booking = conversation.booking.snapshot()
     choices = Choices(booking)
-    items, segments = _thread_items(thread.entries(conversation)), booking.current_segments()
+    entries, segments = thread.entries(conversation), booking.current_segments()
+    items = _thread_items(entries)
     context = {
         **first,
         **_progress_context(conversation),
@@ -102,6 +103,8 @@ def render_trip(
         "refund_right": choices.rights.refund_right,
         "times_of_day": TimeOfDay.choices,
         "entries": items,
+        "buttons_go_with_reply": bool(entries) and entries[-1].with_buttons,
+        "safety_notice": safety_notice(conversation),
         "has_live_cards": any(token for item in items for _, token in item.cards),
         "refunds": list(booking.refund_requests.prefetch_related("offer")),
         "problem": problem,
@@ -144,6 +147,11 @@ def conversation_or_404(conversation_id: UUID) -> Conversation:
         return Conversation.objects.select_related("booking").get(pk=conversation_id)
     except Conversation.DoesNotExist:
         raise Http404 from None
+
+
+def safety_notice(conversation: Conversation) -> str:
+    """Return what to tell a passenger who may be in danger and is waiting for staff, or ""."""
+    return notices.SAFETY_NOTICE if conversation.is_in_danger else ""
 
 
 def _progress_context(conversation: Conversation) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from functools import cached_property
 
 from django.db import transaction
 from django.db.models import Q, TextChoices
+from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
 from approvals import receipts
@@ -101,6 +102,23 @@ class Choices:
     @property
     def is_waived(self) -> bool:
         return any(quote.waiver for _, quote in self.changes)
+
+    @property
+    def labels(self) -> list[str]:
+        """The buttons that `_choices.html` shows, by name, for a reviewer to read."""
+        rights, can_offer = self.rights, not self.feed_is_stale
+        by_choice = "Other changes" if self.broken else "Change or cancel this trip"
+        buttons = {
+            "Find flights": can_offer and self.broken,
+            "Take a refund": can_offer and rights.refund and not self.booking.is_confirming,
+            "Claim compensation": can_offer and rights.compensation,
+            f"See my voucher{pluralize(len(rights.care))}": can_offer and rights.care,
+            "Ask what I am owed": rights.questions,
+            by_choice: can_offer and (self.by_choice or self.cancelling),
+            "Ask for a person": True,
+            "Claim expenses": rights.is_disrupted,
+        }
+        return [label for label, applies in buttons.items() if applies]
 
 
 @dataclass(frozen=True)
@@ -342,10 +360,11 @@ def _flight_offers(press: ButtonPress, options: list[search.Option]) -> tuple[li
     """Return the offers to show, and whether an earlier one was kept besides the search's results.
 
     An open offer for the same flights is reused, with its hold and deadline. One that staff or a
-    recovery plan set aside is kept, so that searching does not lose the passenger that seat.
+    recovery plan set aside is kept, so that searching does not lose the passenger that seat. One
+    that may hold no seats is replaced.
     """
     booking = press.conversation.booking
-    shown = booking.offers.filter(kind=Offer.Kind.ITINERARY, state__in=Offer.OPEN)
+    shown = booking.offers.filter(kind=Offer.Kind.ITINERARY, state__in=Offer.OPEN, may_hold=True)
     standing = {
         frozenset(leg.flight_id for leg in offer.legs.all()): offer
         for offer in shown.exclude(shown_at=None).prefetch_related("legs", "holds")

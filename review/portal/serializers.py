@@ -164,7 +164,11 @@ class MessageOut(serializers.Serializer[Any]):
         allow_null=True, help_text="For the assistant's replies, whether a person read it first."
     )
     citations = CitationOut(many=True, help_text="The articles that it rests on.")
-    offers = CardOut(many=True)
+    offers = CardOut(many=True, help_text="Flights, best first, and then money.")
+    with_buttons = serializers.BooleanField(
+        help_text="While it is the latest message, show under it a button for each of `choices/`, "
+        "and one for `person/`."
+    )
     example: dict[str, Any] = {
         "number": 2,
         "role": "notice",
@@ -173,6 +177,7 @@ class MessageOut(serializers.Serializer[Any]):
         "reviewed": None,
         "citations": [],
         "offers": [CardOut.example],
+        "with_buttons": False,
     }
 
 
@@ -208,6 +213,10 @@ class ConversationOut(serializers.Serializer[Any]):
     wait = WaitOut(allow_null=True, help_text="How long a person may take, when that is known.")
     airline = AirlineOut()
     refund_right = serializers.CharField(help_text=_RIGHT_HELP)
+    safety_notice = serializers.CharField(
+        help_text="What to show at once when someone may be in danger, until staff answer. "
+        "Otherwise empty."
+    )
     unseen = serializers.IntegerField(allow_null=True, help_text=_UNSEEN_HELP)
     messages = MessageOut(many=True, help_text="All of them, in order.")
     refunds = RefundOut(many=True)
@@ -219,6 +228,7 @@ class ConversationOut(serializers.Serializer[Any]):
         "wait": None,
         "airline": {"name": "Example Air", "phone": "+1 212 555 0100"},
         "refund_right": REFUND_RIGHT,
+        "safety_notice": "",
         "unseen": None,
         "messages": [MessageOut.example],
         "refunds": [],

@@ -186,7 +186,7 @@ def _render_draft(
         "conversation": draft.conversation,
         "booking": draft.conversation.booking,
         "entries": thread.entries(draft.conversation),
-        "offers": draft.offers.all(),
+        "offers": Offer.in_card_order(draft.offers.all()),
         "is_imminent": _is_imminent(draft),
         "closed": _why_unavailable(request, draft),
         "refused": refused,

@@ -1,12 +1,13 @@
-"""Template filters for the oversight pages, and tags that add passengers' rights to offer cards."""
+"""Template filters for the oversight pages, and tags for a passenger's rights and buttons."""
 
 from typing import Any
 
 from django import template
 
 from rebooking import entitlements
-from rebooking.models import Offer
+from rebooking.models import Booking, Offer
 from review.oversight import formats
+from review.portal.self_service import Choices
 
 register = template.Library()
 
@@ -44,3 +45,9 @@ def compensation_note(context: template.Context, offer: Offer) -> str:
         known = getattr(choices, "rights", None)
         whole_page[key] = known or entitlements.of_booking(offer.booking)
     return entitlements.compensation_note(offer, whole_page[key])
+
+
+@register.simple_tag
+def button_labels(booking: Booking) -> list[str]:
+    """Return the names of the self-service buttons that the passenger would see now."""
+    return Choices(booking).labels

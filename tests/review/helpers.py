@@ -11,17 +11,27 @@ from tests.world import fresh
 DRAFT = "The assistant wrote this."
 
 
-def drafted(desk, booking, *flights, text=DRAFT, asking="Please rebook me.", queued=True):
+def drafted(
+    desk,
+    booking,
+    *flights,
+    text=DRAFT,
+    asking="Please rebook me.",
+    queued=True,
+    hold=True,
+    again=(),
+    **about,
+):
     """A passenger's message and a draft in answer, stored as a turn would, but with no model."""
     message = desk.write(booking, asking)
     with transaction.atomic():
         itineraries = [[flight.pk] for flight in flights]
         made = (
-            itinerary_offers.offer_itineraries(booking, itineraries, actor=ASSISTANT)
+            itinerary_offers.offer_itineraries(booking, itineraries, hold=hold, actor=ASSISTANT)
             if flights
             else []
         )
-        draft = drafts.store(message, text, made)
+        draft = drafts.store(message, text, [*again, *made], **about)
         Turn.objects.filter(message=message).update(outcome=Turn.Outcome.DRAFTED, wake_at=None)
     if queued:
         intake.admit(draft.pk)

@@ -5,7 +5,9 @@ const box = form.elements.text;
 const offline = document.getElementById("offline");
 const storageKey = `unsent ${location.pathname}`;
 const messageCount = () => Number(document.getElementById("thread").dataset.messages);
+const safetyNotice = () => document.getElementById("safety");
 let shown = messageCount();
+let hadWarning = Boolean(safetyNotice());
 let opened = [];
 
 const showLatest = () => document.getElementById("latest")?.scrollIntoView();
@@ -63,10 +65,13 @@ for (const failure of ["htmx:sendError", "htmx:timeout"]) {
 }
 
 document.addEventListener("htmx:afterSettle", () => {
-  if (messageCount() === shown) return;
+  const warning = hadWarning ? null : safetyNotice();
+  hadWarning = Boolean(safetyNotice());
+  if (messageCount() === shown && !warning) return;
   shown = messageCount();
-  showLatest();
-  const news = document.querySelector("#latest:not(.passenger) .bubble, .progress");
+  if (warning) warning.scrollIntoView({ block: "center" });
+  else showLatest();
+  const news = warning ?? document.querySelector("#latest:not(.passenger) .bubble, .progress");
   document.getElementById("announcer").textContent = news?.textContent ?? "";
 });
 

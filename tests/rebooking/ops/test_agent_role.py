@@ -20,6 +20,7 @@ from approvals.models import Payout, RefundRequest
 from rebooking.config import processes
 from rebooking.config.celery import app
 from rebooking.core import policy
+from rebooking.core.actors import ASSISTANT
 from rebooking.core.errors import Refusal
 from rebooking.core.models import Alert, Event
 from rebooking.models import Acceptance, Offer, Segment
@@ -55,7 +56,7 @@ MAY_UPDATE = {
     "rebooking_offer": "state withdrawn_because",
     "rebooking_hold": "state",
     "review_draft": "state",
-    "review_conversation": "state waiting_since departs",
+    "review_conversation": "state waiting_since departs priority",
 }
 MAY_READ_IDS = {"core_event", "core_alert", "review_handover"}
 MAY_READ = (MAY_INSERT | MAY_UPDATE.keys()) - MAY_READ_IDS | {
@@ -199,6 +200,15 @@ def test_every_kind_of_turn_is_taken_with_it(desk, role, script, monkeypatch, se
     assert written == (MAY_INSERT | MAY_UPDATE.keys()) - {"agent_pulse"}
 
 
+def test_it_can_hand_over_for_danger(desk, role):
+    conversation = desk.write(desk.booking(), "My insulin is in my checked bag.").conversation
+    with as_the_agent():
+        notes = handover.Notes("They need their medicine.")
+        handover.hand_over(conversation, Handover.Reason.DANGER, notes=notes, actor=ASSISTANT)
+    assert fresh(conversation).is_in_danger
+    assert Alert.objects.filter(topic="DANGER").count() == 1
+
+
 def test_an_extensions_public_views_do_not_stop_a_migration(db, settings):
     sql(f'CREATE ROLE "{ROLE}"; CREATE EXTENSION pg_stat_statements')
     settings.DESK_AGENT_ROLE = ROLE
@@ -323,6 +333,7 @@ def test_in_the_tables_that_it_shares_it_is_refused_all_but_a_turns_rows(desk, r
         update(hold, "state = 'released'"),
         update(new, "state = 'superseded'"),
         update(talk, "state = 'with_staff'"),
+        update(talk, "state = 'with_staff', priority = 1"),
     ]
     refused = [
         *(insert(making, state=state) for state in ("shown", "accepted", "expired")),
@@ -359,6 +370,8 @@ def test_in_the_tables_that_it_shares_it_is_refused_all_but_a_turns_rows(desk, r
             update(talk, f"state = '{state}'")
             for state in ("in_review", "with_passenger", "closed")
         ),
+        update(talk, "priority = 1"),
+        update(talk, "state = 'with_staff', priority = 4"),
         update(elsewhere.conversation, "state = 'assistant_working'"),
         *(insert(reason, reason=why) for why in ("taken_over", "refund_rejected")),
         *(insert(event, actor_kind=kind) for kind in ("staff", "passenger", "api", "command")),
