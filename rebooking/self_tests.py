@@ -19,9 +19,10 @@ from rebooking.bookings.reports import BookingReport, FlightReport, ReportedSegm
 from rebooking.core import database, policy
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.locks import Space, lock
-from rebooking.core.models import PolicyValue, Role, Staff
+from rebooking.core.models import Role, Staff
 from rebooking.core.money import Money
 from rebooking.core.policy import CONFIRM_CHANGES, FEED_STALE_AFTER
+from rebooking.core.policy_kinds import store_values
 from rebooking.door import updates
 from rebooking.models import Booking, Flight
 
@@ -91,12 +92,7 @@ def _build_fixture() -> Fixture:
     times = (policy.HOLD_TIME, policy.UNSENT_HOLD_TIME, FEED_STALE_AFTER)
     limits = (*policy.GROUPS["Automatic money"], *times)
     values = dict.fromkeys(off, 0) | {limit: limit.read(limit.maximum) for limit in limits}
-    PolicyValue.objects.bulk_create(
-        (PolicyValue(name=setting.name, value=value) for setting, value in values.items()),
-        update_conflicts=True,
-        unique_fields=["name"],
-        update_fields=["value"],
-    )
+    store_values({setting.name: value for setting, value in values.items()})
     reviewer = Staff.objects.create(username=f"drill-{uuid.uuid4().hex}")
     reviewer.appointments.create(role=Role.REVIEWER)
     return Fixture(Actor.of(reviewer))

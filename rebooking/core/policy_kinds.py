@@ -15,6 +15,7 @@ from datetime import date, timedelta
 from enum import Enum, auto
 from functools import cached_property, lru_cache
 
+from django.db import connection
 from django.utils import timezone
 
 from rebooking.core.errors import Invalid
@@ -72,8 +73,7 @@ class Setting(ABC):
 
     def store(self, value: int) -> None:
         """Save a value with no checks. Use `policy_changes` instead."""
-        _reads.set(None)  # Stop caching, since this write may yet be rolled back.
-        PolicyValue.objects.update_or_create(name=self.name, defaults={"value": value})
+        store_values({self.name: value})
 
     def is_about(self, staff: Staff) -> bool:
         """Return whether loosening this setting would give this person more power."""
@@ -322,6 +322,17 @@ def stored_values() -> Mapping[str, int]:
     return reads.once(_read_all) if reads else _read_all()
 
 
+def store_values(values: Mapping[str, int]) -> None:
+    """Save values by name, with no checks. Every write goes through here, to end `read_once`."""
+    _reads.set(None)  # Not merely emptied, since this write may yet be rolled back.
+    PolicyValue.objects.bulk_create(
+        (PolicyValue(name=name, value=value) for name, value in values.items()),
+        update_conflicts=True,
+        unique_fields=["name"],
+        update_fields=["value"],
+    )
+
+
 # Previews
 
 
@@ -364,7 +375,10 @@ def compare_replays(setting: Setting, value: int) -> list[tuple[str, Share, Shar
 
 
 def _read_all() -> dict[str, int]:
-    return dict(PolicyValue.objects.values_list("name", "value"))
+    # Plain SQL, since this follows nearly every lock, and the ORM would triple its cost.
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT name, value FROM core_policyvalue")
+        return dict(cursor.fetchall())
 
 
 def _in_force(setting: Setting, rows: Mapping[str, int]) -> int:

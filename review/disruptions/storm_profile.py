@@ -17,7 +17,7 @@ from rebooking.core.errors import Invalid, Refusal, Stale
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import PolicyValue, Role
 from rebooking.core.policy import LONGEST_STORM_PROFILE, SETTINGS
-from rebooking.core.policy_kinds import STORM_ENDS, STORM_OVERRIDES, stored_values
+from rebooking.core.policy_kinds import STORM_ENDS, STORM_OVERRIDES, store_values, stored_values
 from rebooking.core.times import spoken_duration
 
 _BEGAN = "storm_profile_began"
@@ -113,5 +113,5 @@ def _read(name: str) -> datetime | None:
 
 
 def _write(name: str, at: datetime | None) -> PolicyValue:
-    value = int(at.timestamp()) if at else 0
-    return PolicyValue.objects.update_or_create(name=name, defaults={"value": value})[0]
+    store_values({name: int(at.timestamp()) if at else 0})
+    return PolicyValue(name=name)

@@ -3,7 +3,7 @@
 import pytest
 from django.db import transaction
 
-from rebooking import entitlements
+from rebooking import entitlements, self_tests
 from rebooking.core import policy
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import PolicyValue
@@ -54,6 +54,13 @@ class TestPolicy:
                 assert SCARCE_SEATS.get() == 7
                 transaction.set_rollback(True)
             assert SCARCE_SEATS.get() == 3
+
+    def test_the_limits_that_a_self_test_lifts_do_not_outlive_it(self):
+        with policy.read_once():
+            usual = policy.DAILY_CAP.get()
+            with self_tests.with_fixture():
+                assert policy.DAILY_CAP.get() != usual
+            assert policy.DAILY_CAP.get() == usual
 
 
 class TestABookingsSnapshot:

@@ -78,3 +78,9 @@ def test_finance_can_switch_it_off_and_a_reviewer_cannot(desk):
     storm_profile.switch_off(actor=desk.approver)
     assert policy.SCARCE_SEATS.get() == 3
     assert logged() == ["switched_on", "switched_off"]
+
+
+def test_switching_it_on_is_seen_by_a_block_that_reads_policy_once(desk):
+    with policy.read_once():
+        storm_profile.switch_on(HOURS, actor=desk.lead)
+        assert storm_profile.ends_at()
