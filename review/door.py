@@ -10,7 +10,6 @@ Sending a reply shows its offers to the passenger. It never accepts an offer or 
 from collections.abc import Iterable
 
 from django.db import transaction
-from django.db.models import prefetch_related_objects
 
 from rebooking.core import events, policy
 from rebooking.core.actors import DESK, Actor
@@ -103,13 +102,14 @@ def _send(draft: Draft, text: str, overruling: Overruling, event: str, actor: Ac
     # `agent.releases.rollouts.refuse_rolled_back_draft` raises if its release was rolled back.
     signals.sending.send(Draft, draft=draft)
     drafts.check_current(draft)
-    prefetch_related_objects([draft], "offers")
-    report = objections.require_draft_clear(draft, text, overruling)
+    drafts.snapshot_booking(draft)
+    backing = objections.backing_of(draft, text)
+    report = objections.require_draft_clear(draft, text, backing, overruling)
     if not (actor.staff or report.is_vouched_for):
         raise NotAllowed("A person must read this draft, since the checks cannot vouch for it.")
     draft.state, draft.conversation.state = Draft.State.SENT, Conversation.State.WITH_PASSENGER
     draft.save(update_fields=["state"])
-    _deliver(draft.conversation, text, draft.offers.all(), report, overruling, event, actor, draft)
+    _deliver(draft.conversation, text, backing.offers, report, overruling, event, actor, draft)
 
 
 def _deliver(

@@ -17,6 +17,7 @@ from rebooking.core import events, jobs
 from rebooking.core.actors import ASSISTANT, DESK, Actor
 from rebooking.core.errors import Stale
 from rebooking.models import Booking, Flight, Leg, Offer, Segment
+from rebooking.models.offers import offers_with_flights
 from rebooking.offers import lifecycle
 from review import signals
 from review.models import ArticleVersion, Conversation, Draft, Message
@@ -81,6 +82,20 @@ def lock(draft: Draft) -> Draft:
     """Take the booking's lock, and return a fresh copy of the draft with its conversation."""
     Booking.take_lock(draft.conversation.booking_id)
     return Draft.objects.select_related("conversation__booking").get(pk=draft.pk)
+
+
+def snapshot_booking(draft: Draft) -> None:
+    """Give the draft a snapshot of its booking, so that the checks and their caller share reads."""
+    draft.conversation.booking = draft.conversation.booking.snapshot()
+
+
+def offers_of(draft: Draft) -> list[Offer]:
+    """Return the offers that go with the draft, with their flights loaded."""
+    links = Draft.offers.through.objects.filter(draft=draft.pk)
+    if not (attached := set(links.values_list("offer", flat=True))):
+        return []
+    every = offers_with_flights(draft.conversation.booking)
+    return [offer for offer in every if offer.pk in attached]
 
 
 def set_state(

@@ -21,6 +21,7 @@ from rebooking.entitlements.law.terms import HOUR, Case, Event, Finding, Period
 from rebooking.entitlements.records import Records, records_of
 from rebooking.entitlements.results import Debt, Question, RefundDue, Rights
 from rebooking.models import Booking, Flight, Offer, Segment
+from rebooking.models.bookings import once_per_snapshot
 from rebooking.models.rights import CauseRuling, Head, Ruling
 
 _LONG_DELAY = 2 * HOUR
@@ -32,7 +33,7 @@ def of_booking(booking: Booking, *, but_for: Offer | None = None) -> Rights:
     `but_for` is an accepted offer of compensation to treat as not yet claimed.
     """
     if but_for is None:
-        return _assess(booking, records_of(booking))
+        return _rights(booking)
     records = Records([booking])
     claims = records.claims[booking.pk]
     claims[:] = [claim for claim in claims if claim.offer_id != but_for.pk]
@@ -47,12 +48,12 @@ def of_bookings(bookings: Iterable[Booking]) -> dict[int, Rights]:
 
 def refund_due(booking: Booking) -> RefundDue | None:
     """Return the refund for the rest of the trip, if one is owed and the desk should pay it."""
-    return refund_alone(booking, records_of(booking)).refund
+    return _refund_rights(booking).refund
 
 
 def refund_right(booking: Booking) -> str:
     """Return the refund notice that must come before any other offer, or an empty string."""
-    return refund_alone(booking, records_of(booking)).refund_right
+    return _refund_rights(booking).refund_right
 
 
 def refund_rights(bookings: Iterable[Booking]) -> dict[int, str]:
@@ -167,6 +168,16 @@ def settle(booking: Booking, key: str, per_passenger: Money, *, note: str, actor
         currency=per_passenger.currency,
     )
     return ruling
+
+
+@once_per_snapshot
+def _rights(booking: Booking) -> Rights:
+    return _assess(booking, records_of(booking))
+
+
+@once_per_snapshot
+def _refund_rights(booking: Booking) -> Rights:
+    return refund_alone(booking, records_of(booking))
 
 
 def _disrupted(journeys: Iterable[History]) -> list[History]:

@@ -19,7 +19,7 @@ from rebooking.core.errors import Refusal
 from rebooking.core.models import ActorKind, Staff
 from rebooking.core.money import Money
 from rebooking.models import bookings
-from rebooking.models.bookings import Booking, Cabin, Flight, Passenger, Segment
+from rebooking.models.bookings import Booking, Cabin, Flight, Passenger, Segment, once_per_snapshot
 
 FLOWN_BY = "Flown by "
 
@@ -255,6 +255,11 @@ class Offer(models.Model):
     def load_cards(booking: Booking, offers: Sequence["Offer"]) -> None:
         """Prefetch everything that rendering these offers of one booking needs."""
         Offer.load_flights(booking, offers)
+        Offer.load_holds(offers)
+
+    @staticmethod
+    def load_holds(offers: Sequence["Offer"]) -> None:
+        """Prefetch the seats that are held for these offers."""
         itineraries = [offer for offer in offers if offer.kind == Offer.Kind.ITINERARY]
         prefetch_related_objects(itineraries, "holds")
 
@@ -281,13 +286,14 @@ class Offer(models.Model):
 
     def digest(self) -> str:
         """Return a hash of the stored terms. Tokens are bound to it."""
+        legs = self.legs.all() if self.kind == self.Kind.ITINERARY else ()
         terms = [
             [self.pk, self.booking_id, self.kind, self.ground],
             [self.amount.digest_term, self.currency, self.party_size],
             sorted(segment.pk for segment in self.replaced),
             [
                 [leg.flight_id, leg.departs.timestamp(), leg.arrives.timestamp(), leg.cabin]
-                for leg in self.legs.all()
+                for leg in legs
             ],
         ]
         return hashlib.sha256(json.dumps(terms).encode()).hexdigest()
@@ -491,6 +497,14 @@ def describe_assistance(passengers: Iterable[Passenger]) -> list[str]:
         f"{_ASSISTANCE[code]} ({code})" if code in _ASSISTANCE else code
         for code in dict.fromkeys(codes)
     ]
+
+
+@once_per_snapshot
+def offers_with_flights(booking: Booking) -> list[Offer]:
+    """Return the booking's offers in every state, with their flights and segments loaded."""
+    offers = list(booking.offers.all())
+    Offer.load_flights(booking, offers)
+    return offers
 
 
 def pending_changes() -> QuerySet[Confirmation]:

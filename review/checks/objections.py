@@ -78,14 +78,16 @@ def require_clear(
     return report
 
 
-def require_draft_clear(draft: Draft, text: str, overruling: Overruling) -> Report:
+def require_draft_clear(
+    draft: Draft, text: str, backing: Backing, overruling: Overruling
+) -> Report:
     """Like `require_clear`, for a draft or a reviewer's edit of it.
 
     Raise `Outdated` instead if the objections are due to changed records. A reviewer may not
     overrule those: the draft is written again.
     """
     try:
-        report = require_clear(draft.conversation, text, backing_of(draft, text), overruling)
+        report = require_clear(draft.conversation, text, backing, overruling)
     except Stopped:
         check_still_true(draft)
         raise
@@ -106,7 +108,7 @@ def check_still_true(draft: Draft) -> None:
 
 def backing_of(draft: Draft, text: str) -> Backing:
     """Return what may support `text` as this draft's reply: its offers, articles and flights."""
-    offers = list(draft.offers.all())
+    offers = drafts.offers_of(draft)
     return Backing(offers, draft.sources, draft.flights, by_staff=text != draft.text)
 
 

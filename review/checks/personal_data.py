@@ -3,7 +3,7 @@
 import re
 from functools import cached_property
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.db.models.functions import Lower
 
 from rebooking.bookings.lookup import clean_locator
@@ -30,10 +30,10 @@ class PersonalData:
 
     def __init__(self, records: Records, report: ReportBuilder) -> None:
         self.records, self.report = records, report
-        self._others = Booking.objects.exclude(pk=records.booking.pk)
 
     def without_emails(self, text: Text) -> Text:
-        emails = identifiers.emails_in(text)
+        if not (emails := identifiers.emails_in(text)):
+            return text
         own = self.records.booking.email.lower()
         foreign = {email.written for email in emails} - {own}
         others = self._others.annotate(address=Lower("email")).filter(address__in=foreign)
@@ -62,10 +62,12 @@ class PersonalData:
         return text.without(private.span for private in found)
 
     def without_codes(self, text: Text) -> Text:
-        codes, taken = list(identifiers.codes_in(text)), []
+        if not (codes := list(identifiers.codes_in(text))):
+            return text
         keys = {clean_locator(code.written) for code in codes}
         known = self._others.filter(Q(locator__in=keys) | Q(recycled_reference__in=keys))
-        customers = {booking.reference for booking in known} if keys else set()
+        customers = {booking.reference for booking in known}
+        taken = []
         for code in codes:
             key = clean_locator(code.written)
             if key == self.records.booking.reference:
@@ -183,6 +185,10 @@ class PersonalData:
         kind = Kind.OTHER_CUSTOMER if is_a_customers else Kind.PERSONAL_DATA
         why = f"This looks like {what} that is not this passenger's own."
         self.report.stop(kind, text, span, _NO_SUCH_CODE if what == "a reference" else why)
+
+    @property
+    def _others(self) -> QuerySet[Booking]:
+        return Booking.objects.exclude(pk=self.records.booking.pk)
 
     @cached_property
     def _party(self) -> list[set[str]]:

@@ -5,8 +5,6 @@ or an article backs it. Any other word that no check has accounted for is marked
 """
 
 import re
-from bisect import bisect_right
-from collections import defaultdict
 
 from django.conf import settings
 
@@ -15,10 +13,10 @@ from rebooking.core.policy import ALLOWED_LINKS
 from review.checks import actions, amounts, rights
 from review.checks.citations import Citations
 from review.checks.journeys import Journeys, without_airports_like_dates
-from review.checks.parsing import figures, identifiers, lexicon, prose
-from review.checks.parsing.grammar import Clause, Mode, Predicate, Statement, Who, clauses_in
+from review.checks.parsing import identifiers, lexicon, prose
+from review.checks.parsing.grammar import Mode, Predicate, Statement, Who, statements_in
 from review.checks.parsing.lexicon import is_filler, is_plain
-from review.checks.parsing.text import Mention, Taken, Text, fold, respell
+from review.checks.parsing.text import Text, fold, respell
 from review.checks.personal_data import PersonalData
 from review.checks.records import Records
 from review.checks.report import Backing, Doubt, Finding, Report, ReportBuilder
@@ -76,24 +74,14 @@ def _check_links(original: str, text: Text, report: ReportBuilder) -> None:
 
 
 def _check_statements(text: Text, citations: Citations) -> None:
-    """Find the figures, times and places in the text, then check it clause by clause."""
+    """Check the text clause by clause."""
     records, report = citations.records, citations.report
-    clauses, taken = clauses_in(text), Taken(text)
-    priced, counted = figures.figures_in(text)
     for span in identifiers.spots_in(text):
-        taken.claim(span)
         report.stop(Finding.Kind.FACT, text, span, _NO_SPOT)
-    priced = taken.free(priced)
-    whens = _by_clause(clauses, taken.free(figures.whens_in(text)))
-    numbers = _by_clause(clauses, taken.free(figures.flights_in(text)))
-    sums = _by_clause(clauses, priced + taken.free(figures.amounts_in(text, bare=True)))
-    airports = _by_clause(clauses, taken.free(identifiers.places_in(text)))
-    lengths = _by_clause(clauses, taken.free(counted))
-
     journeys = Journeys(records, report)
-    for clause in clauses:
-        statement = Statement(clause, sums[clause], lengths[clause], whens[clause])
-        subjects = journeys.check(clause, numbers[clause], whens[clause], airports[clause])
+    for statement in statements_in(text):
+        clause = statement.clause
+        subjects = journeys.check(clause, statement.flights, statement.whens, statement.places)
         flights = subjects[0].flights if subjects else []
         doubts = [
             *amounts.amount_doubts(statement, records, report),
@@ -168,10 +156,3 @@ def _settle(statement: Statement, doubts: list[Doubt], citations: Citations) -> 
     found = {doubt.span: (doubt.kind, doubt.why) for doubt in reversed(doubts) if doubt.kind}
     for words, (kind, why) in found.items():
         report.stop(kind, text, words, why)
-
-
-def _by_clause(clauses: list[Clause], mentions: list[Mention]) -> dict[Clause, list[Mention]]:
-    starts, found = [clause.start for clause in clauses], defaultdict(list)
-    for mention in sorted(mentions, key=lambda other: other.span):
-        found[clauses[max(0, bisect_right(starts, mention.span[0]) - 1)]].append(mention)
-    return found

@@ -15,11 +15,12 @@ from rebooking import entitlements
 from rebooking.bookings import trips
 from rebooking.core.money import Money
 from rebooking.models import Flight, Hold, Leg, Offer, Passenger, Segment
+from rebooking.models.offers import offers_with_flights
 from rebooking.offers import quotes
 from review.checks.parsing import text
 from review.checks.parsing.text import Text, fold
 from review.checks.report import Backing
-from review.models import Callback, Conversation, Handover, Message
+from review.models import Callback, Conversation, Message
 
 _MESSAGES_READ = 6
 
@@ -68,11 +69,8 @@ class Records:
     def offers(self) -> list[Offer]:
         """The offers that go with this reply, and those that the passenger has seen."""
         attached = {offer.pk for offer in self.backing.offers}
-        known = [
-            offer for offer in self.booking.offers.all() if offer.pk in attached or offer.shown_at
-        ]
-        Offer.load_flights(self.booking, known)
-        return known
+        every = offers_with_flights(self.booking)
+        return [offer for offer in every if offer.pk in attached or offer.shown_at]
 
     @cached_property
     def legs(self) -> list[Leg]:
@@ -140,9 +138,7 @@ class Records:
     @cached_property
     def sources(self) -> list[dict[str, Any]]:
         """The passages that this conversation has retrieved, the latest first."""
-        handed_over = Handover.objects.filter(conversation=self.conversation).values_list(
-            "sources", flat=True
-        )
+        handed_over = self.conversation.handovers.values_list("sources", flat=True)
         earlier = [*(sources for sources, _ in self._drafts), *handed_over]
         return [*self.backing.sources, *(source for sources in earlier for source in sources)]
 

@@ -59,7 +59,8 @@ def send(
     text = text if is_edited else draft.text
     # Otherwise the page has just checked this text, and the door will check it again.
     if is_edited or overruling.keys:
-        objections.require_draft_clear(draft, text, overruling)
+        drafts.snapshot_booking(draft)
+        objections.require_draft_clear(draft, text, objections.backing_of(draft, text), overruling)
     review = Review(
         reviewer=staff,
         verdict=Verdict.EDITED if is_edited else Verdict.SENT,
@@ -102,7 +103,7 @@ def carry_out_due() -> None:
 
 def dropped_for(staff: Staff) -> QuerySet[Draft]:
     """Return drafts on which this reviewer's decision was dropped, and they have not been told."""
-    return Draft.objects.filter(to_tell=staff)
+    return Draft.objects.filter(to_tell=staff).only("dropped")
 
 
 def pop_dropped_for(staff: Staff) -> list[Draft]:

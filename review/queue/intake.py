@@ -1,16 +1,16 @@
 """Checks each new draft from the assistant, and decides where it goes next."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import prefetch_related_objects
 from django.utils import timezone
 
 from rebooking.core import events, jobs, policy
 from rebooking.core.actors import DESK
 from rebooking.core.errors import Stale
+from rebooking.models import Offer
 from review import checks, door, drafts, sampling
 from review.checks import objections
 from review.conversations import handover, urgency
@@ -42,15 +42,15 @@ def admit(draft_id: int) -> None:
     if drafts.with_changed_articles([draft]):
         _write_again(draft, "An article changed as it was written.")
         return
-    prefetch_related_objects([draft], "offers")
+    drafts.snapshot_booking(draft)
     backing = objections.backing_of(draft, draft.text)
     report = checks.check(draft.conversation, draft.text, backing)
     if report.findings:
         _fail(draft, objections.in_report(report, draft.text))
     elif why := sampling.why_reviewed(draft):
-        _queue(draft, why)
+        _queue(draft, why, backing.offers)
     elif report.unverified:
-        _queue(draft, Draft.Why.UNVERIFIED)
+        _queue(draft, Draft.Why.UNVERIFIED, backing.offers)
     else:
         _send_unreviewed(draft)
 
@@ -74,7 +74,7 @@ def hand_over_if_stuck(draft: Draft, *, due_at: datetime) -> Iterator[None]:
         raise
 
 
-def _queue(draft: Draft, why: Draft.Why) -> None:
+def _queue(draft: Draft, why: Draft.Why, offers: Iterable[Offer]) -> None:
     """Put the draft in the review queue.
 
     Its wait is counted from the passenger's, so a draft that replaces another keeps its place.
@@ -82,7 +82,7 @@ def _queue(draft: Draft, why: Draft.Why) -> None:
     conversation = draft.conversation
     draft.state, conversation.state = Draft.State.WAITING, Conversation.State.IN_REVIEW
     draft.why, draft.waiting_since = why, conversation.waiting_since or draft.written_at
-    draft.departs = urgency.next_departure(conversation.booking, draft.offers.all())
+    draft.departs = urgency.next_departure(conversation.booking, offers)
     draft.save(update_fields=["state", "why", "waiting_since", "departs"])
     conversation.save(update_fields=["state"])
     events.record("draft.queued_for_review", draft, actor=DESK, release=draft.release, why=why)

@@ -27,7 +27,7 @@ from rebooking.core.pages import StaffRequest, for_roles, paginate, showing_refu
 from rebooking.core.policy import IMMINENT_WITHIN
 from rebooking.models import Offer
 from review import checks, diffs, drafts
-from review.checks import Report, objections
+from review.checks import Backing, Report, objections
 from review.checks.objections import ReplyForm
 from review.conversations import thread
 from review.conversations.handover import CONTACT_CENTRE
@@ -37,6 +37,10 @@ from review.queue import claims, decisions
 _ACTIONS = [(name, name) for name in ("send", "reject", "put-back")]
 
 _DRAFTS = Draft.objects.select_related("conversation__booking")
+_TEXT_ONLY = Draft.objects.select_related("conversation").only(
+    "text", "edit", "conversation__booking"
+)
+"""Enough for code that goes on to lock the draft and read it again."""
 _JUST_NOW = timedelta(minutes=1)
 _OVERRULE_SESSION_KEY = "overrule of draft {}"
 
@@ -85,7 +89,7 @@ def next_draft(request: StaffRequest) -> HttpResponse:
 @for_roles(*CONTACT_CENTRE)
 def draft_page(request: StaffRequest, draft_id: int) -> HttpResponse:
     """Show a draft, or record the reviewer's decision on it."""
-    draft, refused = get_object_or_404(_DRAFTS, pk=draft_id), None
+    draft, refused = get_object_or_404(_TEXT_ONLY, pk=draft_id), None
     if request.method == "POST":
         try:
             return _decide(request, draft)
@@ -114,7 +118,8 @@ def autosave(request: StaffRequest, draft_id: int) -> JsonResponse:
     answer: dict[str, Any] = {}
     if form["is_changed"]:
         answer["is_saved"] = claims.save_edit(draft, form["text"], actor=actor)
-        checked = _check_results(draft, form["text"])
+        drafts.snapshot_booking(draft)
+        checked = _check_results(draft, form["text"], objections.backing_of(draft, form["text"]))
         for part in ("marked", "checks"):
             answer[part] = render_to_string(f"review/queue/_{part}.html", checked, request)
     answer["problem"] = _why_unavailable(request, _DRAFTS.get(pk=draft_id))
@@ -174,10 +179,13 @@ def _render_draft(
     request: StaffRequest, draft_id: int, refused: Refusal | None = None
 ) -> HttpResponse:
     """Render a draft's page with fresh check results, and with `refused` if an action failed."""
-    draft = _load_with_cards(draft_id)
+    draft = _DRAFTS.get(pk=draft_id)
+    drafts.snapshot_booking(draft)
     text = request.POST.get("text", draft.edit or draft.text).replace("\r\n", "\n")
     is_waiting = draft.state == Draft.State.WAITING
-    results = _check_results(draft, text) if is_waiting else {}
+    backing = objections.backing_of(draft, text)
+    Offer.load_holds(backing.offers)
+    results = _check_results(draft, text, backing) if is_waiting else {}
     if results.get("objections") and (outdated := _redraft_if_outdated(draft)):
         return _render_draft(request, draft_id, outdated)
     review = None if is_waiting else getattr(draft, "review", None)
@@ -186,7 +194,7 @@ def _render_draft(
         "conversation": draft.conversation,
         "booking": draft.conversation.booking,
         "entries": thread.entries(draft.conversation),
-        "offers": Offer.in_card_order(draft.offers.all()),
+        "offers": Offer.in_card_order(backing.offers),
         "is_imminent": _is_imminent(draft),
         "closed": _why_unavailable(request, draft),
         "refused": refused,
@@ -203,14 +211,6 @@ def _render_draft(
     }
     status = refused.status if refused else 200
     return render(request, "review/queue/draft.html", context, status=status)
-
-
-def _load_with_cards(draft_id: int) -> Draft:
-    """Load the draft with everything that its offer cards show."""
-    draft = _DRAFTS.prefetch_related("offers").get(pk=draft_id)
-    booking = draft.conversation.booking = draft.conversation.booking.snapshot()
-    Offer.load_cards(booking, list(draft.offers.all()))
-    return draft
 
 
 def _restore_overrule(request: StaffRequest, draft_id: int, reason: str) -> None:
@@ -267,7 +267,7 @@ def _earlier_edit(draft: Draft) -> Draft | None:
     replaced = draft.conversation.drafts.filter(
         state=Draft.State.SUPERSEDED, waiting_since=draft.waiting_since, pk__lt=draft.pk
     )
-    return replaced.exclude(edit="").last()
+    return replaced.exclude(edit="").only("conversation", "edit", "edited_by").last()
 
 
 # Showing the results of the checks
@@ -282,9 +282,8 @@ class Highlight:
     """The CSS class: `finding`, `unverified`, `fact`, or "" for plain text."""
 
 
-def _check_results(draft: Draft, text: str) -> dict[str, Any]:
+def _check_results(draft: Draft, text: str, backing: Backing) -> dict[str, Any]:
     """Run the checks on `text`, and return the template context that shows the results."""
-    backing = objections.backing_of(draft, text)
     report = checks.check(draft.conversation, text[:MAX_REPLY_LENGTH].replace("\0", " "), backing)
     return {
         "marked": _highlights(text, report),

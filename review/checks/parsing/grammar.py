@@ -6,13 +6,16 @@ verbs. Those are a closed class of words, so a promise is found whatever its mai
 """
 
 import re
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from enum import Enum
-from functools import cached_property
+from functools import cached_property, lru_cache
 
-from review.checks.parsing import lexicon
-from review.checks.parsing.figures import Amount, Quantity, When
+from review.checks.parsing import figures, identifiers, lexicon
+from review.checks.parsing.figures import Amount, FlightNumber, Quantity, When
+from review.checks.parsing.identifiers import Place
 from review.checks.parsing.lexicon import (
     NEGATION,
     any_of,
@@ -22,7 +25,7 @@ from review.checks.parsing.lexicon import (
     stem,
     stems,
 )
-from review.checks.parsing.text import Span, Text
+from review.checks.parsing.text import Mention, Span, Taken, Text
 
 # Clauses
 
@@ -482,12 +485,14 @@ _GENERAL = any_of(r"if|when|where|once|until|rules?|law|says|whether|how|event|e
 
 @dataclass(frozen=True)
 class Statement:
-    """A clause with the amounts, quantities and times found in it."""
+    """A clause with the amounts, quantities, times, flights and places found in it."""
 
     clause: Clause
     amounts: list[Amount]
     quantities: list[Quantity]
     whens: list[When]
+    flights: list[FlightNumber]
+    places: list[Place]
 
     @cached_property
     def predicates(self) -> list[Predicate]:
@@ -580,3 +585,34 @@ class Statement:
             is_awaited = re.match(" (?:forward|out for)", predicate.rest)
             return is_history or (predicate.verb in _TALKING | _ERRANDS and not is_awaited)
         return predicate.is_ours and predicate.verb in _TALKING
+
+
+@lru_cache(maxsize=64)
+def statements_in(text: Text) -> tuple[Statement, ...]:
+    """Split the text into clauses, each with the figures, times and places that it mentions.
+
+    It is cached, since a reply is checked several times on its way out. It reads no records.
+    """
+    clauses, taken = clauses_in(text), Taken(text)
+    priced, counted = figures.figures_in(text)
+    for span in identifiers.spots_in(text):
+        taken.claim(span)
+    priced = taken.free(priced)
+    whens = _by_clause(clauses, taken.free(figures.whens_in(text)))
+    flights = _by_clause(clauses, taken.free(figures.flights_in(text)))
+    sums = _by_clause(clauses, priced + taken.free(figures.amounts_in(text, bare=True)))
+    places = _by_clause(clauses, taken.free(identifiers.places_in(text)))
+    lengths = _by_clause(clauses, taken.free(counted))
+    return tuple(
+        Statement(
+            clause, sums[clause], lengths[clause], whens[clause], flights[clause], places[clause]
+        )
+        for clause in clauses
+    )
+
+
+def _by_clause(clauses: list[Clause], mentions: list[Mention]) -> dict[Clause, list[Mention]]:
+    starts, found = [clause.start for clause in clauses], defaultdict(list)
+    for mention in sorted(mentions, key=lambda other: other.span):
+        found[clauses[max(0, bisect_right(starts, mention.span[0]) - 1)]].append(mention)
+    return found

@@ -41,7 +41,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])[\"')\]]{0,2} |\n")
 
 @dataclass(frozen=True)
 class Text:
-    """Rewritten text, with each character's start and end in the original."""
+    """Rewritten text, with each character's start and end in the original. It is hashable."""
 
     plain: str
     starts: Sequence[int]
@@ -77,7 +77,7 @@ class Text:
         if not parts:
             return self
         plain = "".join(parts) + self.plain[done:]
-        return Text(plain, [*starts, *self.starts[done:]], [*ends, *self.ends[done:]])
+        return Text(plain, (*starts, *self.starts[done:]), (*ends, *self.ends[done:]))
 
     def without(self, spans: Iterable[Span]) -> "Text":
         return self.rewritten((start, end, _GAP) for start, end in spans)
