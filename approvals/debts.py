@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import datetime, time, timedelta, tzinfo
 
 from django.db import transaction
-from django.db.models import Exists, F, Max, Min, OuterRef, Q
+from django.db.models import Exists, F, Min, OuterRef, Q
 from django.utils import timezone
 
 from approvals import evidence
@@ -24,6 +24,7 @@ from rebooking.core.money import Money
 from rebooking.entitlements.histories import notified_at
 from rebooking.entitlements.law.terms import Period, Start
 from rebooking.models import Acceptance, Booking, Offer, Segment
+from rebooking.models.bookings import once_per_snapshot
 from rebooking.offers import lifecycle
 
 State = RefundRequest.State
@@ -158,10 +159,20 @@ def deadline(offer: Offer, accepted_at: datetime) -> Deadline:
     Each period runs from the event that its law names. Waiting for Finance does not pause it.
     """
     asked = min(_first_asked(offer) or accepted_at, accepted_at)
-    return min(
+    deadlines = [
         Deadline(_period_end(period, start, offer.booking.zone), period.rule)
         for period, start in _periods(offer, asked)
-    )
+    ]
+    if _has_requests(offer.booking):  # Finance's lower offer keeps the rejected one's deadline.
+        lowered = offer.booking.refund_requests.filter(decisions__lower_offer=offer)
+        deadlines += [Deadline(refund.due_at, refund.due_rule) for refund in lowered[:1]]
+    return min(deadlines)
+
+
+@once_per_snapshot
+def _has_requests(booking: Booking) -> bool:
+    """Whether any request came before. Most bookings have none, which saves several queries."""
+    return booking.refund_requests.exists()
 
 
 def _period_end(period: Period, start: datetime, zone: tzinfo) -> datetime:
@@ -178,7 +189,7 @@ def _periods(offer: Offer, asked: datetime) -> list[tuple[Period, datetime]]:
     if offer.ground != Offer.Ground.DISRUPTION and not _is_owed_anyway(offer):
         return [(_OWN_TARGET, asked)]
     if offer.kind == Offer.Kind.REFUND:
-        periods = entitlements.refund_periods(offer.booking, offer.segments.all())
+        periods = entitlements.refund_periods(offer.booking, offer.replaced)
         starts = {Start.REQUEST: asked}
         if any(period.runs_from == Start.REFUND_FELL_DUE for period in periods):
             starts[Start.REFUND_FELL_DUE] = min(_fell_due(offer) or asked, asked)
@@ -202,6 +213,8 @@ def _first_asked(offer: Offer) -> datetime | None:
 
     A rejection does not end a legal debt, so asking again does not restart the period.
     """
+    if not _has_requests(offer.booking):
+        return None
     rejected = offer.booking.refund_requests.filter(
         state=RefundRequest.State.REJECTED, offer__ground=Offer.Ground.DISRUPTION
     )
@@ -219,26 +232,30 @@ def _fell_due(offer: Offer) -> datetime | None:
     was offered, it is the cancellation. Return None if they withdrew an earlier request, since they
     then delayed the refund themselves.
     """
-    segments = offer.replaced
-    withdrawn = offer.booking.refund_requests.filter(
-        state=RefundRequest.State.WITHDRAWN, offer__segments__in=segments
-    )
-    if offer.acceptance.channel != Acceptance.Channel.LAW and withdrawn.exists():
+    if offer.acceptance.channel != Acceptance.Channel.LAW and _withdrew_a_request(offer):
         return None
-    shown = Offer.objects.filter(segments__in=segments, shown_at__isnull=False)
+    if not (lost_at := _lost_at(offer)):
+        return None
+    shown = Offer.objects.filter(
+        kind=Offer.Kind.ITINERARY, segments__in=offer.replaced, shown_at__isnull=False
+    )
+    if not (shown_ids := [str(pk) for pk in shown.values_list("pk", flat=True)]):
+        return lost_at
     # These were withdrawn by this very acceptance, so the passenger never declined them.
     unanswered = shown.filter(withdrawn_because=lifecycle.CHOSE_ANOTHER)
     declined = Event.objects.filter(
-        booking_id=offer.booking_id,
-        kind="offer.declined",
-        subject_id__in=[str(pk) for pk in shown.values_list("pk", flat=True)],
+        booking_id=offer.booking_id, kind="offer.declined", subject_id__in=shown_ids
     )
-    moments = [
-        _lost_at(offer),
-        entitlements.last_departure(unanswered),
-        declined.aggregate(at=Max("at"))["at"],
-    ]
-    return max(filter(None, moments)) if moments[0] else None
+    last_departure = entitlements.last_departure(unanswered)
+    return max(lost_at, last_departure or lost_at, *declined.values_list("at", flat=True))
+
+
+def _withdrew_a_request(offer: Offer) -> bool:
+    """Whether the passenger has withdrawn a request for any of the same flights."""
+    if not _has_requests(offer.booking):
+        return False
+    withdrawn = offer.booking.refund_requests.filter(state=State.WITHDRAWN)
+    return withdrawn.filter(offer__segments__in=offer.replaced).exists()
 
 
 def _lost_at(offer: Offer) -> datetime | None:

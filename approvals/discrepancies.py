@@ -82,9 +82,10 @@ def close_answered(payout: Payout) -> None:
 
     Any answer closes "no answer". Only a payment closes one that a restore opened.
     """
-    for kind in (NO_ANSWER, RESTORED) if payout.state == Payout.State.PAID else (NO_ANSWER,):
-        moot = payout.discrepancies.filter(settled_at=None, key__startswith=kind)
-        close(moot, Finding.ANSWERED, actor=DESK)
+    kinds = (NO_ANSWER, RESTORED) if payout.state == Payout.State.PAID else (NO_ANSWER,)
+    unsettled = payout.discrepancies.filter(settled_at=None)
+    moot = (discrepancy for discrepancy in unsettled if discrepancy.key.startswith(kinds))
+    close(moot, Finding.ANSWERED, actor=DESK)
 
 
 def _hold(refund: RefundRequest, actor: Actor) -> None:

@@ -96,7 +96,7 @@ class AutomaticRefund(veto.VetoableAction):
     veto_means = "Finance decides it instead."
 
     def lock(self, countdown: Countdown) -> None:
-        requests.get_locked(countdown.subject_id)
+        requests.lock_all([countdown.subject_id])
 
     def go_ahead(self, countdown: Countdown) -> None:
         _clear_or_refer(requests.get_locked(countdown.subject_id), None, DESK)

@@ -10,6 +10,7 @@ import json
 import uuid
 from datetime import datetime, timedelta
 from decimal import Decimal
+from functools import cache
 
 from django.db import models
 from django.db.models import Case, Exists, F, OuterRef, Q, Value, When
@@ -610,14 +611,19 @@ class Payout(Job):
         A stale feed from that system holds only automatic payouts, since an approver decides with
         its alarm showing.
         """
+        cleared = cls._cleared_and_not_held()
+        return cleared.exclude(decision=None) if feed.holds_payouts() else cleared.all()
+
+    @classmethod
+    @cache  # Building the query takes longer than running it.
+    def _cleared_and_not_held(cls) -> models.QuerySet["Payout"]:
         unconfirmed = offers.pending_changes().filter(offer=OuterRef("request__offer"))
         by_kind = RefundRequest.objects.annotate(owed_as=RefundRequest.DEBT_KIND)
         in_doubt = by_kind.filter(
             booking=OuterRef("booking"), owed_as=OuterRef("owed_as"), discrepancies__finding=""
         )
         held = by_kind.filter(Exists(in_doubt), pk=OuterRef("request"))
-        cleared = cls.objects.filter(~Exists(unconfirmed), ~Exists(held), state=cls.State.CLEARED)
-        return cleared.exclude(decision=None) if feed.holds_payouts() else cleared
+        return cls.objects.filter(~Exists(unconfirmed), ~Exists(held), state=cls.State.CLEARED)
 
     @property
     def booking_id(self) -> int:

@@ -71,14 +71,14 @@ def record_answer(payout: Payout, answer: Outcome | Pending | None) -> None:
     if answer is None:
         return
     with transaction.atomic():
-        current = requests.get_locked(payout.request_id).payouts.get(pk=payout.pk)
+        current = _get_locked(payout)
         has_failed = current.state == Payout.State.FAILED
         if has_failed and payout.state != current.state and answer.reference == current.reference:
             return  # A newer answer about the same refund was recorded first.
         if isinstance(answer, Outcome):
-            settle(current, answer, actor=DESK)
+            _settle(current, answer, actor=DESK)
         elif has_failed:  # Pending after all, so the money is on its way.
-            settle(current, Outcome(paid=True, reference=answer.reference), actor=DESK)
+            _settle(current, Outcome(paid=True, reference=answer.reference), actor=DESK)
         elif not current.reference:
             current.reference = answer.reference
             current.save(update_fields=["reference"])
@@ -101,8 +101,16 @@ def settle(payout: Payout, outcome: Outcome, *, actor: Actor) -> Payout:
     A paid payout can still fail, since banks return money. The desk cannot tell the airline's
     report of a return from an old report sent late, so Finance must confirm it before any retry.
     """
-    refund = requests.get_locked(payout.request_id)
-    payout = refund.payouts.get(pk=payout.pk)
+    return _settle(_get_locked(payout), outcome, actor=actor)
+
+
+def _get_locked(payout: Payout) -> Payout:
+    """Take the booking's lock, then read the payout and its request afresh."""
+    return requests.get_locked(payout.request_id).payouts.get(pk=payout.pk)
+
+
+def _settle(payout: Payout, outcome: Outcome, *, actor: Actor) -> Payout:
+    refund = payout.request
     if payout.state in (Payout.State.CLEARED, Payout.State.RECALLED) and not outcome.paid:
         raise Stale(f"This payout is {payout.state}, so it cannot become failed.")
     effect = results.effect_of(payout, outcome)

@@ -4,6 +4,7 @@ Nothing here clears a payout. That happens in `door`, on a decision or after the
 """
 
 from collections.abc import Iterable
+from copy import copy
 from typing import Any
 
 from django.db import transaction
@@ -172,7 +173,7 @@ def get_locked(refund_id: int) -> RefundRequest:
     """Take the booking's lock, then read the request afresh."""
     booking_id = RefundRequest.objects.values_list("booking", flat=True).get(pk=refund_id)
     Booking.take_lock(booking_id)
-    return RefundRequest.objects.select_related("booking").get(pk=refund_id)
+    return RefundRequest.objects.select_related("booking", "offer").get(pk=refund_id)
 
 
 def lock_all(refund_ids: Iterable[int]) -> None:
@@ -185,9 +186,9 @@ def _create_request(offer: Offer) -> RefundRequest:
     """Create a request, fixing its payee, amount, dollar value and deadline from the offer."""
     booking, amount, now = offer.booking, offer.amount, timezone.now()
     cents, rate = rates.valued(amount)
-    due = debts.deadline(offer, now)
-    if rejected := booking.refund_requests.filter(decisions__lower_offer=offer).first():
-        due = min(due, debts.Deadline(rejected.due_at, rejected.due_rule))
+    unchanged = copy(offer)
+    unchanged.booking = booking.snapshot()
+    due = debts.deadline(unchanged, now)
     # A partial refund is counted as taxes first, then extras, then fare.
     paid = Segment.paid_for(offer.replaced, offer.party_size)
     taxes = min(paid.taxes, amount.minor)
@@ -205,7 +206,7 @@ def _create_request(offer: Offer) -> RefundRequest:
         usd_cents=cents,
         rate=rate,
         booking_revision=booking.revision,
-        booking_facts=evidence.booking_facts(booking),
+        booking_facts=evidence.booking_facts(unchanged.booking),
         requested_at=now,
         due_at=due.at,
         due_rule=due.rule,

@@ -6,6 +6,7 @@ day, and per release of the assistant.
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from itertools import takewhile
 from typing import Self
 
 from django.conf import settings
-from django.db.models import Count, Q, QuerySet, Sum, prefetch_related_objects
+from django.db.models import Q, QuerySet, Sum, prefetch_related_objects
 from django.utils import timezone
 
 from approvals import evidence, rates
@@ -184,31 +185,20 @@ def caps_used_with(refund: RefundRequest) -> CapTotals:
 
 def caps_forecast_with(refund: RefundRequest) -> CapTotals:
     """Return the caps' totals with this request and those reserved before it. Takes no lock."""
-    now, cents = timezone.now(), refund.usd_cents or 0
-    others = ~Q(pk=refund.pk) & ~Q(left_by_itself_at=None, pk__gt=refund.pk)
-    theirs = counting_for_customers(now).filter(others, customer=refund.customer)
-    customer = theirs.aggregate(cents=Sum("usd_cents", default=0), requests=Count("id"))
-    today = (
-        counting_today(now)
-        .filter(others)
-        .aggregate(
-            desk=Sum("usd_cents", default=0),
-            release=Sum("usd_cents", default=0, filter=Q(release=refund.release)),
-        )
-    )
-    return CapTotals(
-        customer_cap=customer["cents"] + cents,
-        customer_requests=customer["requests"] + 1,
-        daily_cap=today["desk"] + cents,
-        release_cap=today["release"] + cents if refund.release else 0,
-    )
+    earlier = counting_for_customers(timezone.now()).filter(_ahead_of(refund))
+    theirs = earlier.filter(customer=refund.customer).values_list("usd_cents", flat=True)
+    cents = [refund.usd_cents, *theirs]
+    return CapTotals(sum(filter(None, cents)), len(cents), *_used_today_with(refund))
 
 
 def warn_if_cap_nearly_used(refund: RefundRequest) -> None:
-    """Raise an alert if this request is the one that takes a daily total to 80% of its cap."""
-    used = caps_used_with(refund)
-    for setting in (policy.DAILY_CAP, policy.RELEASE_CAP):
-        total, cap = getattr(used, setting.name), setting.get()
+    """Raise an alert if this request is the one that takes a daily total to 80% of its cap.
+
+    The caller holds the caps' lock.
+    """
+    caps = (policy.DAILY_CAP, policy.RELEASE_CAP)
+    for setting, total in zip(caps, _used_today_with(refund), strict=True):
+        cap = setting.get()
         if total and total - (refund.usd_cents or 0) < cap.minor * CAP_WARNING_AT <= total:
             raise_alert(Topic.CAP_WARNING, f"{setting.label}: {Money(total)} of {cap} is used")
 
@@ -227,6 +217,20 @@ def day_began(at: datetime) -> datetime:
     """Return the midnight before `at`, in the desk's time zone."""
     zone = timezone.get_default_timezone()
     return datetime.combine(at.astimezone(zone).date(), time.min, zone)
+
+
+def _used_today_with(refund: RefundRequest) -> tuple[int, int]:
+    """Return today's totals with this request included: the desk's, and its release's."""
+    earlier = counting_today(timezone.now()).filter(_ahead_of(refund))
+    totals = earlier.values_list("release").annotate(Sum("usd_cents"))
+    by_release = Counter({release: cents or 0 for release, cents in totals})
+    by_release[refund.release] += refund.usd_cents or 0
+    return by_release.total(), by_release[refund.release] if refund.release else 0
+
+
+def _ahead_of(refund: RefundRequest) -> Q:
+    """Return a filter for the requests that were made before this one, or have overtaken it."""
+    return Q(pk__lt=refund.pk) | Q(pk__gt=refund.pk, left_by_itself_at__isnull=False)
 
 
 def _counting(left_lately: Q) -> QuerySet[RefundRequest]:

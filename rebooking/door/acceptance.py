@@ -113,7 +113,9 @@ def _accept(acceptance: Acceptance, actor: Actor) -> Acceptance:
     The caller holds the booking's lock.
     """
     offer = acceptance.offer
-    holds.lock_flights(offer.legs.values_list("flight", flat=True))
+    is_itinerary = offer.kind == Offer.Kind.ITINERARY
+    if is_itinerary:
+        holds.lock_flights(offer.legs.values_list("flight", flat=True))
     if problem := offer.withdrawn_because or lifecycle.why_unavailable(offer):
         raise Stale(f"{problem} Nothing changed.", code="offer_withdrawn")
     if offer.present_state != Offer.State.SHOWN:
@@ -121,7 +123,6 @@ def _accept(acceptance: Acceptance, actor: Actor) -> Acceptance:
     if lifecycle.has_stale_seat_count(offer):
         raise Stale(f"{lifecycle.COUNT_IS_OLD} Nothing changed.", code=feed.FeedStale.code)
 
-    is_itinerary = offer.kind == Offer.Kind.ITINERARY
     within = confirmations.time_to_answer() if is_itinerary else None
     acceptance.save()
     offer.state = Offer.State.CONFIRMING if within else Offer.State.ACCEPTED
