@@ -53,7 +53,7 @@ class Section:
 
 
 def _inbox_count(_: Staff) -> int:
-    return _capped_count(ownership.unanswered()) + questions.unanswered().count()
+    return _capped_count(ownership.unanswered()) + _capped_count(questions.unanswered())
 
 
 def _finance_count(_: Staff) -> int:
@@ -65,7 +65,8 @@ def _finance_count(_: Staff) -> int:
 
 def _capped_count(rows: QuerySet[Any, Any]) -> int:
     """Count up to `MAX_COUNTED` rows. A badge is not worth counting a long backlog for."""
-    return rows.order_by()[:MAX_COUNTED].count()
+    # Fetching the ids is quicker than building the subquery that `count` needs for a slice.
+    return len(rows.order_by().values_list("pk")[:MAX_COUNTED])
 
 
 _FINANCE, _LEADS, _ADMINS = (Role.APPROVER,), (Role.LEAD,), (Role.ADMIN,)
@@ -80,7 +81,7 @@ MENU = {
             "Not reached",
             "review:unreached",
             CONTACT_CENTRE,
-            lambda _: _capped_count(notifications.unreached_ids()),
+            lambda _: len(notifications.unreached_ids()[:MAX_COUNTED]),
         ),
         Section(
             "Confirmations",

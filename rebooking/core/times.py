@@ -6,8 +6,6 @@
 import re
 from datetime import date, datetime, timedelta
 
-from django.utils.dateformat import format as format_date
-
 from rebooking.core.errors import Invalid
 
 _UNITS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
@@ -17,12 +15,12 @@ _SPOKEN = (("day", 86_400), ("hour", 3_600), ("minute", 60), ("second", 1))
 
 def day(at: date) -> str:
     """Format a date like "Mon 8 Feb"."""
-    return format_date(at, "D j M")
+    return f"{at:%a} {at.day} {at:%b}"
 
 
 def clock(at: datetime) -> str:
     """Format a time like "7:05 am"."""
-    return format_date(at, "g:i\N{NO-BREAK SPACE}A").lower()
+    return f"{at.hour % 12 or 12}:{at.minute:02}\N{NO-BREAK SPACE}{'am' if at.hour < 12 else 'pm'}"
 
 
 def moment(at: datetime) -> str:

@@ -507,6 +507,11 @@ def offers_with_flights(booking: Booking) -> list[Offer]:
     return offers
 
 
+def has_accepted_an_offer(booking: Booking) -> bool:
+    """Whether any offer was taken up. Until then there is no request or confirmation to load."""
+    return any(offer.state in Offer.TAKEN_UP for offer in offers_with_flights(booking))
+
+
 def pending_changes() -> QuerySet[Confirmation]:
     """Return the changes that wait for the reservation system."""
     return Confirmation.objects.filter(state=Confirmation.State.CONFIRMING)

@@ -5,7 +5,7 @@ Search, offers and the recovery planner all use `Rules`, which works in memory. 
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import pairwise
@@ -219,12 +219,14 @@ class OfferToRecheck(NamedTuple):
     changed_at: datetime
 
 
-def recheck_offers(offer_ids: Collection[int]) -> dict[int, str]:
+def recheck_offers(offer_ids: Collection[int], read: Iterable[Leg] | None = None) -> dict[int, str]:
     """Return, by offer id, why each itinerary no longer stands. Those that stand are left out.
 
     The reasons are worded for the passenger. The number of queries does not depend on the number of
-    offers.
+    offers. `read` is their legs with their flights, if the caller has just read those.
     """
+    if read is None:
+        read = Leg.objects.filter(offer__in=offer_ids).select_related("flight")
     legs, replaced, segments = defaultdict(list), defaultdict(set), defaultdict(list)
     booking_of, for_disruption, returns = {}, set(), {}
     links = _Replaced.objects.filter(offer__in=offer_ids).values_list(
@@ -236,7 +238,7 @@ def recheck_offers(offer_ids: Collection[int]) -> dict[int, str]:
             for_disruption.add(offer_id)
         replaced[offer_id].add(segment_id)
         booking_of[offer_id] = booking_id
-    for leg in Leg.objects.filter(offer__in=offer_ids).select_related("flight"):
+    for leg in read:
         legs[leg.offer_id].append(leg)
     for segment in Segment.objects.filter(booking__in=booking_of.values()).select_related("flight"):
         segments[segment.booking_id].append(segment)
@@ -244,7 +246,7 @@ def recheck_offers(offer_ids: Collection[int]) -> dict[int, str]:
     was_moved = [
         pk for pk, trip in segments.items() if any(s.state == Segment.State.MOVED for s in trip)
     ]
-    moved = trips.moved_among(Segment.objects.filter(booking__in=was_moved))
+    moved = trips.moved_among(Segment.objects.filter(booking__in=was_moved)) if was_moved else ()
     journeys = trips.with_borderline_breaks(
         {pk: trips.journeys(trip, rules.transfers, moved=moved) for pk, trip in segments.items()}
     )

@@ -36,13 +36,19 @@ _BATCHES_PER_RUN = 4
 
 def why_unavailable(offer: Offer) -> str:
     """Return why the offer's terms no longer stand, for the passenger, or an empty string."""
-    return obstacles([offer])[offer]
+    problems = itinerary_rules.recheck_offers([offer.pk]) if offer.kind == Kind.ITINERARY else {}
+    return _obstacle(offer, problems.get(offer.pk, ""))
 
 
 def obstacles(offers: Sequence[Offer]) -> dict[Offer, str]:
-    """As `obstacle`, for several offers in few queries."""
-    itineraries = [offer.pk for offer in offers if offer.kind == Kind.ITINERARY]
-    problems = itinerary_rules.recheck_offers(itineraries) if itineraries else {}
+    """As `why_unavailable`, for several offers in few queries.
+
+    The caller has locked their flights, and then prefetched their legs with those flights.
+    """
+    itineraries = [offer for offer in offers if offer.kind == Kind.ITINERARY]
+    ids = [offer.pk for offer in itineraries]
+    legs = [leg for offer in itineraries for leg in offer.legs.all()]
+    problems = itinerary_rules.recheck_offers(ids, legs) if ids else {}
     return {offer: _obstacle(offer, problems.get(offer.pk, "")) for offer in offers}
 
 

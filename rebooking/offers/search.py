@@ -517,8 +517,14 @@ def _search(
             # With enough results, look only for flights that could beat the last of them.
             to_beat = leading[-1].counts_as_arriving - handicap if len(leading) == most else None
             by = min(filter(None, [to_beat, sought.arrive_by]), default=None)
-            ranked += _rank_all(candidates, paths(replace(sought, arrive_by=by)), preferences)
+            known = {_ids(itinerary.flights) for itinerary in ranked}
+            new = [path for path in paths(replace(sought, arrive_by=by)) if _ids(path) not in known]
+            ranked += _rank_all(candidates, new, preferences)
     return ranked
+
+
+def _ids(path: Sequence[FlightLike]) -> tuple[int, ...]:
+    return tuple(hop.pk for hop in path)
 
 
 def _rank_all(
@@ -534,10 +540,8 @@ def _rank_all(
     ]
     if not paths:
         return []
-    free = holds.free_seats(
-        (hop for path in paths for hop in path if isinstance(hop, Row)),
-        for_booking=journey.segments[0].booking_id,
-    )
+    hops = {hop for path in paths for hop in path if isinstance(hop, Row)}
+    free = holds.seats_by_cabin(hops, candidates.seats_out)
     ranked = []
     for path in paths:
         old, new = what_changes(journey, path)

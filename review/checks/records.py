@@ -15,7 +15,7 @@ from rebooking import entitlements
 from rebooking.bookings import trips
 from rebooking.core.money import Money
 from rebooking.models import Flight, Hold, Leg, Offer, Passenger, Segment
-from rebooking.models.offers import offers_with_flights
+from rebooking.models.offers import has_accepted_an_offer, offers_with_flights
 from rebooking.offers import quotes
 from review.checks.parsing import text
 from review.checks.parsing.text import Text, fold
@@ -88,6 +88,8 @@ class Records:
 
     @cached_property
     def requests(self) -> list[RefundRequest]:
+        if not has_accepted_an_offer(self.booking):
+            return []
         return list(self.booking.refund_requests.prefetch_related("offer"))
 
     @cached_property

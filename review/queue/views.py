@@ -26,6 +26,7 @@ from rebooking.core.forms import Form, MultilineField
 from rebooking.core.pages import StaffRequest, for_roles, paginate, showing_refusals
 from rebooking.core.policy import IMMINENT_WITHIN
 from rebooking.models import Offer
+from rebooking.models.offers import has_accepted_an_offer
 from review import checks, diffs, drafts
 from review.checks import Backing, Report, objections
 from review.checks.objections import ReplyForm
@@ -181,6 +182,7 @@ def _render_draft(
     """Render a draft's page with fresh check results, and with `refused` if an action failed."""
     draft = _DRAFTS.get(pk=draft_id)
     drafts.snapshot_booking(draft)
+    booking = draft.conversation.booking
     text = request.POST.get("text", draft.edit or draft.text).replace("\r\n", "\n")
     is_waiting = draft.state == Draft.State.WAITING
     backing = objections.backing_of(draft, text)
@@ -192,9 +194,10 @@ def _render_draft(
     context = {
         "draft": draft,
         "conversation": draft.conversation,
-        "booking": draft.conversation.booking,
+        "booking": booking,
         "entries": thread.entries(draft.conversation),
         "offers": Offer.in_card_order(backing.offers),
+        "has_requests": has_accepted_an_offer(booking) and booking.refund_requests.exists(),
         "is_imminent": _is_imminent(draft),
         "closed": _why_unavailable(request, draft),
         "refused": refused,

@@ -205,6 +205,7 @@ class _Word(Token):  # type: ignore[misc]
         return False
 
 
+@lru_cache(maxsize=64)
 def respell(text: Text) -> Text:
     """Make "we'll refund two hundred dollars" into "we will refund 200 dollars"."""
     text = text.rewritten([*_words(text), *_numbers(text)])
