@@ -77,7 +77,7 @@ def _measure() -> Iterator[Figure]:
     with ExitStack() as stack:
         database = stack.enter_context(services.postgresql(settings.POSTGRESQL_PORT))
         call_command("migrate", verbosity=0)
-        settings.DESK_MODEL = f"openai:{MODEL}"
+        settings.DESK_MODEL = f"openai-chat:{MODEL}"
         desk = World(stack.enter_context(time_machine.travel(START)))
         manifest = _empty_tools()
         for module in ("agent.runtime.loop", "agent.tools.manifest"):

@@ -1,71 +1,25 @@
-"""Builds the client for a language model, sets up its requests, and classifies its errors."""
+"""Builds the client for a language model, and sets up its requests."""
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
-from enum import Enum, auto
 from os import environ
 from typing import Any
 from urllib.parse import urlsplit
 
-from pydantic_ai import exceptions as errors
 from pydantic_ai.models import Model, infer_model
 
+_MIN_KEY_LENGTH = 8
+_OPENAI = ("openai", "openai-chat")
 _OPENAI_HOSTS = (".openai.com", ".azure.com")
 _OPENAI_MODEL = re.compile(r"gpt-(?!oss)|chatgpt-|o\d|ft:")
-
-
-class Remedy(Enum):
-    """What the runtime should do after a failed request."""
-
-    WAIT = auto()  # Retry: the error is probably transient.
-    STOP_ASKING = auto()  # Open the breaker: nothing will work until someone acts.
-    GIVE_UP = auto()  # Hand over, and count it against the breaker.
-    GIVE_UP_ON_THIS_ONE = auto()  # Hand over. The model itself may be healthy.
-
-
-@dataclass(frozen=True)
-class Fault:
-    """A failed request: its cause, in words for staff, and what to do about it."""
-
-    cause: str
-    remedy: Remedy
-    retry_after: float | None = None
-
-
-_FAULTS: tuple[tuple[type[Exception] | tuple[type[Exception], ...], str, Remedy], ...] = (
-    (errors.ModelQuotaExceededError, "has run out of credit", Remedy.STOP_ASKING),
-    (errors.ModelAuthenticationError, "refuses the API key", Remedy.STOP_ASKING),
-    (errors.ModelNotFoundError, "is not known to its provider", Remedy.STOP_ASKING),
-    (errors.UserError, "is not set up", Remedy.STOP_ASKING),
-    (errors.ModelRateLimitError, "is rate-limited", Remedy.WAIT),
-    (errors.ModelUnavailableError, "is overloaded", Remedy.WAIT),
-    (errors.ModelServerError, "has a server error", Remedy.WAIT),
-    ((errors.ModelTimeoutError, errors.ModelRequestTimeout), "timed out", Remedy.WAIT),
-    (errors.ModelConnectionError, "cannot be reached", Remedy.WAIT),
-    (errors.ContentFilterError, "refused to answer", Remedy.GIVE_UP_ON_THIS_ONE),
-    (
-        errors.ModelContextWindowExceededError,
-        "cannot fit the conversation",
-        Remedy.GIVE_UP_ON_THIS_ONE,
-    ),
-    (
-        (errors.ModelRequestRejectedError, errors.ModelHTTPError),
-        "rejected the request",
-        Remedy.GIVE_UP,
-    ),
-    (
-        (errors.UnexpectedModelBehavior, errors.ModelAPIError),  # Such as a gateway's own page.
-        "gave an answer that cannot be read",
-        Remedy.WAIT,
-    ),
-)
 
 
 def make_model(name: str) -> Model:
     """Build the client for a `provider:NAME` model. This makes no request."""
     provider, _, model_name = name.partition(":")
-    return _chat_completions(model_name) if provider == "openai" else infer_model(name)
+    if is_on_a_compatible_server(name):
+        return _chat_completions(model_name)
+    return _responses(model_name) if provider == "openai" else infer_model(name)
 
 
 def request_settings(
@@ -91,20 +45,19 @@ def request_settings(
     }
 
 
-def fault_of(error: Exception, model: str) -> Fault | None:
-    """Classify a provider's error, or return None if it is not one.
+def without_keys(text: str) -> str:
+    """Replace every API key of this process in a text. A short one is only a placeholder."""
+    for variable, value in environ.items():
+        if variable.endswith("_API_KEY") and len(key := value.strip()) >= _MIN_KEY_LENGTH:
+            text = text.replace(key, f"[{variable}]")
+    return text
 
-    The provider's own message is left out, because it can quote the API key or the passenger.
-    """
-    for kind, what, remedy in _FAULTS:
-        if isinstance(error, kind):
-            status = getattr(error, "status_code", None)
-            cause = f"The model {model} {what}" + (f" (HTTP {status})." if status else ".")
-            passing = status in (408, 409)
-            return Fault(
-                cause, Remedy.WAIT if passing else remedy, getattr(error, "retry_after", None)
-            )
-    return None
+
+def is_on_a_compatible_server(name: str) -> bool:
+    """Whether the model is on a server that only shares OpenAI's API, such as llama.cpp."""
+    provider, _, model_name = name.partition(":")
+    address = environ.get("OPENAI_BASE_URL", "")
+    return provider in _OPENAI and not is_openais_own(model_name, address)
 
 
 def is_openais_own(name: str, address: str) -> bool:
@@ -113,24 +66,38 @@ def is_openais_own(name: str, address: str) -> bool:
     return not host or host.endswith(_OPENAI_HOSTS) or bool(_OPENAI_MODEL.match(name))
 
 
-def _chat_completions(name: str) -> Model:
-    """Build a Chat Completions client, for OpenAI or for a compatible server.
+def _responses(name: str) -> Model:
+    """Build a client for the Responses API, the only one where OpenAI's models reason with tools.
 
-    Compatible servers differ in two ways. Many know the output limit only by its older name, which
-    OpenAI's newer models refuse. And many would obey a chat template's control tokens if a
-    passenger typed them.
+    OpenAI stores nothing, so the model's reasoning comes back encrypted, is kept with the turn's
+    steps, and is sent again in each round.
     """
     # Slow to import, and needed only for this provider.
+    from pydantic_ai.models.openai import OpenAIResponsesModel, OpenAIResponsesModelSettings
+    from pydantic_ai.profiles.openai import OpenAIModelProfile, openai_model_profile
+
+    settings = OpenAIResponsesModelSettings(openai_store=False)
+    if not openai_model_profile(name).get("openai_supports_encrypted_reasoning_content"):
+        # A new model or an Azure deployment may reason too, and then sends its reasoning unasked.
+        # Asking for it would fail on a model that does not reason.
+        settings["extra_body"] = {"include": []}
+    profile = OpenAIModelProfile(openai_supports_encrypted_reasoning_content=True)
+    return OpenAIResponsesModel(name, profile=profile, settings=settings)
+
+
+def _chat_completions(name: str) -> Model:
+    """Build a Chat Completions client for a compatible server.
+
+    Such servers differ from OpenAI in two ways. Many know the output limit only by its older name.
+    And many would obey a chat template's control tokens if a passenger typed them.
+    """
     from pydantic_ai.models.openai import OpenAIChatModel
     from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 
-    address = environ.get("OPENAI_BASE_URL", "")
-    if is_openais_own(name, address):
-        return OpenAIChatModel(name)
     server = OpenAICompatibleProvider(
         "openai",
-        base_url=address,
+        base_url=environ["OPENAI_BASE_URL"],
         api_key=environ.get("OPENAI_API_KEY"),
         profile=OpenAIModelProfile(openai_chat_supports_max_completion_tokens=False),
     )

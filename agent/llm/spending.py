@@ -23,6 +23,12 @@ if TYPE_CHECKING:
     from pydantic_ai.usage import RequestUsage
 
 CHARACTERS_PER_TOKEN = 4
+ASSUMED_PRICE = (10, 50)
+"""Dollars for a million tokens read and written, when the price is unknown: a top model's."""
+UNKNOWN_PRICE = (
+    f"This model's price is not known, so it is counted at ${ASSUMED_PRICE[0]} for a million "
+    f"tokens read and ${ASSUMED_PRICE[1]} written. Set DESK_MODEL_PRICE, to 0/0 if it is free."
+)
 _ALARM = "model spend"
 _MICRODOLLARS_PER_CENT = 10_000
 
@@ -61,22 +67,39 @@ def exceeded_ceiling(ceilings: Ceilings) -> str:
     """Return a message for staff if a daily ceiling is used up, or else ""."""
     spent = today()
     if in_dollars(spent).minor >= ceilings.daily_cents:
-        return f"Today's ceiling of {Money(ceilings.daily_cents)} on model spend is used up."
+        cause = f"Today's ceiling of {Money(ceilings.daily_cents)} on model spend is used up."
+        return f"{cause} {UNKNOWN_PRICE}" if spent.unpriced_tokens else cause
     if spent.tokens >= ceilings.daily_tokens:
         return f"Today's ceiling of {ceilings.daily_tokens:,} model tokens is used up."
     return ""
 
 
-def usage_of(
-    response: "ModelResponse", asked: Iterable["ModelMessage"], tools: Iterable["ToolDefinition"]
-) -> "RequestUsage":
-    """Return a response's token counts, estimating from the text any that are missing or 0."""
-    usage = copy(response.usage)
+def estimate_tokens(
+    messages: Iterable["ModelMessage"], tools: Iterable["ToolDefinition"] = ()
+) -> int:
+    """Estimate a request's tokens from its length, without reasoning, which may not be sent."""
     described = (f"{tool.name}{tool.description}{tool.parameters_json_schema}" for tool in tools)
-    usage.input_tokens = usage.input_tokens or _tokens_in([*described, *map(_text_of, asked)])
-    usage.output_tokens = usage.output_tokens or _tokens_in([_text_of(response)])
+    parts = (part for message in messages for part in message.parts if part.part_kind != "thinking")
+    return _tokens_in([*described, *map(_text_of, parts)])
+
+
+def usage_of(response: "ModelResponse", estimated_input: int) -> "RequestUsage":
+    """Return a response's token counts, with an estimate for any that are missing or 0."""
+    usage = copy(response.usage)
+    usage.input_tokens = usage.input_tokens or estimated_input
+    usage.output_tokens = usage.output_tokens or _tokens_in(map(_text_of, response.parts))
     usage.unmeasured_requests = 0  # Pydantic AI will not price an unmeasured request.
     return usage
+
+
+def example(model: str, usage: "RequestUsage") -> "ModelResponse":
+    """Return an empty response of this size from the model, so that it can be priced."""
+    from pydantic_ai.messages import ModelResponse  # Slow to import.
+
+    provider, _, name = model.partition(":")
+    return ModelResponse(
+        [], usage=usage, model_name=name, provider_name=provider.removesuffix("-chat")
+    )
 
 
 def microdollars(response: "ModelResponse", model: str) -> int | None:
@@ -90,12 +113,13 @@ def microdollars(response: "ModelResponse", model: str) -> int | None:
         return None
 
 
-def add(tokens: int, cost: int | None) -> None:
-    """Add one response to today's totals. `cost` is in microdollars, or None if unknown."""
-    day = timezone.localdate()
+def add(usage: "RequestUsage", cost: int | None) -> None:
+    """Add one request to today's totals. `cost` is in microdollars, or None if unknown."""
+    day, tokens = timezone.localdate(), usage.input_tokens + usage.output_tokens
+    assumed = usage.input_tokens * ASSUMED_PRICE[0] + usage.output_tokens * ASSUMED_PRICE[1]
     totals = {
         "tokens": F("tokens") + tokens,
-        "microdollars": F("microdollars") + (cost or 0),
+        "microdollars": F("microdollars") + (assumed if cost is None else cost),
         "unpriced_tokens": F("unpriced_tokens") + (tokens if cost is None else 0),
     }
     if not Spending.objects.filter(day=day).update(**totals):
@@ -111,9 +135,8 @@ def alert_at_ceiling() -> None:
         clear_alarm(_ALARM)
 
 
-def _text_of(message: "ModelMessage") -> str:
-    fields = ("content", "tool_name", "args")
-    return "".join(str(getattr(part, name, "")) for part in message.parts for name in fields)
+def _text_of(part: object) -> str:
+    return "".join(str(getattr(part, name, "")) for name in ("content", "tool_name", "args"))
 
 
 def _tokens_in(texts: Iterable[str]) -> int:

@@ -378,17 +378,14 @@ def format_dollars(dollars: float | None) -> str:
 
 
 def _estimate(model: str, fixed_tokens: int, cached_tokens: int) -> float | None:
-    from pydantic_ai.messages import ModelResponse  # Slow to import.
-    from pydantic_ai.usage import RequestUsage
+    from pydantic_ai.usage import RequestUsage  # Slow to import.
 
-    provider, _, name = model.partition(":")
     usage = RequestUsage(
         input_tokens=fixed_tokens + CONVERSATION_TOKENS,
         cache_read_tokens=cached_tokens,
         output_tokens=REPLY_TOKENS,
     )
-    typical = ModelResponse([], usage=usage, model_name=name, provider_name=provider)
-    cost = spending.microdollars(typical, model)
+    cost = spending.microdollars(spending.example(model, usage), model)
     return None if cost is None else cost / 1e6
 
 

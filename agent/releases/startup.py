@@ -1,4 +1,4 @@
-"""Brings the releases up to date when a process starts.
+"""Checks the model, and brings the releases up to date, when a process starts.
 
 It notices a first start, tools changed by an upgrade, another DESK_MODEL, and new shipped files.
 """
@@ -10,6 +10,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from agent.evaluation import gate
+from agent.llm import spending
 from agent.models import BUILTIN, Content, Release, Rollout, Sighting
 from agent.releases import rollouts
 from agent.runtime import catalogue
@@ -21,6 +22,26 @@ from rebooking.core.policy import GO_LIVE_DATE
 
 Origin = Release.Origin
 Way = Rollout.Way
+
+
+def check_models() -> list[str]:
+    """Try DESK_MODEL and the live release's model, and return warnings for the operator.
+
+    Raises `Refusal` if DESK_MODEL cannot work. An outage is only a warning, and so is any fault of
+    another live model, since staff need a running desk to replace that.
+    """
+    # Not `catalogue.live`, which would make a mistyped name the first release.
+    live = Release.objects.filter(rollouts__state=Rollout.State.LIVE).first()
+    warnings = []
+    for name in sorted({settings.DESK_MODEL, live.model if live else BUILTIN} - {BUILTIN}):
+        content = replace(live.content, model=name) if live else catalogue.shipped_content(name)
+        try:
+            warnings += _check_model(content)
+        except Refusal as fault:
+            if name == settings.DESK_MODEL:
+                raise Refusal(f"DESK_MODEL is {name}, which cannot be used. {fault}") from None
+            warnings.append(f"The live release is on {name}, which cannot be used. {fault}")
+    return warnings
 
 
 def start(*, follow: bool = False) -> list[str]:
@@ -80,6 +101,35 @@ def switch(*, actor: Actor) -> Release:
     _replace_live(release, Way.SWITCH, actor)
     raise_alert(Topic.RELEASE, f"{release} is live on {release.model}, without passing the gate.")
     return release
+
+
+def _check_model(content: Content) -> list[str]:
+    """Return warnings about a release's model. Raises `Refusal` if it cannot work."""
+    # These take seconds to import, and the built-in engine needs none of them.
+    from pydantic_ai.exceptions import UserError
+    from pydantic_ai.usage import RequestUsage
+
+    from agent.llm import providers
+    from agent.llm.client import Client, Failed
+    from agent.runtime import probes
+    from agent.tools.manifest import MANIFEST
+
+    name = content.model
+    try:
+        model = providers.make_model(name)
+    except (UserError, ImportError, ValueError) as error:
+        raise Refusal(str(error)) from None
+    client = Client(name, lambda _: model, MANIFEST.parameters, content.settings)
+    warnings = []
+    try:
+        probes.check(client, content, seconds=spending.Ceilings.in_force().round_seconds)
+    except Failed as failed:
+        if not failed.fault.may_pass:
+            raise Refusal(f"{failed.fault.cause} {failed.quoted}".strip()) from None
+        warnings.append(f"{failed.fault.cause} The desk is starting without having checked it.")
+    if spending.microdollars(spending.example(name, RequestUsage(input_tokens=1)), name) is None:
+        warnings.append(spending.UNKNOWN_PRICE)
+    return warnings
 
 
 def _notice_tools() -> str:

@@ -25,13 +25,18 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 
-from agent.models import Step, Turn
+from agent.models import Content, Step, Turn
 from agent.tools import facts
 from rebooking.models import Booking
 from review.models import Draft, Message
 
 MAX_TEXT_LENGTH = 1_200
 MAX_HISTORY_LENGTH = 8_000
+OUTPUT_TOKENS = (2_000, 8_000)
+"""The output limit for a round, unless the release sets one, and for the retry after a cut-off."""
+
+OPENING = "<executor>How can I help with your trip?"
+"""The assistant's turn between the desk's record and a conversation that the passenger began."""
 
 _WRITE_IT_AGAIN = (
     "The desk's checks stopped your first draft of this reply, and dropped its cards. "
@@ -71,6 +76,29 @@ def history(messages: list[Message]) -> list[ModelMessage]:
             ModelRequest([UserPromptPart(text)]) if is_theirs else ModelResponse([TextPart(text)])
         )
     return kept[::-1]
+
+
+def alternating(conversation: list[ModelMessage]) -> list[ModelMessage]:
+    """Return a `history` that begins with the assistant, and in which the two sides take turns.
+
+    Many chat templates, such as Gemma's and Mistral's, refuse anything else. The desk's record
+    goes before it, and so stays a message of its own, to which no passenger can add a word.
+    """
+    taking_turns: list[ModelMessage] = []
+    for kind, run in groupby(conversation, lambda message: message.kind):
+        text = "\n\n".join(str(getattr(message.parts[0], "content", "")) for message in run)
+        if kind == "response":
+            taking_turns.append(ModelResponse([TextPart(text)]))
+            continue
+        if not taking_turns:
+            taking_turns.append(ModelResponse([TextPart(OPENING)]))
+        taking_turns.append(ModelRequest([UserPromptPart(text)]))
+    return taking_turns
+
+
+def output_limit(release: Content, *, cut_off: int = 0) -> int:
+    """Return the most tokens that a round may write, after so many rounds were cut off."""
+    return OUTPUT_TOKENS[1] if cut_off else release.settings.get("max_tokens", OUTPUT_TOKENS[0])
 
 
 def request(

@@ -15,7 +15,6 @@ from agent.language import loading
 from agent.llm import spending
 from agent.models import BUILTIN, Breaker, Release, Rollout
 from rebooking.core import policy
-from rebooking.core.errors import Refusal
 from rebooking.core.money import Money
 
 if TYPE_CHECKING:
@@ -32,22 +31,6 @@ def model(name: str) -> "Model":
     if name not in made:
         made[name] = _make(name)
     return made[name]
-
-
-def check_setting() -> None:
-    """Raise `Refusal` if DESK_MODEL is misconfigured, so that start-up fails.
-
-    It makes no request.
-    """
-    if settings.DESK_MODEL != BUILTIN:
-        from pydantic_ai.exceptions import UserError
-
-        try:
-            _make(settings.DESK_MODEL)
-        except (UserError, ImportError, ValueError) as error:
-            raise Refusal(
-                f"DESK_MODEL is {settings.DESK_MODEL}, which cannot be used. {error}"
-            ) from None
 
 
 class Status:
@@ -92,10 +75,11 @@ class Status:
         return bool(can) and policy.BUILTIN_FALLBACK.get()
 
     @cached_property
-    def spent(self) -> tuple[Money, int, int]:
-        """Today's dollars, its tokens, and how many of those had no known price."""
+    def spent(self) -> tuple[Money, int, str]:
+        """Today's dollars, its tokens, and a note if some had no known price."""
         today = spending.today()
-        return spending.in_dollars(today), today.tokens, today.unpriced_tokens
+        note = spending.UNKNOWN_PRICE if today.unpriced_tokens else ""
+        return spending.in_dollars(today), today.tokens, note
 
 
 def _make(name: str) -> "Model":

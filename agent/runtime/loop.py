@@ -9,7 +9,7 @@ from functools import cache
 from agent import breakers, turns
 from agent.language import loading, retrieval
 from agent.llm import spending
-from agent.llm.providers import Remedy
+from agent.llm.faults import Remedy
 from agent.llm.spending import Ceilings
 from agent.models import BUILTIN, Content, Step, Turn
 from agent.prompts import brief
@@ -161,19 +161,14 @@ def _choose_model(
 
 def _recover(turn: Turn, steps: Steps, failure: ModelFailed, ceilings: Ceilings) -> None:
     """Record a failed request, then retry later, fall back or give up. It always raises."""
-    fault, tries = failure.fault, steps.count(Step.Kind.FAULT)
-    is_open = fault.remedy is not Remedy.GIVE_UP_ON_THIS_ONE and breakers.record_failure(
-        breakers.for_model(turn.model), fault.cause, at_once=fault.remedy is Remedy.STOP_ASKING
-    )
+    fault, is_open, tries = failure.fault, failure.breaker_is_open, steps.count(Step.Kind.FAULT)
     # Add jitter, so that turns which failed together do not all retry together.
     wait = (fault.retry_after or 2**tries) + random.random()
     in_time = steps.seconds + failure.stopwatch.milliseconds / 1000 + wait < ceilings.turn_seconds
     retrying = fault.remedy is Remedy.WAIT and tries < MAX_RETRIES and in_time and not is_open
     turns.renew_lease(turn, ceilings.lease)
-    retry_after = round(wait, 1) if retrying else None
-    steps.add(
-        Step.Kind.FAULT, turn.model, failure.stopwatch, cause=fault.cause, retry_after=retry_after
-    )
+    details = {"cause": fault.cause, "retry_after": round(wait, 1) if retrying else None}
+    steps.add(Step.Kind.FAULT, turn.model, failure.stopwatch, None, **details, **failure.usage)
     if retrying:
         # Keep the lease while waiting, so that a duplicate task cannot retry early.
         turns.renew_lease(turn, timedelta(seconds=wait))

@@ -6,9 +6,8 @@ open during a request to the model.
 """
 
 import logging
-from contextlib import nullcontext
-from dataclasses import dataclass, replace
-from typing import Any
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass
 
 from pydantic_ai.direct import model_request_sync
 from pydantic_ai.messages import (
@@ -21,11 +20,11 @@ from pydantic_ai.messages import (
 
 from agent import breakers, turns
 from agent.language import loading
-from agent.llm import providers, spending
-from agent.llm.providers import Fault, Remedy
+from agent.llm.client import Client, Failed, Usage
+from agent.llm.faults import Fault, Remedy, fault_of
 from agent.llm.spending import Ceilings
 from agent.models import BUILTIN, Content, Step, Turn
-from agent.runtime import context, engines
+from agent.runtime import context, engines, probes
 from agent.runtime.context import Steps, Stopwatch
 from agent.tools.facts import Facts
 from agent.tools.manifest import MANIFEST, Manifest
@@ -34,8 +33,6 @@ from rebooking.core import database
 logger = logging.getLogger(__name__)
 
 MAX_CALLS_PER_ROUND = 5
-OUTPUT_TOKENS = (2_000, 8_000)
-"""The output limit for a round, unless the release sets one, and for the retry after a cut-off."""
 _ORDINARY_ENDINGS = {"stop", "eos", "eos_token", "end_turn", "stop_sequence", "tool_use"}
 """The finish reasons that mean a complete answer, of those that Pydantic AI does not translate."""
 
@@ -44,11 +41,14 @@ class GaveUp(Exception):
     """The model is not going to produce a usable reply. The message is for staff."""
 
 
+@dataclass
 class ModelFailed(Exception):
     """A request to the model failed. `fault` says whether to retry."""
 
-    def __init__(self, fault: Fault, stopwatch: Stopwatch) -> None:
-        self.fault, self.stopwatch = fault, stopwatch
+    fault: Fault
+    stopwatch: Stopwatch
+    usage: Usage
+    breaker_is_open: bool
 
 
 @dataclass
@@ -81,26 +81,15 @@ class Rounds:
 
     def _ask_model(self) -> None:
         name, stopwatch, cut_off = self.turn.model, Stopwatch(), self.steps.total("cut_off")
-        seconds_left = self._check_ceilings()
-        limits = (self.release.settings.get("max_tokens", OUTPUT_TOKENS[0]), *OUTPUT_TOKENS[1:])
-        asked = context.request(self.release.instructions, self.history, self.steps.messages)
+        seconds = min(self.ceilings.round_seconds, self._check_ceilings())
+        history = self.history if name == BUILTIN else context.alternating(self.history)
+        asked = context.request(self.release.instructions, history, self.steps.messages)
         try:
-            with nullcontext() if name == BUILTIN else turns.waiting_for_the_model():
-                response = model_request_sync(
-                    engines.model(name),
-                    asked,
-                    model_request_parameters=self.manifest.parameters,
-                    model_settings=self._settings(limits[cut_off], seconds_left),
-                )
-        except Exception as error:
-            if (fault := providers.fault_of(error, name)) is None:
-                logger.exception("The model %s broke on turn %s.", name, self.turn.pk)
-                fault = Fault(
-                    f"The model {name} met an error, which is in the log.", Remedy.GIVE_UP
-                )
-            raise ModelFailed(fault, stopwatch) from None
+            response, usage = self._ask(asked, cut_off, seconds)
+        except Failed as failed:
+            is_open = self._count_against_breaker(failed.fault)
+            raise ModelFailed(failed.fault, stopwatch, failed.usage, is_open) from None
         self.circuits.record_success(breakers.for_model(name))
-        usage = self._record_usage(response, asked)
         turns.renew_lease(self.turn, self.ceilings.lease)
 
         # Half of a tool call or a reply must never be acted on, so it is not kept.
@@ -111,20 +100,50 @@ class Rounds:
         if problem:
             raise GaveUp(problem)
 
-    def _settings(self, max_tokens: int, seconds_left: float) -> Any:
+    def _ask(
+        self, asked: list[ModelMessage], cut_off: int, seconds: float
+    ) -> tuple[ModelResponse, Usage]:
         if self.turn.model == BUILTIN:
-            return None
-        return providers.request_settings(
+            try:
+                tools, model = self.manifest.parameters, engines.model(BUILTIN)
+                return model_request_sync(model, asked, model_request_parameters=tools), {}
+            except Exception as error:
+                raise Failed(fault_of(error, BUILTIN)) from None
+        # With nothing cut, each round reads all that the one before it read, and more.
+        rounds = (row for row in self.steps.rows if row.kind == Step.Kind.ROUND and row.content)
+        read_before = max((row.details.get("input_tokens", 0) for row in rounds), default=0)
+        limit = context.output_limit(self.release, cut_off=cut_off)
+        return self._client.ask(asked, max_tokens=limit, seconds=seconds, at_least=read_before)
+
+    @property
+    def _client(self) -> Client:
+        return Client(
             self.turn.model,
-            max_tokens=max_tokens,
-            seconds=min(self.ceilings.round_seconds, seconds_left),
-            chosen=self.release.settings,
+            engines.model,
+            self.manifest.parameters,
+            self.release.settings,
+            waiting=turns.waiting_for_the_model,
         )
+
+    def _count_against_breaker(self, fault: Fault) -> bool:
+        """Count a failed request against the model's breaker, and return whether that is open."""
+        breaker = breakers.for_model(self.turn.model)
+        if fault.remedy is Remedy.GIVE_UP_ON_THIS_ONE:
+            return False
+        if fault.remedy is Remedy.STOP_ASKING or self.turn.model == BUILTIN:
+            at_once = fault.remedy is Remedy.STOP_ASKING
+            return breakers.record_failure(breaker, fault.cause, at_once=at_once)
+        return self.circuits.record_doubtful_failure(breaker, fault.cause, works=self._model_works)
+
+    def _model_works(self) -> bool:
+        with suppress(turns.TurnOver):  # The breaker needs its answer even if this turn does not.
+            turns.renew_lease(self.turn, self.ceilings.lease)
+        return probes.answers(self._client, self.release, seconds=self.ceilings.round_seconds)
 
     def _check_ceilings(self) -> float:
         """Return the seconds that the turn has left. Raises `GaveUp` at any ceiling."""
         steps, ceilings = self.steps, self.ceilings
-        if steps.total("cut_off") >= len(OUTPUT_TOKENS):
+        if steps.total("cut_off") >= len(context.OUTPUT_TOKENS):
             raise GaveUp("Its output was cut off twice.")
         if steps.count(Step.Kind.ROUND) >= ceilings.rounds:
             raise GaveUp(f"It had no reply after {ceilings.rounds} rounds.")
@@ -133,24 +152,6 @@ class Rounds:
         if steps.seconds >= ceilings.turn_seconds:
             raise GaveUp(f"It had no reply after {ceilings.turn_seconds} seconds.")
         return ceilings.turn_seconds - steps.seconds
-
-    def _record_usage(
-        self, response: ModelResponse, asked: list[ModelMessage]
-    ) -> dict[str, object]:
-        """Add the response to today's spending, and return the details to store with its step."""
-        if self.turn.model == BUILTIN:
-            return {}
-        usage = spending.usage_of(response, asked, self.manifest.definitions)
-        cost = spending.microdollars(replace(response, usage=usage), self.turn.model)
-        spending.add(usage.input_tokens + usage.output_tokens, cost)
-        return {
-            "input_tokens": usage.input_tokens,
-            "output_tokens": usage.output_tokens,
-            "cache_read_tokens": usage.cache_read_tokens,
-            "cache_write_tokens": usage.cache_write_tokens,
-            "microdollars": cost,
-            "finish_reason": response.finish_reason,
-        }
 
     def _use_tool(self, call: ToolCallPart) -> None:
         tool, stopwatch = self.manifest.tools.get(call.tool_name), Stopwatch()

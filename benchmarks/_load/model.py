@@ -18,7 +18,7 @@ class SlowModel:
         self.in_flight = self.most_in_flight = self.failures = 0
         self._port = free_port()
         self.settings = {
-            "DESK_MODEL": "openai:gpt-4.1",
+            "DESK_MODEL": "openai-chat:gpt-4.1",
             "OPENAI_BASE_URL": f"http://127.0.0.1:{self._port}/v1",
             "OPENAI_API_KEY": "unused",
             "no_proxy": "127.0.0.1",

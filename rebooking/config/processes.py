@@ -20,7 +20,6 @@ from waitress.server import create_server
 from agent import turns
 from agent.language import loading
 from agent.releases import startup
-from agent.runtime import engines
 from rebooking.config import environment as env
 from rebooking.config.celery import AGENT_QUEUE, DESK_QUEUE, app, configured
 from rebooking.core import database, jobs
@@ -105,8 +104,7 @@ def serve_everything(listener: socket.socket, *, path: str = "/") -> NoReturn:
 
 
 def prepare_assistant() -> None:
-    """Check the model's settings, and fetch the embedding model."""
-    check_model()
+    """Fetch the embedding model."""
     try:
         loading.fetch()
     except loading.Unavailable as cause:
@@ -128,14 +126,15 @@ def require_redis() -> None:
 
 
 def check_model() -> None:
-    """Refuse to start if DESK_MODEL is not usable, or its API key is missing."""
-    key = _MODEL_KEYS.get(settings.DESK_MODEL.partition(":")[0])
+    """Refuse to start if DESK_MODEL cannot work, or its API key is missing."""
+    key = _MODEL_KEYS.get(settings.DESK_MODEL.partition(":")[0].removesuffix("-chat"))
     if key and not os.environ.get(key, "").strip():
         raise Refusal(
             f"DESK_MODEL is {settings.DESK_MODEL}, so set {key}. "
             "For a server that asks for no key, any word will do."
         )
-    engines.check_setting()
+    for warning in startup.check_models():
+        print(warning, file=sys.stderr, flush=True)
 
 
 def _raise_file_limit() -> int:

@@ -1,10 +1,15 @@
+import pytest
+
 from agent.models import Turn
 from review.models import Handover
+from tests.agent.llm.local_server import LocalServer
 from tests.agent.llm.server import Call
 
 REBOOK = "My flight was cancelled. Please rebook me."
 REFUND = "My flight was cancelled. I'd like my money back, please."
 LOOK = Call("get_booking")
+
+local_only = pytest.mark.parametrize("provider", [LocalServer], indirect=True)
 
 
 def begin(desk, text=REBOOK, booking=None):

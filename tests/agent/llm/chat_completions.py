@@ -4,6 +4,8 @@ import json
 from itertools import accumulate
 from typing import ClassVar
 
+from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming
+
 from tests.agent.llm.server import (
     KEY,
     OUTPUT_TOKENS,
@@ -19,10 +21,15 @@ _INVALID = "invalid_request_error"
 
 
 class ChatCompletions(Provider):
-    model = "openai:gpt-4.1"
+    model = "openai-chat:gpt-4.1"
     key_variable = "OPENAI_API_KEY"
     path = "/v1/chat/completions"
+    request_type = CompletionCreateParamsNonStreaming
+    conversation = "messages"
     failures: ClassVar = {
+        "filtered": (400, _INVALID, "invalid_prompt", "Potentially violating our usage policy."),
+        "filtered by Azure": (400, _INVALID, "content_filter", "The response was filtered."),
+        "forbidden": (403, _INVALID, None, "Blocked."),
         "bad request": (400, _INVALID, None, "The request is not valid."),
         "too long": (400, _INVALID, "context_length_exceeded", "Over the maximum context length."),
         "bad key": (401, _INVALID, "invalid_api_key", f"Incorrect API key provided: {KEY}"),
@@ -90,16 +97,20 @@ class ChatCompletions(Provider):
         return {"id": f"call_{next(self._ids)}", "type": "function", "function": function}
 
     def _usage(self, body):
-        """Any long enough prefix is cached unasked, and only the same bytes are read."""
-        prefixes = list(accumulate(map(spelled, [body["tools"], *body["messages"]])))
-        read = max((tokens_in(prefix) for prefix in prefixes if prefix in self._cache), default=0)
-        self._cache.update(prefix for prefix in prefixes if tokens_in(prefix) >= SHORTEST_CACHED)
+        read, cached = self._read([body["tools"], *body["messages"]])
         return {
-            "prompt_tokens": tokens_in(prefixes[-1]),
+            "prompt_tokens": read,
             "completion_tokens": OUTPUT_TOKENS,
-            "total_tokens": tokens_in(prefixes[-1]) + OUTPUT_TOKENS,
-            "prompt_tokens_details": {"cached_tokens": read},
+            "total_tokens": read + OUTPUT_TOKENS,
+            "prompt_tokens_details": {"cached_tokens": cached},
         }
+
+    def _read(self, parts):
+        """Count the tokens, and those that were cached. Any long enough prefix is, unasked."""
+        prefixes = list(accumulate(map(spelled, parts)))
+        cached = max((tokens_in(prefix) for prefix in prefixes if prefix in self._cache), default=0)
+        self._cache.update(prefix for prefix in prefixes if tokens_in(prefix) >= SHORTEST_CACHED)
+        return tokens_in(spelled(parts)), cached
 
     def preamble(self, body):
         return spelled([body["tools"], body["messages"][0]])

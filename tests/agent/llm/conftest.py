@@ -6,12 +6,15 @@ from django.db import connection
 
 from agent.runtime import engines, loop
 from rebooking.core import jobs
-from tests.agent.llm.chat_completions import ChatCompletions
+from tests.agent.llm.local_server import LocalServer
 from tests.agent.llm.messages_api import MessagesAPI
+from tests.agent.llm.responses_api import ResponsesAPI
 from tests.world import World
 
 
-@pytest.fixture(params=[MessagesAPI, ChatCompletions], ids=["anthropic", "openai"])
+@pytest.fixture(
+    params=[MessagesAPI, ResponsesAPI, LocalServer], ids=["anthropic", "openai", "local"]
+)
 def provider(request, settings, monkeypatch):
     """DESK_MODEL, reached through its real SDK. A malformed request fails the test."""
     with request.param() as server:

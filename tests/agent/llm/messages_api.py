@@ -5,6 +5,8 @@ import re
 from itertools import accumulate
 from typing import ClassVar
 
+from anthropic.types.beta.message_create_params import MessageCreateParamsNonStreaming
+
 from tests.agent.llm.server import (
     KEY,
     OUTPUT_TOKENS,
@@ -23,7 +25,11 @@ class MessagesAPI(Provider):
     model = "anthropic:claude-sonnet-5-5"
     key_variable = "ANTHROPIC_API_KEY"
     path = "/v1/messages"
+    request_type = MessageCreateParamsNonStreaming
+    conversation = "messages"
     failures: ClassVar = {
+        "filtered": (400, "invalid_request_error", "Output blocked by content filtering policy"),
+        "forbidden": (403, "permission_error", "Blocked."),
         "bad request": (400, "invalid_request_error", "The request is not valid."),
         "too long": (400, "invalid_request_error", "prompt is too long: 210000 tokens > 200000"),
         "no credit": (400, "invalid_request_error", "Your credit balance is too low."),

@@ -3,10 +3,18 @@
 import json
 import re
 import threading
+import warnings
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
+
+import jsonschema_rs
+from pydantic import ConfigDict, TypeAdapter
+from pydantic.json_schema import GenerateJsonSchema
+
+from agent.runtime import probes
 
 KEY = "a-made-up-key"
 OUTPUT_TOKENS = 50
@@ -67,22 +75,47 @@ def require_tool(name, schema):
     require(set(schema.get("required", ())) <= set(schema.get("properties", ())), "unknown field")
 
 
+def require_type(request_type, body):
+    """Require that a request fits the type that the provider's own SDK publishes for it."""
+    error = next(_validator(request_type).iter_errors(body), None)
+    require(error is None, error and f"{error.instance_path}: {error.message[:300]}")
+
+
+@cache
+def _validator(request_type):
+    config = ConfigDict(extra="forbid", arbitrary_types_allowed=True)
+    with warnings.catch_warnings(action="ignore"):  # A few types allow extra fields, and may.
+        adapter = TypeAdapter(list[request_type], config=config)
+        schema = adapter.json_schema(schema_generator=_OnlyJSON)
+    return jsonschema_rs.validator_for(schema["items"] | {"$defs": schema["$defs"]})
+
+
+class _OnlyJSON(GenerateJsonSchema):
+    """The SDKs also take files and their own objects, which never go over the wire as such."""
+
+    def handle_invalid_for_json_schema(self, schema, error_info):
+        return {"not": {}}
+
+
 def spelled(value):
     return json.dumps(value, ensure_ascii=False)
 
 
 def tokens_in(text):
-    return len(text) // 4
+    """A token for each word or four characters, whichever makes more."""
+    return max(len(text) // 4, len(text.split()))
 
 
 class Provider:
     """Makes the moves that it is given, one a request.
 
     A move is a reply, Call, Answer, Failure or Page, or a function from the request to one.
+    The desk's probes, which hold no passenger's text, are kept apart and answered by `on_probe`.
     """
 
     def __init__(self):
         self.requests, self.responses, self.complaints = [], [], []
+        self.probes, self.on_probe = [], self.obey
         self.overrides = {}  # Fields of each answer.
         self._moves, self._ids, self._cache = [], count(1), set()
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -100,18 +133,23 @@ class Provider:
     def will(self, *moves):
         self._moves = list(moves)
 
+    def obey(self, body):
+        return "OK" if self.results(body) else Call("get_booking")
+
     def handle(self, path, headers, body):
-        self.requests.append(body)
+        is_probe = probes.RECORD in spelled(body)
+        (self.probes if is_probe else self.requests).append(body)
         if not self.is_authorised(headers):
             return self._fail(Failure("bad key"))
         try:
             require(path.partition("?")[0] == self.path, "no such route")
+            require_type(self.request_type, body)
             self.check(headers, body)
-            require(self._moves, "one request too many")
+            require(is_probe or self._moves, "one request too many")
         except (Malformed, KeyError, TypeError) as complaint:
             self.complaints.append(repr(complaint))
             return self._fail(Failure("bad request"))
-        move = self._moves.pop(0)
+        move = self.on_probe if is_probe else self._moves.pop(0)
         move = move(body) if callable(move) else move
         if isinstance(move, Failure):
             return self._fail(move)

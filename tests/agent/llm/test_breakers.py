@@ -8,14 +8,16 @@ from agent.runtime import loop
 from agent.tools.lookups import SearchFlights
 from rebooking.core.models import Event
 from review.models import Draft
-from tests.agent.llm.asking import ask, begin, controls, why_people_have
-from tests.agent.llm.server import Call, Failure, Held
+from tests.agent.llm.asking import REBOOK, ask, begin, controls, why_people_have
+from tests.agent.llm.server import Call, Failure, Held, spelled
 
 REJECTED, SEARCH = Failure("bad request"), Call("search_flights")
 
 
 def fail(desk, provider, move, times=breakers.FAILURES_TO_OPEN):
+    """Have the model make this move, whoever asks, for so many passengers."""
     provider.will(*[move] * times)
+    provider.on_probe = move
     for _ in range(times):
         ask(desk)
     provider.requests.clear()
@@ -35,6 +37,50 @@ def test_five_failures_in_a_row_open_it_and_a_later_success_closes_it(desk, prov
     assert "No circuit breaker is open" in controls(desk)
     logged = Event.objects.filter(kind__startswith="assistant.breaker").order_by("pk")
     assert [event.kind.rpartition("_")[2] for event in logged] == ["opened", "closed"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["bad request", "forbidden", "server error"])
+def test_failures_that_only_passengers_meet_never_open_it(desk, provider, kind):
+    provider.will(*[Failure(kind)] * 11, "Hello.")
+    for _ in range(11):
+        ask(desk)
+
+    assert (ask(desk).outcome, len(provider.probes)) == ("drafted", 2)
+    assert not Event.objects.filter(kind="assistant.breaker_opened").exists()
+    assert not any(REBOOK in spelled(body) for body in provider.probes)
+
+
+@pytest.mark.slow
+def test_a_content_filter_is_a_refusal_and_is_not_counted(desk, provider):
+    for kind in (kind for kind in provider.failures if kind.startswith("filtered")):
+        provider.will(Failure(kind))
+        assert "refused to answer (HTTP 400)" in why_people_have(ask(desk))
+    assert provider.requests
+    assert not Breaker.objects.exists()
+
+
+@pytest.mark.slow
+def test_a_passenger_whose_turn_is_the_trial_cannot_keep_it_open(desk, provider):
+    fail(desk, provider, REJECTED)
+    desk.wait(seconds=61)
+    provider.on_probe = provider.obey
+    provider.will(REJECTED, "Back.")
+
+    assert [ask(desk).outcome for _ in range(2)] == ["handed_over", "drafted"]
+
+
+def test_of_the_turns_that_fail_together_only_one_makes_the_last_try(db):
+    tries = []
+
+    def works():
+        tries.append(breakers.Snapshot().record_doubtful_failure("model x", "No.", works=works))
+        return False
+
+    is_open = [
+        breakers.Snapshot().record_doubtful_failure("model x", "No.", works=works) for _ in range(6)
+    ]
+    assert (is_open, tries) == ([False] * 4 + [True] * 2, [False])
 
 
 @pytest.mark.slow

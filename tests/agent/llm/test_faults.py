@@ -4,13 +4,16 @@ import pytest
 
 from agent.llm import spending
 from agent.models import Breaker, Step
-from agent.runtime import loop, rounds
+from agent.runtime import context, loop
 from rebooking.config import periodic_jobs
 from rebooking.core.models import Alert
 from rebooking.models import Offer
 from review.models import Draft
-from tests.agent.llm.asking import LOOK, REFUND, ask, controls, why_people_have
-from tests.agent.llm.server import KEY, OUTPUT_TOKENS, Answer, Call, Failure, Held, Page
+from tests.agent.llm.asking import LOOK, REFUND, ask, controls, local_only, why_people_have
+from tests.agent.llm.chat_completions import ChatCompletions
+from tests.agent.llm.messages_api import MessagesAPI
+from tests.agent.llm.responses_api import ResponsesAPI
+from tests.agent.llm.server import KEY, OUTPUT_TOKENS, Answer, Call, Failure, Held, Page, spelled
 
 
 @pytest.mark.slow
@@ -131,8 +134,8 @@ def test_cut_off_output_is_never_used_and_gets_one_roomier_try(desk, provider, h
     provider.will(half, half if twice else "Whole.")
     turn = ask(desk, REFUND)
 
-    assert tuple(map(provider.most_tokens, provider.requests)) == rounds.OUTPUT_TOKENS
-    assert provider.requests[0]["messages"] == provider.requests[1]["messages"]
+    assert tuple(map(provider.most_tokens, provider.requests)) == context.OUTPUT_TOKENS
+    assert len({spelled(body[provider.conversation]) for body in provider.requests}) == 1
     assert not Offer.objects.exists()
     if twice:
         assert "cut off twice" in why_people_have(turn)
@@ -217,6 +220,7 @@ def test_the_operator_s_price_is_charged_on_every_token(desk, provider, settings
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("provider", [MessagesAPI, ResponsesAPI, ChatCompletions], indirect=True)
 def test_a_known_model_is_priced_and_cached_tokens_cost_less(desk, provider):
     provider.will(LOOK, "Done.")
     ask(desk)
@@ -226,9 +230,51 @@ def test_a_known_model_is_priced_and_cached_tokens_cost_less(desk, provider):
 
 
 @pytest.mark.slow
-def test_a_model_with_no_known_price_is_said_to_have_none(desk, provider, settings):
-    settings.DESK_MODEL = f"{provider.model.partition(':')[0]}:home-made"
+@local_only
+def test_a_model_with_no_known_price_is_counted_as_a_dear_one(desk, provider, settings):
+    settings.DESK_MODEL = "openai:home-made"
+    desk.policy(daily_model_spend="0.01")
     provider.will("Thank you for writing.")
-
     assert ask(desk).outcome == "drafted"
-    assert "DESK_MODEL_PRICE" in controls(desk)
+
+    spent = spending.today()
+    assert spent.microdollars == 10 * (spent.tokens - OUTPUT_TOKENS) + 50 * OUTPUT_TOKENS
+    for told in (why_people_have(ask(desk)), controls(desk)):
+        assert "Set DESK_MODEL_PRICE, to 0/0 if it is free" in told
+
+
+@pytest.mark.slow
+@local_only
+def test_a_model_that_is_said_to_be_free_costs_nothing(desk, provider, settings):
+    settings.DESK_MODEL, settings.DESK_MODEL_PRICE = "openai:home-made", (0, 0)
+    desk.policy(daily_model_spend="0.01")
+    provider.will("One.", "Two.")
+
+    assert [ask(desk).outcome for _ in range(2)] == ["drafted"] * 2
+    assert "DESK_MODEL_PRICE" not in controls(desk)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", ["a timeout", "a page"])
+def test_an_answer_that_never_came_is_counted_as_the_longest_it_could_be(desk, provider, fault):
+    desk.policy(round_time="1s", daily_model_spend="0.01")
+    hung = Held("Too late.")
+    provider.will(hung if fault == "a timeout" else Page("<p>Sorry"))
+    counted = ask(desk).steps.get(kind="fault").details
+    hung.released.set()
+
+    assert counted["output_tokens"] == context.OUTPUT_TOKENS[0]
+    assert counted["input_tokens"] > len(provider.preamble(provider.requests[0])) // 5
+    assert spending.today().tokens == counted["input_tokens"] + counted["output_tokens"]
+    assert "on model spend is used up" in why_people_have(ask(desk))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["rate limit", "overload", "bad request", "no connection"])
+def test_a_request_that_was_never_worked_on_costs_nothing(desk, provider, kind):
+    provider.will(Failure(kind))
+    if kind == "no connection":
+        provider.__exit__()
+
+    assert ask(desk).steps.filter(kind="fault").exists()
+    assert spending.today().tokens == 0

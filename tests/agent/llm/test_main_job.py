@@ -6,8 +6,6 @@ from agent import turns
 from agent.models import Step
 from agent.prompts import brief
 from agent.runtime import context
-from rebooking.config import processes
-from rebooking.core.errors import Refusal
 from review.queue import claims
 from tests.agent.llm.asking import LOOK, REBOOK, REFUND, ask
 from tests.agent.llm.server import Answer, Call
@@ -78,7 +76,7 @@ def test_a_long_paste_keeps_its_beginning_and_its_end(desk, provider):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("padding", "kept"), [(0, turns.MAX_MESSAGES), (1_100, 15)])
+@pytest.mark.parametrize(("padding", "kept"), [(0, turns.MAX_MESSAGES), (1_100, 16)])
 def test_a_long_history_loses_its_oldest_messages(desk, provider, padding, kept):
     booking = desk.booking()
     for number in range(12):
@@ -91,16 +89,3 @@ def test_a_long_history_loses_its_oldest_messages(desk, provider, padding, kept)
     assert record.startswith("The desk's record")
     assert said[-2:] == [f"Reply 10{'.' * padding}", "Please rebook me on flight 111"]
     assert len(said) == kept
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("key", [None, "", " "], ids=["unset", "empty", "blank"])
-def test_a_missing_key_stops_the_start_by_name(provider, monkeypatch, key):
-    processes.check_model()
-    monkeypatch.delenv(provider.key_variable)
-    if key is not None:
-        monkeypatch.setenv(provider.key_variable, key)
-
-    with pytest.raises(Refusal, match=provider.key_variable):
-        processes.check_model()
-    assert provider.requests == []

@@ -66,7 +66,7 @@ def test_a_burst_waits_for_the_turn_under_way_and_gets_one_reply(
     first.result()
     shared_desk.settle()
     assert Draft.objects.get().text == "To all three."
-    assert provider.said(provider.requests[1])[1:] == [REBOOK, "Tomorrow", "In the morning"]
+    assert provider.said(provider.requests[1])[-1] == f"{REBOOK}\n\nTomorrow\n\nIn the morning"
 
 
 @pytest.mark.postgresql

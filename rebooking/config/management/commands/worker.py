@@ -30,6 +30,7 @@ class Command(DeskCommand):
         if queue == AGENT_QUEUE:
             for warning in processes.surplus_agent_privileges():
                 print(warning, file=sys.stderr, flush=True)
+            processes.check_model()
             processes.prepare_assistant()
         sync_releases(may_be_read_only=queue == AGENT_QUEUE)
         if queue == AGENT_QUEUE:
