@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from django.db.models import Prefetch
+from django.db.models import Case, Prefetch, When
+from django.db.models.functions import Coalesce
 from rest_framework import serializers
 
 from rebooking.integrations.webhooks.catalogue import Payload, WebhookType
@@ -10,6 +11,9 @@ from rebooking.models import Offer
 from review.models import Conversation, Handover, Message
 
 _SENDERS = [Message.Role.ASSISTANT.value, Message.Role.STAFF.value, Message.Role.NOTICE.value]
+_FLIGHTS_FIRST = Offer.objects.only("kind").order_by(
+    Case(When(kind=Offer.Kind.ITINERARY, then=0), default=1), "pk"
+)
 _EXAMPLE = Payload.example | {"by": "staff", "conversation": "0b9e6c1a-3f4d-4e2b-8a57-6c1d2e3f4a5b"}
 
 
@@ -36,12 +40,16 @@ class SentMessage(NewsWithin):
         "role": "assistant",
         "text": "I am holding seats for you on the next flight.",
         "offers": [{"id": 812, "kind": "itinerary"}],
+        "with_buttons": False,
     }
 
     number = serializers.IntegerField(help_text="Its place in the conversation.")
     role = serializers.ChoiceField(_SENDERS)
     text = serializers.CharField(allow_null=True, help_text="Null once it has been erased.")
     offers = AttachedOffer(many=True, help_text="Read the conversation for terms and tokens.")
+    with_buttons = serializers.BooleanField(
+        help_text="Whether the self-service buttons go with it."
+    )
 
 
 class HandoverNews(NewsWithin):
@@ -61,7 +69,8 @@ TYPES = (
         Message.objects.filter(role__in=_SENDERS)
         .select_related("conversation__booking")
         .only("number", "role", "text", "conversation__booking__locator")
-        .prefetch_related(Prefetch("offers", Offer.objects.only("kind"))),
+        .annotate(with_buttons=Coalesce("draft__with_buttons", False))
+        .prefetch_related(Prefetch("offers", _FLIGHTS_FIRST)),
         SentMessage,
     ),
     WebhookType(

@@ -67,7 +67,9 @@ def inbox(request: StaffRequest) -> HttpResponse:
         ownership.with_staff().filter(ownership.IN_DANGER).select_related("booking", "owner")
     )
     context = {
-        "in_danger": in_danger.order_by("waiting_since")[:_MAX_SIDEBAR_ROWS],
+        "in_danger": in_danger.prefetch_related("booking__passengers").order_by("waiting_since")[
+            :_MAX_SIDEBAR_ROWS
+        ],
         "tray": tray,
         "counts": counts,
         "page": page,

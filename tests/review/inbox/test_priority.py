@@ -3,8 +3,9 @@
 import pytest
 
 from approvals import requests
+from rebooking.core import digests
 from rebooking.core.actors import DESK, PASSENGER
-from rebooking.core.alerts import unread
+from rebooking.core.alerts import Topic, raise_alert, unread
 from rebooking.core.models import Alert
 from rebooking.door import acceptance, confirmations
 from rebooking.models import Acceptance
@@ -67,6 +68,13 @@ class TestDanger:
             for actor in (desk.reviewer, desk.lead, desk.approver)
         ]
         assert told == [True, True, False]
+
+    def test_the_alert_does_not_wait_for_the_next_digest(self, desk, case):
+        raise_alert(Topic.UNANSWERED, "An earlier alert.")
+        digests.queue_digests()
+        hand_over(case)
+        digests.queue_digests()
+        assert Alert.objects.get(topic="DANGER").digested_at
 
     def test_it_is_marked_whatever_came_later(self, case, mine):
         hand_over(case)
@@ -134,7 +142,7 @@ class TestServingThemselves:
         rebook(desk, case)
         desk.wait(minutes=1)
         for html in (mine.read(), mine.browser.get("/review/inbox/").text):
-            assert f"Rebooked themselves</strong> onto {flight.code} at " in html
+            assert f"Rebooked themselves</strong> onto {flight.code} at 12:00\xa0pm on " in html
             assert html.count("close-self-served/") == 1
         assert listed(mine.browser) == [stuck, case]
         mine.browser.post(f"{mine.address}close-self-served/")

@@ -82,6 +82,18 @@ def test_a_draft_is_told_only_once_it_is_sent_and_as_it_was_sent(desk, receiver)
     assert told == {("assistant", "One moment."), ("assistant", "Thank you for waiting.")}
 
 
+def test_a_channel_is_told_of_buttons_and_of_danger(desk, receiver):
+    receiver.subscribe("message.sent", "conversation.handed_over")
+    desk.send(drafted(desk, booking := desk.booking()))
+    desk.send(drafted(desk, booking, with_buttons=True))
+    handover.hand_over(desk.conversation(booking), Handover.Reason.DANGER, actor=DESK)
+
+    plain, question, danger = (webhook.data for webhook in receiver.catch_up())
+
+    assert (plain["with_buttons"], question["with_buttons"]) == (False, True)
+    assert danger["reason"] == "danger"
+
+
 def test_a_reply_that_nobody_reviewed_is_told_as_the_desks(desk, receiver, monkeypatch):
     monkeypatch.setattr(sampling, "why_reviewed", lambda draft: None)
     receiver.subscribe("message.sent")
