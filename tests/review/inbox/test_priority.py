@@ -184,6 +184,14 @@ class TestServingThemselves:
         confirmations.answer(change, "confirmed", actor=AIRLINE)
         assert listed(mine.browser) == [stuck, case]
 
+    def test_flights_chosen_before_the_hand_over_do_not_count(self, desk, conversation, flight):
+        desk.policy(confirm_changes="on")
+        change = rebook(desk, conversation).confirmations.get()
+        desk.clock.shift(1)
+        hand_over(conversation, Reason.ASKED_FOR_A_PERSON)
+        confirmations.answer(change, "confirmed", actor=AIRLINE)
+        assert fresh(conversation).self_served is None
+
     def test_goodwill_and_consent_given_to_staff_do_not_count(self, desk, case, flight):
         desk.goodwill(case.booking, "5.00")
         [card] = desk.show(case.booking, flights=[flight])
