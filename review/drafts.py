@@ -109,7 +109,7 @@ def set_state(
 
 def supersede(conversation: Conversation, *, actor: Actor) -> None:
     """Discard the conversation's live draft, and withdraw the offers that were never shown."""
-    for draft in conversation.drafts.filter(state__in=Draft.LIVE):
+    for draft in conversation.drafts.filter(state__in=Draft.LIVE).only("state", "conversation"):
         set_state(draft, Draft.State.SUPERSEDED, "draft.superseded", actor=actor)
     unsent = Offer.objects.filter(
         booking=conversation.booking_id, state__in=Offer.OPEN, shown_at=None

@@ -32,7 +32,7 @@ from review.checks import Backing, Report, objections
 from review.checks.objections import ReplyForm
 from review.conversations import thread
 from review.conversations.handover import CONTACT_CENTRE
-from review.models import MAX_REPLY_LENGTH, Category, Draft
+from review.models import MAX_REPLY_LENGTH, Category, Draft, Review
 from review.queue import claims, decisions
 
 _ACTIONS = [(name, name) for name in ("send", "reject", "put-back")]
@@ -42,6 +42,16 @@ _TEXT_ONLY = Draft.objects.select_related("conversation").only(
     "text", "edit", "conversation__booking"
 )
 """Enough for code that goes on to lock the draft and read it again."""
+_LOST_SINCE = Draft.objects.exclude(dropped="").filter(
+    conversation=OuterRef("draft__conversation"), pk__gt=OuterRef("draft")
+)
+_REPORTABLE = (
+    Review.objects.filter(~Exists(_LOST_SINCE))
+    .select_related("draft__conversation__booking")
+    .only("verdict", "due_at", "draft__state", "draft__conversation__booking__id")
+    .order_by("-at")
+)
+"""Decisions, latest first, except where a later one in the same conversation was dropped."""
 _JUST_NOW = timedelta(minutes=1)
 _OVERRULE_SESSION_KEY = "overrule of draft {}"
 
@@ -237,12 +247,8 @@ def _recent_decisions(request: StaffRequest) -> dict[str, Any]:
     """
     if request.htmx:
         return {}
-    later = Draft.objects.filter(conversation=OuterRef("draft__conversation"))
-    lost_since = later.filter(pk__gt=OuterRef("draft")).exclude(dropped="")
-    recent = request.user.reviews.filter(~Exists(lost_since), at__gt=timezone.now() - _JUST_NOW)
-    shown = ("reviewer", "verdict", "due_at", "draft__state", "draft__conversation__booking__id")
-    last = recent.select_related("draft__conversation__booking").only(*shown).order_by("at").last()
-    return {"last": last, "dropped": decisions.pop_dropped_for(request.user)}
+    recent = _REPORTABLE.filter(reviewer=request.user.pk, at__gt=timezone.now() - _JUST_NOW)
+    return {"last": recent.first(), "dropped": decisions.pop_dropped_for(request.user)}
 
 
 def _redraft(draft: Draft, because: Refusal) -> Refusal:
