@@ -38,6 +38,7 @@ OUTPUT_TOKENS = (2_000, 8_000)
 OPENING = "<executor>How can I help with your trip?"
 """The assistant's turn between the desk's record and a conversation that the passenger began."""
 
+_BLANKS: tuple[object, ...] = (None, "", [])
 _WRITE_IT_AGAIN = (
     "The desk's checks stopped your first draft of this reply, and dropped its cards. "
     "The passenger saw none of it. Start again, tools included, without these faults:"
@@ -53,7 +54,8 @@ def record_of(booking: Booking, stopped: Draft | None = None) -> ModelRequest:
     The findings go here rather than in the conversation, where a passenger could imitate them.
     """
     record = facts.filter_fields(facts.of_booking(booking), facts.BOOKING)
-    text = f"The desk's record: {json.dumps(record, ensure_ascii=False)}"
+    stated = {name: value for name, value in _without_blanks(record).items() if value is not False}
+    text = f"The desk's record: {json.dumps(stated, ensure_ascii=False, separators=(',', ':'))}"
     if stopped:
         found = [
             {"words": finding["quote"], "problem": finding["why"]} for finding in stopped.findings
@@ -110,6 +112,13 @@ def request(
     """
     record, *rounds = stored
     return _joined([ModelRequest([SystemPromptPart(instructions)]), record, *conversation, *rounds])
+
+
+def _without_blanks(found: Any) -> Any:
+    """Drop the fields that are null or empty, at any depth. They only cost tokens."""
+    if isinstance(found, dict):
+        return {name: _without_blanks(part) for name, part in found.items() if part not in _BLANKS}
+    return list(map(_without_blanks, found)) if isinstance(found, list) else found
 
 
 def _trimmed(text: str) -> str:

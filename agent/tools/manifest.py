@@ -5,10 +5,11 @@ The schemas that a model is sent and the page that admins read both come from he
 
 from contextlib import nullcontext
 from dataclasses import dataclass
-from inspect import cleandoc
+from typing import Any
 
 from django.db import transaction
 from pydantic import ValidationError
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_ai.messages import ToolCallPart
 from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
@@ -159,14 +160,38 @@ class Manifest:
         return result
 
 
+class _BriefSchema(GenerateJsonSchema):
+    """Leaves out of a schema what a model has no use for, since every request carries it.
+
+    That is titles, empty defaults, `null` as another way to omit an argument, and limits that only
+    stop abuse. `Manifest.use` still enforces them all.
+    """
+
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
+
+    def nullable_schema(self, schema: Any) -> JsonSchemaValue:
+        return self.generate_inner(schema["schema"])
+
+    def default_schema(self, schema: Any) -> JsonSchemaValue:
+        if schema.get("default"):
+            return super().default_schema(schema)
+        return self.generate_inner(schema["schema"])
+
+    def str_schema(self, schema: Any) -> JsonSchemaValue:
+        return {"type": "string"}
+
+    def int_schema(self, schema: Any) -> JsonSchemaValue:
+        return {"type": "integer"}
+
+
 def _definition(tool: type[Tool]) -> ToolDefinition:
-    schema = {
-        name: part for name, part in tool.model_json_schema().items() if name != "description"
-    }
+    whole = tool.model_json_schema(schema_generator=_BriefSchema)
+    schema = {name: part for name, part in whole.items() if name not in ("title", "description")}
     # Not strict: the desk validates, and strict modes differ in the schemas that they accept.
     return ToolDefinition(
         name=tool.name,
-        description=cleandoc(tool.__doc__ or ""),
+        description=" ".join((tool.__doc__ or "").split()),
         parameters_json_schema=schema,
         strict=False,
     )

@@ -111,13 +111,10 @@ def test_a_broken_live_model_leaves_a_way_to_start_the_desk_and_replace_it(provi
     assert f"live release is on {provider.model}, which cannot" in startup.check_models()[0]
 
 
+@local_only
 def test_an_unknown_price_is_pointed_out(provider, settings):
-    settings.DESK_MODEL = f"{provider.model.partition(':')[0]}:gpt-home-made"
-    settings.DESK_MODEL_PRICE, provider.on_probe = None, Failure("overload")
-    if provider.path == "/v1/chat/completions":
-        settings.DESK_MODEL = "openai:home-made"
-
-    assert spending.UNKNOWN_PRICE in startup.check_models()
+    settings.DESK_MODEL, settings.DESK_MODEL_PRICE = "openai:home-made", None
+    assert startup.check_models() == [spending.UNKNOWN_PRICE]
 
 
 @local_only
