@@ -20,7 +20,7 @@ MAX_MESSAGES_PER = timedelta(minutes=5)
 """A passenger may send `MAX_MESSAGES` in any period of this length."""
 
 
-@transaction.atomic
+@transaction.atomic(savepoint=False)
 def open_conversation(booking: Booking, *, actor: Actor) -> tuple[Conversation, bool]:
     """Get or create the booking's conversation. Return it, and whether it is new.
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cache
 from typing import Any
 from uuid import UUID
 
@@ -73,7 +74,7 @@ def version(conversation_id: UUID) -> str:
 
     It takes one cheap query, because every change to a booking records an event.
     """
-    event, flight, is_stale, *_ = _version_parts(Event.objects.all(), conversation_id)
+    event, flight, is_stale, *_ = _version_parts(conversation_id)
     return _format_version(event, flight, is_stale)
 
 
@@ -82,8 +83,7 @@ def passengers_version(conversation_id: UUID, *, ageing: timedelta) -> tuple[str
 
     The second also changes once they have waited for `ageing`, and then less and less often.
     """
-    visible = Event.objects.exclude(kind__in=_HIDDEN_EVENTS)
-    event, flight, is_stale, state, since = _version_parts(visible, conversation_id)
+    event, flight, is_stale, state, since = _version_parts(conversation_id, _HIDDEN_EVENTS)
     progress = f"{state}-{_wait_step((timezone.now() - since) // ageing)}" if since else ""
     return f"{_format_version(event, flight, is_stale)}-{bool(since):d}", progress
 
@@ -97,19 +97,24 @@ def _wait_step(periods: int) -> int:
     return min(periods, 7).bit_length() + periods // 8
 
 
-def _version_parts(events: QuerySet[Event], conversation_id: UUID) -> tuple[Any, ...]:
+def _version_parts(conversation_id: UUID, hidden: tuple[str, ...] = ()) -> tuple[Any, ...]:
     """Return what a version is made from, in one query.
 
-    That is the latest of `events`, the latest flight update, whether the reservation system's feed
-    is stale, and the conversation's state and `waiting_since`.
+    That is the latest event that is not of a `hidden` kind, the latest flight update, whether the
+    reservation system's feed is stale, and the conversation's state and `waiting_since`.
     """
+    return next(iter(_version_query(hidden).filter(pk=conversation_id)), _NO_CONVERSATION)
+
+
+@cache  # Every open page polls it, and building it takes longer than running it.
+def _version_query(hidden: tuple[str, ...]) -> QuerySet[Conversation, Any]:
+    events = Event.objects.exclude(kind__in=hidden)
     events = events.filter(booking_id=OuterRef("booking")).order_by("-id")
     flights = Flight.objects.filter(segments__booking=OuterRef("booking")).order_by("-updated_at")
-    rows = Conversation.objects.filter(pk=conversation_id).values_list(
+    return Conversation.objects.values_list(
         Subquery(events.values("id")[:1]),
         Subquery(flights.values("updated_at")[:1]),
         Exists(Alarm.objects.filter(key=feed.ALARM)),
         "state",
         "waiting_since",
     )
-    return next(iter(rows), _NO_CONVERSATION)

@@ -8,11 +8,11 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import TypeVar
 
-from django.db.models import Model, Q, QuerySet
+from django.db.models import Model, Q, QuerySet, prefetch_related_objects
 from django.utils import timezone
 
 from rebooking.core.policy import IMMINENT_WITHIN
-from rebooking.models import Booking, Leg, Offer, Segment
+from rebooking.models import Booking, Offer
 
 Work = TypeVar("Work", bound=Model)
 
@@ -25,10 +25,10 @@ def next_departure(booking: Booking, offered: Iterable[Offer] = ()) -> datetime 
 
     A cancelled flight counts, because the passenger may be on their way to the airport.
     """
-    booked = booking.segments.filter(state__in=Segment.CURRENT)
-    times = list(booked.values_list("flight__estimated_departs", flat=True))
-    if itineraries := [offer.pk for offer in offered if offer.kind == Offer.Kind.ITINERARY]:
-        times += Leg.objects.filter(offer__in=itineraries).values_list("departs", flat=True)
+    itineraries = [offer for offer in offered if offer.kind == Offer.Kind.ITINERARY]
+    prefetch_related_objects(itineraries, "legs")
+    times = [segment.flight.estimated_departs for segment in booking.current_segments()]
+    times += [leg.departs for offer in itineraries for leg in offer.legs.all()]
     return min((at for at in times if at > timezone.now()), default=None)
 
 

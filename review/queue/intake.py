@@ -42,12 +42,13 @@ def admit(draft_id: int) -> None:
     if drafts.with_changed_articles([draft]):
         _write_again(draft, "An article changed as it was written.")
         return
+    why = sampling.why_reviewed(draft)  # Now, since its lock would empty the snapshot.
     drafts.snapshot_booking(draft)
     backing = objections.backing_of(draft, draft.text)
     report = checks.check(draft.conversation, draft.text, backing)
     if report.findings:
         _fail(draft, objections.in_report(report, draft.text))
-    elif why := sampling.why_reviewed(draft):
+    elif why:
         _queue(draft, why, backing.offers)
     elif report.unverified:
         _queue(draft, Draft.Why.UNVERIFIED, backing.offers)
