@@ -5,9 +5,9 @@ import pytest
 from benchmarks.flows import Flows
 
 MAX_QUERIES = {
-    "message to reply, with flights": 260,
-    "message to reply, with a refund": 217,
-    "Accept to payout": 170,
+    "message to reply, with flights": 248,
+    "message to reply, with a refund": 204,
+    "Accept to payout": 140,
 }
 
 
