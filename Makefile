@@ -6,10 +6,10 @@ PYTEST := $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 8 --dist load
 # Without cached bytecode, every start spends seconds compiling its libraries again. Installing
 # imports these once, which caches what is used in a fraction of the time of compiling everything.
 unexport PYTHONDONTWRITEBYTECODE
-WARM_UP := import agent.builtin.engine, agent.runtime.loop, fastembed, rebooking.config.processes, \
+WARM_UP := import agent.runtime.loop, onnx, onnxruntime, tokenizers, rebooking.config.processes, \
 	rebooking.config.urls
 
-.PHONY: install demo test test-all check bench pins stored
+.PHONY: install demo test test-all check bench train pins stored
 
 install: .venv/installed
 
@@ -42,6 +42,11 @@ check: install
 bench: install
 	@$(BIN)/uv pip install --quiet --python .venv --constraint constraints.txt --editable ".[bench]"
 	$(BIN)/python -m benchmarks $(ONLY)
+
+# Run after changing training/examples/. It takes about a quarter of an hour, and installs PyTorch.
+train: install
+	@$(BIN)/uv pip install --quiet --python .venv --group train
+	$(BIN)/python -m training
 
 # Run once for each release, after setting its version. Later releases must open what it stores.
 stored: install

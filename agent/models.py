@@ -239,6 +239,7 @@ class Turn(Job):
     release = models.CharField(max_length=64, blank=True, help_text="Chosen when it starts.")
     offers = models.ManyToManyField(Offer, related_name="+", help_text="Cards for its reply.")
     sources = models.JSONField(default=list, help_text="The passages that it retrieved.")
+    memory = models.JSONField(default=dict, help_text="The built-in engine's, after this turn.")
     outcome = models.CharField(max_length=16, choices=Outcome, blank=True)
     mode = models.CharField(max_length=16, choices=Mode, blank=True, help_text="By what it did.")
     marked_mode = models.CharField(max_length=16, blank=True, help_text="By what the model said.")

@@ -16,7 +16,7 @@ from django.db import connection, transaction
 from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
-from agent.models import Rollout, Step, Turn
+from agent.models import BUILTIN, Rollout, Step, Turn
 from rebooking.core import events, jobs, policy
 from rebooking.core.actors import ASSISTANT, DESK, Actor
 from rebooking.core.models import PolicyValue
@@ -31,6 +31,7 @@ TASK = "agent.take_turn"
 MAX_MESSAGES = 20
 _MAX_REQUEUED = 25
 _ROLLED_BACK = Rollout.State.ROLLED_BACK
+_KNOWN_BY_THE_END = ("model", "release", "rollout_id", "mode", "marked_mode", "memory")
 _USAGE = ("input_tokens", "cache_read_tokens", "output_tokens", "microdollars")
 
 _IS_WANTED = Exists(
@@ -124,7 +125,7 @@ def hand_over(turn: Turn, reason: Handover.Reason, notes: Notes) -> None:
 def end(turn: Turn, outcome: Turn.Outcome) -> None:
     """Store the turn's outcome, unless it has passed to another worker."""
     turn.outcome = outcome
-    known = {name: getattr(turn, name) for name in ("mode", "marked_mode", "release", "rollout_id")}
+    known = {name: getattr(turn, name) for name in _KNOWN_BY_THE_END}
     if jobs.still_leased(turn).update(outcome=outcome, wake_at=None, leased_until=None, **known):
         _log_end(turn)
 
@@ -145,7 +146,8 @@ def requeue_overdue() -> None:
 
 def _log_end(turn: Turn) -> None:
     """Record the end of the turn with its usage, since the dashboard reads the event log."""
-    rounds = turn.steps.filter(kind=Step.Kind.ROUND).values_list("details", flat=True)
+    steps = turn.steps.none() if turn.model == BUILTIN else turn.steps.all()
+    rounds = steps.filter(kind=Step.Kind.ROUND).values_list("details", flat=True)
     used = {name: sum(details.get(name) or 0 for details in rounds) for name in _USAGE}
     events.record("turn.ended", turn, actor=actor_for(turn), **used)
 

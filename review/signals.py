@@ -8,6 +8,9 @@ from django.dispatch import Signal
 reply_wanted = Signal()
 """Sent with `conversation` and the `message` to answer. The agent starts a turn."""
 
+wrote_to_staff = Signal()
+"""Sent with `conversation` and a `message` that staff will answer. The agent looks for danger."""
+
 sending = Signal()
 """Sent with a `draft` just before the door sends it.
 

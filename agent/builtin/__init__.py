@@ -1,5 +1,7 @@
-"""The built-in engine: rules and templates that stand in for a language model.
+"""The built-in engine: a classifier, rules and templates that stand in for a language model.
 
-`engine.as_model` is the only way in. The engine reads words with `agent.language`, and learns about
-the booking only from the results of its tool calls. It never queries the database.
+`engine.answer` is the only way in. `plan` decides what to answer, `wishes` turns a message into
+`limits`, and `choosing` applies those to the flights that there are. `replies` and `notes` have the
+wording. The engine learns about the booking only from the record and its tools, and never queries
+the database.
 """

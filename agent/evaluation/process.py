@@ -16,7 +16,6 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from django.conf import settings
-from platformdirs import user_cache_path
 
 import agent
 from agent.evaluation.scorecard import CaseRun, PlannedRun
@@ -58,7 +57,6 @@ def environment(models: Iterable[str], home: Path) -> dict[str, str]:
         "HOME": str(home),
         "DESK_HOME": str(home),
         "DESK_EMBEDDINGS": str(embeddings),
-        "XDG_CACHE_HOME": str(user_cache_path()),  # For the classifier's weights.
         "PYTHONPATH": os.pathsep.join(code),
         "PYTHONHASHSEED": "0",
         "PYTHONUTF8": "1",

@@ -5,10 +5,10 @@ This module does not import Django, so the Docker build can use it to fetch the 
 
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 from huggingface_hub import (
@@ -19,18 +19,21 @@ from huggingface_hub import (
 )
 from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    from fastembed import TextEmbedding
-
 MODEL = "Xenova/all-MiniLM-L6-v2"
+REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
+"""The commit that the classifier's weights were trained on. After changing it, run `make train`."""
 DIMENSIONS = 384
-CONFIG = "config.json"
+MAX_TOKENS = 512
+TOKENIZER = "tokenizer.json"
 WEIGHTS = "onnx/model_quantized.onnx"
-FILES = (CONFIG, "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", WEIGHTS)
+FILES = (TOKENIZER, WEIGHTS)
 HUB_PATIENCE_SECONDS = 10
 
-# fastembed's list of custom models is global, and refuses a name that it already holds.
-_registry_lock = threading.Lock()
+_LARGEST_WEIGHT = 64
+"""The model is quantized to seven bits, since eight can overflow on older processors."""
+
+Adapter = Mapping[str, tuple[NDArray[np.float32], NDArray[np.float32]]]
+"""Maps a layer's name to two matrices, whose product is added to its weights."""
 
 
 class EmbeddingsUnavailable(Exception):
@@ -44,7 +47,7 @@ def fetch_model(folder: Path | None) -> Path:
     if missing := _missing_files(folder):
         raise EmbeddingsUnavailable(
             f"DESK_EMBEDDINGS names {folder}, which lacks {', '.join(missing)}. "
-            f"Copy the missing files there from {MODEL} on Hugging Face, "
+            f"Copy the missing files there from {MODEL} on Hugging Face, at commit {REVISION}, "
             "or unset DESK_EMBEDDINGS to have the model downloaded."
         )
     return folder
@@ -55,10 +58,10 @@ def _missing_files(folder: Path) -> list[str]:
 
 
 def _find_in_cache() -> Path | None:
-    config = try_to_load_from_cache(MODEL, CONFIG)
-    if not isinstance(config, str):
+    tokenizer = try_to_load_from_cache(MODEL, TOKENIZER, revision=REVISION)
+    if not isinstance(tokenizer, str):
         return None
-    snapshot = Path(config).parent
+    snapshot = Path(tokenizer).parent
     return None if _missing_files(snapshot) else snapshot
 
 
@@ -69,14 +72,14 @@ def _download() -> Path:
         paths = {}
         for number, name in enumerate(FILES, start=1):
             print(f"  {number}/{len(FILES)} {name}", file=sys.stderr)
-            paths[name] = Path(hf_hub_download(MODEL, name))
+            paths[name] = Path(hf_hub_download(MODEL, name, revision=REVISION))
     except Exception as error:  # The hub's HTTP client, and so its errors, vary by version.
         raise EmbeddingsUnavailable(
             f"Could not download the embedding model {MODEL}: {_describe(error)}. "
             "Connect to the internet, unset HF_HUB_OFFLINE and try again, "
             f"or set DESK_EMBEDDINGS to a folder that holds {', '.join(FILES)}."
         ) from error
-    return paths[CONFIG].parent
+    return paths[TOKENIZER].parent
 
 
 def _check_hub_answers() -> None:
@@ -89,7 +92,7 @@ def _check_hub_answers() -> None:
 
     def ask() -> None:
         try:
-            url = hf_hub_url(MODEL, CONFIG)
+            url = hf_hub_url(MODEL, TOKENIZER, revision=REVISION)
             answer.set_result(get_hf_file_metadata(url, timeout=HUB_PATIENCE_SECONDS))
         except Exception as error:
             answer.set_exception(error)
@@ -102,14 +105,38 @@ def _describe(error: Exception) -> str:
     return " ".join(str(error).split()).rstrip(".") or type(error).__name__
 
 
-class Embedder:
-    """Turns texts into unit vectors. One instance may be shared between threads."""
+class Encoded(NamedTuple):
+    """A text as the model reads it: a vector for each token, and that token's place in the text."""
 
-    def __init__(self, model_folder: Path) -> None:
-        self._lock = threading.Lock()
+    vectors: NDArray[np.float32]
+    offsets: list[tuple[int, int]]
+
+    @property
+    def meaning(self) -> NDArray[np.float32]:
+        """The whole text's unit vector."""
+        mean = self.vectors.mean(axis=0)
+        return np.asarray(mean / np.linalg.norm(mean))
+
+
+class Embedder:
+    """Turns texts into vectors. One instance may be shared between threads."""
+
+    def __init__(self, model_folder: Path, adapter: Adapter | None = None) -> None:
+        # These are slow to import, and `fetch_model` does not need them.
+        from onnxruntime import InferenceSession, SessionOptions
+        from tokenizers import Tokenizer
+
+        options = SessionOptions()
+        options.intra_op_num_threads, options.enable_cpu_mem_arena = 1, False
         try:
-            self._model = _load(model_folder)
-            self.embed(["Some damage shows only when the model runs."])
+            self._tokenizer = Tokenizer.from_file(str(model_folder / TOKENIZER))
+            self._tokenizer.no_padding()
+            self._tokenizer.enable_truncation(MAX_TOKENS)
+            weights = model_folder / WEIGHTS
+            self._model = InferenceSession(
+                _adapted(weights, adapter) if adapter else weights, options
+            )
+            self.encode("Some damage shows only when the model runs.")
         except Exception as error:  # ONNX Runtime's and the tokenizer's errors share no base.
             raise EmbeddingsUnavailable(
                 f"Could not load the embedding model in {model_folder}: {_describe(error)}. "
@@ -117,32 +144,43 @@ class Embedder:
                 "delete the model from the Hugging Face cache to have it downloaded again."
             ) from error
 
-    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        """Return one row for each text. Only the start of a very long text is read."""
+    def encode(self, text: str) -> Encoded:
+        """Run the model on one text. Only the start of a very long one is read.
+
+        Texts are never batched: the quantized model scales its activations over a whole batch, so
+        a text's vectors would depend on its neighbours.
+        """
         # The tokenizer rejects lone surrogates, which JSON can carry.
-        encodable = [text.encode(errors="replace").decode() for text in texts]
-        # The quantized model scales its activations over a whole batch, so in a batch of
-        # more than one a text's vector would depend on its neighbours.
-        with self._lock:
-            vectors = list(self._model.embed(encodable, batch_size=1))
+        tokens = self._tokenizer.encode(text.encode(errors="replace").decode())
+        given = {
+            "input_ids": tokens.ids,
+            "attention_mask": tokens.attention_mask,
+            "token_type_ids": tokens.type_ids,
+        }
+        [[vectors]] = self._model.run(
+            None, {name: np.array([row], dtype=np.int64) for name, row in given.items()}
+        )
+        return Encoded(vectors, tokens.offsets)
+
+    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """Return one unit vector for each text."""
+        vectors = [self.encode(text).meaning for text in texts]
         return np.array(vectors, dtype=np.float32).reshape(len(texts), DIMENSIONS)
 
 
-def _load(folder: Path) -> "TextEmbedding":
-    # fastembed is slow to import, and `fetch_model` does not need it.
-    from fastembed import TextEmbedding
-    from fastembed.common.model_description import ModelSource, PoolingType
+def _adapted(path: Path, adapter: Adapter) -> bytes:
+    """Return the model with the adapter added in, so that it runs as fast as before."""
+    import onnx
+    from onnx.numpy_helper import from_array, to_array
 
-    with _registry_lock:
-        if all(known["model"] != MODEL for known in TextEmbedding.list_supported_models()):
-            TextEmbedding.add_custom_model(
-                MODEL,
-                pooling=PoolingType.MEAN,
-                normalization=True,
-                sources=ModelSource(hf=MODEL),
-                dim=DIMENSIONS,
-                model_file=WEIGHTS,
-            )
-    # fastembed creates its cache folder even when it has nothing to download, so name one
-    # that is already there.
-    return TextEmbedding(MODEL, specific_model_path=str(folder), cache_dir=str(folder), threads=1)
+    model = onnx.load(path)
+    tensors = {tensor.name: tensor for tensor in model.graph.initializer}
+    nodes = {node.name: node for node in model.graph.node}
+    for layer, (down, up) in adapter.items():
+        weights = tensors[nodes[f"{layer}/MatMul_quant"].input[1]]
+        scales = tensors[weights.name.replace("_quantized", "_scale")]
+        merged = to_array(weights) * to_array(scales) + down @ up
+        scale = np.abs(merged).max(axis=0) / _LARGEST_WEIGHT
+        weights.CopyFrom(from_array(np.rint(merged / scale).astype(np.int8), weights.name))
+        scales.CopyFrom(from_array(scale, scales.name))
+    return model.SerializeToString()

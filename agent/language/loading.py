@@ -1,4 +1,4 @@
-"""Loads the embedder and the intent classifier once in each process.
+"""Loads the embedder and the classifier once in each process.
 
 Call `embedder()` or `classifier()`. If the model cannot be loaded, they open its circuit breaker
 and raise `Unavailable`.
@@ -9,15 +9,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from django.conf import settings
 
 from agent import breakers
+from agent.language.classifier import Classifier
 from agent.language.embeddings import Embedder, EmbeddingsUnavailable, fetch_model
-
-if TYPE_CHECKING:
-    from agent.language.intents import IntentClassifier
 
 Part = TypeVar("Part")
 _SECONDS_BETWEEN_TRIES = 60
@@ -25,8 +23,6 @@ _SECONDS_BETWEEN_TRIES = 60
 
 class Unavailable(Exception):
     """The embedding model cannot be loaded. The message tells an operator why."""
-
-    pass
 
 
 class Loaded(Generic[Part]):
@@ -57,18 +53,12 @@ def fetch() -> Path:
         return fetch_model(settings.DESK_EMBEDDINGS)
 
 
-def _load_embedder() -> Embedder:
+def _load(make: Callable[[Path], Part]) -> Part:
     folder = fetch()
     with _noting_failure():
-        loaded = Embedder(folder)
+        loaded = make(folder)
     breakers.close(breakers.EMBEDDINGS)
     return loaded
-
-
-def _train_classifier() -> "IntentClassifier":
-    from agent.language.intents import IntentClassifier  # Seconds to import.
-
-    return IntentClassifier(embedder())
 
 
 @contextmanager
@@ -80,5 +70,5 @@ def _noting_failure() -> Iterator[None]:
         raise Unavailable(str(error)) from None
 
 
-embedder = Loaded(_load_embedder)
-classifier = Loaded(_train_classifier)
+embedder = Loaded(lambda: _load(Embedder))
+classifier = Loaded(lambda: _load(Classifier))

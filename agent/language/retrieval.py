@@ -1,7 +1,9 @@
 """Finds the passages of live articles that answer a question, by embedding and by keyword."""
 
+import math
 import re
 import threading
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -94,27 +96,20 @@ def _in_full(passage: Passage) -> str:
     return f"{passage.title}. {passage.heading}\n{passage.text}"
 
 
-def _stems(text: str) -> list[str]:
-    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
+def _stems(text: str) -> set[str]:
     words = re.findall(r"[a-z]{2,}|[0-9]+", re.sub(r"\w+n't|'\w+", "", anyascii(text).lower()))
-    return list(
-        lexicon.STEMMER.stem_words([word for word in words if word not in ENGLISH_STOP_WORDS])
-    )
+    return set(lexicon.STEMMER.stem_words([word for word in words if not lexicon.is_filler(word)]))
 
 
 class _Index:
     """A search index over a fixed set of versions. It is immutable, so threads may share it."""
 
     def __init__(self, versions: Sequence[_Embedded]) -> None:
-        from sklearn.feature_extraction.text import TfidfVectorizer  # A second to import.
-
         self.passages = [passage for version in versions for passage in version.passages]
         self._vectors = np.concatenate([version.vectors for version in versions])
         self._topics = np.concatenate([version.topics for version in versions])
-        self._words = TfidfVectorizer(analyzer=_stems, binary=True, norm=None)
-        # The extra document keeps the vocabulary from being empty, which scikit-learn refuses.
-        self._weights = self._words.fit_transform([*map(_in_full, self.passages), "0"])[:-1]
+        self._stems = [_stems(_in_full(passage)) for passage in self.passages]
+        self._uses = Counter(stem for stems in self._stems for stem in stems)
 
     def by_meaning(self, question: NDArray[np.float32]) -> NDArray[np.float32]:
         """Score each passage by its similarity to the question.
@@ -126,12 +121,15 @@ class _Index:
 
     def by_keyword(self, question: str) -> NDArray[np.float32]:
         """Score each passage by how much of the question it covers. Rare words count most."""
-        asked = self._words.transform([question])
-        # A word that no article uses is the rarest of all, and the best sign of another topic.
-        unknown = len({stem for stem in _stems(question) if stem not in self._words.vocabulary_})
-        total = asked.sum() + unknown * self._words.idf_.max()
-        covered = (self._weights @ asked.sign().T).toarray().ravel()
-        return np.asarray(covered / (total or 1), dtype=np.float32)
+        # A word that no article uses counts as the rarest, and is the best sign of another topic.
+        rarity = {
+            stem: 1 + math.log((len(self.passages) + 1) / (max(self._uses[stem], 1) + 1))
+            for stem in _stems(question)
+        }
+        covered = [
+            sum(rarity[stem] for stem in stems.intersection(rarity)) for stems in self._stems
+        ]
+        return np.array(covered, dtype=np.float32) / (sum(rarity.values()) or 1)
 
 
 _Key = tuple[str, int, str]

@@ -1,7 +1,5 @@
 """Runs a turn, from a passenger's message to a stored draft or a hand-over.
 
-Start at `loop`. It screens the message (`screening`), picks the release (`catalogue`) and the
-engine (`engines`), and runs the model and its tools (`rounds`). Nothing here depends on how an
-engine works: every engine is a Pydantic AI `Model` that is sent messages and answers with tool
-calls or a reply.
+Start at `loop`. It screens the message (`screening`) and picks the release (`catalogue`). It then
+runs a language model and its tools (`rounds`), or the built-in engine (`builtin_turn`).
 """

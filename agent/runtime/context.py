@@ -7,6 +7,7 @@ calls. What changes least comes first, so that providers can cache it.
 import json
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import groupby
@@ -26,8 +27,7 @@ from pydantic_ai.messages import (
 )
 
 from agent.models import Content, Step, Turn
-from agent.tools import facts
-from rebooking.models import Booking
+from agent.tools.facts import Facts
 from review.models import Draft, Message
 
 MAX_TEXT_LENGTH = 1_200
@@ -48,12 +48,11 @@ _WRITE_IT_AGAIN = (
 _MESSAGE: TypeAdapter[ModelMessage] = TypeAdapter(ModelMessage)
 
 
-def record_of(booking: Booking, stopped: Draft | None = None) -> ModelRequest:
+def record_of(record: Facts, stopped: Draft | None = None) -> ModelRequest:
     """Return the message that describes the booking, with the findings on a `stopped` draft.
 
     The findings go here rather than in the conversation, where a passenger could imitate them.
     """
-    record = facts.filter_fields(facts.of_booking(booking), facts.BOOKING)
     stated = {name: value for name, value in _without_blanks(record).items() if value is not False}
     text = f"The desk's record: {json.dumps(stated, ensure_ascii=False, separators=(',', ':'))}"
     if stopped:
@@ -168,6 +167,7 @@ class Steps:
         self.turn = turn
         self.rows = list(turn.steps.all()) if turn.leases > 1 else []
         self.messages = [message for row in self.rows if (message := message_in(row))]
+        self._is_batching = False
 
     def add(
         self,
@@ -187,9 +187,20 @@ class Steps:
             started_at=stopwatch.started_at,
             milliseconds=stopwatch.milliseconds,
         )
-        row.save()
+        if not self._is_batching:
+            row.save()
         self.rows.append(row)
         self.messages += filter(None, [message])
+
+    @contextmanager
+    def stored_together(self) -> Iterator[None]:
+        """Store the steps that are added in this block with one query, at its end."""
+        already, self._is_batching = len(self.rows), True
+        try:
+            yield
+        finally:
+            self._is_batching = False
+        Step.objects.bulk_create(self.rows[already:])
 
     def count(self, kind: Step.Kind) -> int:
         return sum(row.kind == kind for row in self.rows)

@@ -1,8 +1,4 @@
-"""Turns a model's name, as in DESK_MODEL, into an engine, and reports how that is doing.
-
-An engine is a Pydantic AI `Model`: `agent.builtin` makes one kind and `agent.llm` the other. This
-is the only module that imports the built-in engine.
-"""
+"""Makes the client for a language model, and reports how the engine in use is doing."""
 
 import threading
 from functools import cached_property
@@ -11,7 +7,6 @@ from typing import TYPE_CHECKING
 from django.conf import settings
 
 from agent import breakers
-from agent.language import loading
 from agent.llm import spending
 from agent.models import BUILTIN, Breaker, Release, Rollout
 from rebooking.core import policy
@@ -26,10 +21,12 @@ _this_thread = threading.local()
 
 
 def model(name: str) -> "Model":
-    """Return this thread's instance of the named engine, making it on first use."""
+    """Return this thread's client for the named model, making it on first use."""
+    from agent.llm.providers import make_model  # Seconds to import, and no use to a web process.
+
     made: dict[str, Model] = vars(_this_thread)
     if name not in made:
-        made[name] = _make(name)
+        made[name] = make_model(name)
     return made[name]
 
 
@@ -80,14 +77,3 @@ class Status:
         today = spending.today()
         note = spending.UNKNOWN_PRICE if today.unpriced_tokens else ""
         return spending.in_dollars(today), today.tokens, note
-
-
-def _make(name: str) -> "Model":
-    # Each of these takes seconds to import, and a web process needs neither.
-    if name == BUILTIN:
-        from agent.builtin.engine import as_model
-
-        return as_model(loading.classifier())
-    from agent.llm.providers import make_model
-
-    return make_model(name)

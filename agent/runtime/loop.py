@@ -14,10 +14,13 @@ from agent.llm.spending import Ceilings
 from agent.models import BUILTIN, Content, Step, Turn
 from agent.prompts import brief
 from agent.runtime import catalogue, context, screening
+from agent.runtime.builtin_turn import BuiltinTurn
 from agent.runtime.context import Steps, Stopwatch
-from agent.runtime.rounds import GaveUp, ModelFailed, Rounds
-from agent.tools import handovers
+from agent.runtime.rounds import GaveUp, ModelFailed, Rounds, ToolBroke
+from agent.runtime.screening import Screening
+from agent.tools import facts, handovers
 from agent.tools.base import cards_of
+from agent.tools.facts import Facts
 from agent.tools.manifest import MANIFEST, Manifest
 from agent.tools.offering import ShowButtons
 from rebooking.core import database, jobs
@@ -25,7 +28,7 @@ from rebooking.core.actors import DESK
 from rebooking.core.policy import BUILTIN_FALLBACK
 from rebooking.models import Offer
 from review import drafts
-from review.models import MAX_REPLY_LENGTH, Handover, Message, Mode
+from review.models import MAX_REPLY_LENGTH, Draft, Handover, Message, Mode
 
 logger = logging.getLogger(__name__)
 
@@ -51,6 +54,8 @@ def run(turn_id: int) -> None:
     except turns.TurnOver:
         pass
     except (GaveUp, loading.Unavailable) as cause:
+        if isinstance(cause, ToolBroke):
+            breakers.record_failure(breakers.for_tool(cause.name), str(cause))
         _fail(turn, str(cause))
     except database.FAULTS:
         logger.exception("Turn %s lost the database, and will carry on.", turn.pk)
@@ -73,25 +78,36 @@ def warm_up() -> None:
 def _take_turn(turn: Turn, ceilings: Ceilings) -> None:
     turn.message = Message.objects.select_related("conversation__booking").get(pk=turn.message_id)
     release = _choose_release(turn)
-    if (turn.model or release.model) == BUILTIN:
-        # It answers without a wait, so one reading of the booking serves until the first lock.
-        conversation = turn.message.conversation
-        conversation.booking = conversation.booking.snapshot()
     if turn.leases > MAX_LEASES:
         raise GaveUp("Its worker stopped every time that it tried this message.")
     messages, steps, circuits = turns.messages_up_to(turn.message), Steps(turn), breakers.Snapshot()
-    if not steps.rows:
-        _triage(turn, messages, steps, ceilings)
+    stopwatch, found = Stopwatch(), screening.screen(messages)
+    if found.hand_over:
+        _hand_over_at_once(turn, steps, stopwatch, found, found.hand_over)
+        return
     _choose_model(turn, release, circuits, ceilings)
     manifest = _manifest_of(release.tool_names)
+    if turn.model == BUILTIN:
+        with turns.still_wanted(turn), steps.stored_together():
+            conversation = turn.message.conversation
+            conversation.booking = conversation.booking.snapshot()  # Its tools then share reads.
+            record = _begin(turn, steps, stopwatch, found, stopped=None)
+            is_first = len(found.readings) == len(messages)
+            engine = BuiltinTurn(turn, steps, manifest, circuits, ceilings.rounds)
+            if (reply := engine.reply(found.readings, record, is_first=is_first)) is not None:
+                _draft(turn, steps, reply)
+        return
+    if not steps.rows:
+        turns.renew_lease(turn, ceilings.lease)
+        _begin(turn, steps, stopwatch, found, stopped=drafts.failed_first_attempt(turn.message))
+    rounds = Rounds(turn, steps, context.history(messages), release, manifest, ceilings, circuits)
     try:
-        reply = Rounds(
-            turn, steps, context.history(messages), release, manifest, ceilings, circuits
-        ).until_a_reply()
+        reply = rounds.until_a_reply()
     except ModelFailed as failure:
         _recover(turn, steps, failure, ceilings)
     else:
-        _draft(turn, steps, reply)
+        with turns.still_wanted(turn):
+            _draft(turn, steps, reply)
 
 
 def _choose_release(turn: Turn) -> Content:
@@ -115,28 +131,22 @@ def _manifest_of(names: tuple[str, ...]) -> Manifest:
     return MANIFEST if has_all else Manifest(*(MANIFEST.tools[name] for name in names))
 
 
-def _triage(turn: Turn, messages: list[Message], steps: Steps, ceilings: Ceilings) -> None:
-    """Screen the messages and store the first step. Raises `TurnOver` after handing over."""
-    stopwatch = Stopwatch()
-    found = screening.screen(messages)
-    intent = found.reading.intent if found.reading else "by phrase"
-    confidence = found.reading.confidence if found.reading else None
-    if found.hand_over is None:
-        turns.renew_lease(turn, ceilings.lease)
-        stopped = drafts.failed_first_attempt(turn.message)
-        record = context.record_of(turn.message.conversation.booking, stopped)
-        steps.add(Step.Kind.TRIAGE, intent, stopwatch, record, confidence=confidence)
-        return
+def _hand_over_at_once(
+    turn: Turn, steps: Steps, stopwatch: Stopwatch, found: Screening, reason: Handover.Reason
+) -> None:
     with turns.still_wanted(turn):
-        steps.add(
-            Step.Kind.TRIAGE, intent, stopwatch, confidence=confidence, hand_over=found.hand_over
-        )
-        turns.hand_over(
-            turn,
-            found.hand_over,
-            handovers.default_notes(turn, found.hand_over, uncertain=found.doubt),
-        )
-    raise turns.TurnOver
+        steps.add(Step.Kind.TRIAGE, found.intent, stopwatch, hand_over=reason)
+        turns.hand_over(turn, reason, handovers.default_notes(turn, reason))
+
+
+def _begin(
+    turn: Turn, steps: Steps, stopwatch: Stopwatch, found: Screening, *, stopped: Draft | None
+) -> Facts:
+    """Add the turn's first step, which holds the booking's record. Return that record."""
+    booking = turn.message.conversation.booking
+    record: Facts = facts.filter_fields(facts.of_booking(booking), facts.BOOKING)
+    steps.add(Step.Kind.TRIAGE, found.intent, stopwatch, context.record_of(record, stopped))
+    return record
 
 
 def _choose_model(
@@ -156,7 +166,9 @@ def _choose_model(
         turn.model = name
         if name != release.model:
             turn.release = catalogue.as_fallback(release.digest)
-        jobs.still_leased(turn).update(model=name, release=turn.release, rollout=turn.rollout_id)
+        if name != BUILTIN:  # A model's turn can be resumed, and must stay with its model.
+            chosen = {"model": name, "release": turn.release, "rollout": turn.rollout_id}
+            jobs.still_leased(turn).update(**chosen)
 
 
 def _recover(turn: Turn, steps: Steps, failure: ModelFailed, ceilings: Ceilings) -> None:
@@ -195,38 +207,36 @@ def _may_fall_back(name: str) -> bool:
 
 
 def _draft(turn: Turn, steps: Steps, reply: str) -> None:
-    """Store the reply as a draft, with its cards, and end the turn."""
+    """Store the reply as a draft, with its cards, and end the turn. Call it in `still_wanted`."""
     text = brief.strip_markers(reply)
     if not 0 < len(text) <= MAX_REPLY_LENGTH:
         raise GaveUp("Its reply was empty or too long.")
-    with turns.still_wanted(turn):
-        cards = cards_of(turn)
-        carries_money = any(card.kind != Offer.Kind.ITINERARY for card in cards)
-        turn.mode = Mode.GUARDIAN if carries_money else Mode.EXECUTOR
-        turn.marked_mode = brief.marked_mode(reply)
-        drafts.store(
-            turn.message,
-            text,
-            cards,
-            release=turn.release,
-            mode=turn.mode,
-            sources=turn.sources,
-            flights=steps.flights_seen(),
-            uncertain=_uncertainty(reply, steps),
-            with_buttons=any(call.tool_name == ShowButtons.name for call, _ in steps.exchanges()),
-        )
-        turns.end(turn, Turn.Outcome.DRAFTED)
+    cards = cards_of(turn)
+    carries_money = any(card.kind != Offer.Kind.ITINERARY for card in cards)
+    turn.mode = Mode.GUARDIAN if carries_money else Mode.EXECUTOR
+    turn.marked_mode = turn.mode if turn.model == BUILTIN else brief.marked_mode(reply)
+    drafts.store(
+        turn.message,
+        text,
+        cards,
+        release=turn.release,
+        mode=turn.mode,
+        sources=turn.sources,
+        flights=steps.flights_seen(),
+        uncertain=_uncertainty(reply, steps),
+        with_buttons=any(call.tool_name == ShowButtons.name for call, _ in steps.exchanges()),
+    )
+    turns.end(turn, Turn.Outcome.DRAFTED)
 
 
 def _uncertainty(reply: str, steps: Steps) -> str:
-    """Tell the reviewer what to doubt: what the model flagged, and an unsure classification."""
+    """Tell the reviewer what to doubt: what a model flagged, or the engine's low confidence."""
     stated = [brief.marked_uncertainty(reply)]
     for call, result in steps.exchanges():
         if result and "error" not in result.model_response_object():
             stated.append(brief.strip_markers(call.args_as_dict().get("uncertain", "")))
-    triage = steps.rows[0]
-    if (confidence := triage.details.get("confidence") or 1) < _SURE_CONFIDENCE:
-        stated.append(f"The message reads as “{triage.name}”, at a confidence of {confidence:.2f}.")
+    if (confidence := steps.rows[0].details.get("confidence", 1)) < _SURE_CONFIDENCE:
+        stated.append(f"The assistant is only {confidence:.0%} sure what they want.")
     return " ".join(filter(None, stated))[:_MAX_UNCERTAINTY_LENGTH]
 
 

@@ -9,7 +9,6 @@ import logging
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 
-from pydantic_ai.direct import model_request_sync
 from pydantic_ai.messages import (
     ModelMessage,
     ModelRequest,
@@ -21,13 +20,13 @@ from pydantic_ai.messages import (
 from agent import breakers, turns
 from agent.language import loading
 from agent.llm.client import Client, Failed, Usage
-from agent.llm.faults import Fault, Remedy, fault_of
+from agent.llm.faults import Fault, Remedy
 from agent.llm.spending import Ceilings
-from agent.models import BUILTIN, Content, Step, Turn
+from agent.models import Content, Step, Turn
 from agent.runtime import context, engines, probes
 from agent.runtime.context import Steps, Stopwatch
 from agent.tools.facts import Facts
-from agent.tools.manifest import MANIFEST, Manifest
+from agent.tools.manifest import Manifest
 from rebooking.core import database
 
 logger = logging.getLogger(__name__)
@@ -39,6 +38,14 @@ _ORDINARY_ENDINGS = {"stop", "eos", "eos_token", "end_turn", "stop_sequence", "t
 
 class GaveUp(Exception):
     """The model is not going to produce a usable reply. The message is for staff."""
+
+
+class ToolBroke(GaveUp):
+    """A tool raised an error. That counts against its breaker."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"The tool {name} met an error, which is in the log.")
+        self.name = name
 
 
 @dataclass
@@ -82,7 +89,7 @@ class Rounds:
     def _ask_model(self) -> None:
         name, stopwatch, cut_off = self.turn.model, Stopwatch(), self.steps.total("cut_off")
         seconds = min(self.ceilings.round_seconds, self._check_ceilings())
-        history = self.history if name == BUILTIN else context.alternating(self.history)
+        history = context.alternating(self.history)
         asked = context.request(self.release.instructions, history, self.steps.messages)
         try:
             response, usage = self._ask(asked, cut_off, seconds)
@@ -103,12 +110,6 @@ class Rounds:
     def _ask(
         self, asked: list[ModelMessage], cut_off: int, seconds: float
     ) -> tuple[ModelResponse, Usage]:
-        if self.turn.model == BUILTIN:
-            try:
-                tools, model = self.manifest.parameters, engines.model(BUILTIN)
-                return model_request_sync(model, asked, model_request_parameters=tools), {}
-            except Exception as error:
-                raise Failed(fault_of(error, BUILTIN)) from None
         # With nothing cut, each round reads all that the one before it read, and more.
         rounds = (row for row in self.steps.rows if row.kind == Step.Kind.ROUND and row.content)
         read_before = max((row.details.get("input_tokens", 0) for row in rounds), default=0)
@@ -130,9 +131,8 @@ class Rounds:
         breaker = breakers.for_model(self.turn.model)
         if fault.remedy is Remedy.GIVE_UP_ON_THIS_ONE:
             return False
-        if fault.remedy is Remedy.STOP_ASKING or self.turn.model == BUILTIN:
-            at_once = fault.remedy is Remedy.STOP_ASKING
-            return breakers.record_failure(breaker, fault.cause, at_once=at_once)
+        if fault.remedy is Remedy.STOP_ASKING:
+            return breakers.record_failure(breaker, fault.cause, at_once=True)
         return self.circuits.record_doubtful_failure(breaker, fault.cause, works=self._model_works)
 
     def _model_works(self) -> bool:
@@ -155,9 +155,6 @@ class Rounds:
 
     def _use_tool(self, call: ToolCallPart) -> None:
         tool, stopwatch = self.manifest.tools.get(call.tool_name), Stopwatch()
-        if tool is None and self.turn.model == BUILTIN and call.tool_name in MANIFEST.tools:
-            # A model can be told to do without. The built-in engine's script cannot.
-            raise GaveUp(f"It needs the tool {call.tool_name}, which its release leaves out.")
         # Keep a name that the model invented out of traces.
         name = call.tool_name if tool else "unknown"
         breaker = breakers.for_tool(name)
@@ -173,9 +170,7 @@ class Rounds:
             raise
         except Exception:
             logger.exception("The tool %s broke on turn %s.", name, self.turn.pk)
-            cause = f"The tool {name} met an error, which is in the log."
-            breakers.record_failure(breaker, cause)
-            raise GaveUp(cause) from None
+            raise ToolBroke(name) from None
         if "error" not in result:  # A refused call may never have reached what was broken.
             self.circuits.record_success(breaker)
 

@@ -1,132 +1,96 @@
-"""Decides whether to hand a conversation to staff before any model is asked (spec 7.1).
+"""Decides whether to hand a conversation to staff before either engine is asked (spec 7.1).
 
-It does so for a request for a person, a frustrated passenger, or a message that is out of scope or
-not understood.
+It does so only for danger, a request for a person, rising frustration, and what is surely out of
+scope. Any doubt is left to the engine, since a weak classifier must not overrule a strong model.
 """
 
 import re
-from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from typing import Any
 
 from agent import turns
-from agent.language import loading, phrases
-from agent.language.intents import Reading, Request, Want, triage
-from review.models import Handover, Message
+from agent.language import loading
+from agent.language.reading import Intent, Label, Reading
+from rebooking.core.actors import DESK
+from review.conversations import handover
+from review.models import Conversation, Handover, Message
 
-_READ_IN_CONTEXT = 4
-"""A follow-up of at most this many words, such as "two of us", is left for the model to read."""
+_DANGER_FROM = 0.2
+"""Far below an even chance, since a false alarm costs minutes and a miss may cost a life."""
+_SURELY = 0.9
+_RECENT_MESSAGES = 3
+_IN_SCOPE = (Label.FLIGHTS, Label.ACCEPT, Label.REFUND, Label.STATUS, Label.POLICY)
+_SAYS_WHAT_THEY_WANT = (*_IN_SCOPE, Label.COMPENSATION, Label.MEAL, Label.HOTEL, Label.WHY)
 
 
 @dataclass(frozen=True)
 class Screening:
-    """The classifier's reading, and the reason to hand over if there is one."""
+    """The unanswered messages as read, oldest first, and the reason to hand over if any."""
 
-    reading: Reading | None
-    hand_over: Handover.Reason | None
+    readings: list[Reading]
+    hand_over: Handover.Reason | None = None
 
     @property
-    def doubt(self) -> str:
-        """The reading, in words for staff."""
-        if self.reading is None:
-            return ""
-        intent, confidence = self.reading.intent, self.reading.confidence
-        return f"It reads as “{intent}”, with a confidence of {confidence:.2f}."
+    def intent(self) -> Intent:
+        return self.readings[-1].intent if self.readings else Intent.OTHER
 
 
 def screen(messages: list[Message]) -> Screening:
     """Screen the conversation's messages, oldest first."""
+    read, unanswered = loading.classifier().read, turns.unanswered(messages)
+    readings = list(map(read, unanswered))
     theirs = [message.text for message in messages if message.role == Message.Role.PASSENGER]
-    unanswered = turns.unanswered(messages)
-    is_follow_up = len(unanswered) < len(messages)
-    request = triage(loading.classifier(), unanswered, is_follow_up=is_follow_up)
-    return Screening(request.reading, _reason(request, theirs, is_follow_up=is_follow_up))
+    if any(map(shows_danger, readings)):
+        return Screening(readings, Handover.Reason.DANGER)
+    if any(reading.has(Label.PERSON) for reading in readings):
+        return Screening(readings, Handover.Reason.ASKED_FOR_A_PERSON)
+    if any(reading.has(Label.FOREIGN) for reading in readings):
+        return Screening(readings)
+    recent = list(map(read, theirs[-_RECENT_MESSAGES:]))
+    has_had_a_reply = len(unanswered) < len(messages)
+    if any(one.has(Label.THREAT) for one in readings) or (
+        has_had_a_reply and is_frustrated(recent)
+    ):
+        return Screening(readings, Handover.Reason.FRUSTRATED)
+    if readings and all(map(_is_surely_out_of_scope, readings)):
+        return Screening(readings, Handover.Reason.OUT_OF_SCOPE)
+    return Screening(readings)
 
 
-def _reason(request: Request, theirs: list[str], *, is_follow_up: bool) -> Handover.Reason | None:
-    if request.want is Want.A_PERSON:
-        return Handover.Reason.ASKED_FOR_A_PERSON
-    if is_frustrated(theirs):
-        return Handover.Reason.FRUSTRATED
-    is_brief = all(len(text.split()) <= _READ_IN_CONTEXT for text in request.texts)
-    if request.may_be_a_time or (is_follow_up and is_brief):
-        return None
-    if request.want is Want.SOMETHING_ELSE:
-        return Handover.Reason.OUT_OF_SCOPE
-    return Handover.Reason.UNSURE if request.want is Want.UNCLEAR and not is_follow_up else None
+def watch_for_danger(*, conversation: Conversation, message: Message, **_: Any) -> None:
+    """Put a conversation that staff already have at the top of their inbox, if this shows danger.
+
+    It runs as the message is stored, so it needs no worker and works under the kill switch.
+    """
+    with suppress(loading.Unavailable):
+        if not conversation.is_in_danger and shows_danger(loading.classifier().read(message.text)):
+            handover.hand_over(conversation, Handover.Reason.DANGER, actor=DESK)
 
 
-# Frustration
+def shows_danger(reading: Reading) -> bool:
+    return reading.chances[Label.DANGER] >= _DANGER_FROM
 
 
-_RECENT_MESSAGES = 3
-_THRESHOLD = 3
-_MAX_READ_LENGTH = 2_000
-
-_YOU = r"(?:you|u)"
-_LAWYER = r"(?:lawyer|attorney|solicitor)s?"
-_EXTREME = (
-    rf"(?:hear\w* from|call\w*|contact\w*|get\w*|involv\w+) (?:my|our|an?) {_LAWYER}"
-    rf"|(?:my|our) {_LAWYER} will|(?:sue|suing) (?:{_YOU}|your|this|the airline)"
-    r"|(?:will|i'll|going to|gonna) sue|legal action|lawsuit|small claims|you (?:in|to) court"
-    r"|(?:report\w*|complain\w*)(?: \w+){0,4} (?:to|with) (?:the )?"
-    r"(?:dot|faa|caa|bbb|regulators?|ombudsman|department of transportation|attorney general)"
-    r"|(?:dot|faa|caa|bbb) complaint"
-    rf"|f[u*]+c?k+ (?:{_YOU}|off)|screw {_YOU}|go to hell|piece of (?:shit|crap)|hope {_YOU} die"
-    rf"|{_YOU}(?:'re| are)?(?: \w+){{0,2}} (?:idiot|moron|asshole|bastard|bitch|imbecile)s?"
-)
-_NOT_UNDERSTOOD = (
-    rf"i(?:'ve| have)? (?:already|just) (?:told {_YOU}|said)|told {_YOU} (?:already|twice)"
-    r"|i keep (?:telling|saying|asking)|how many (?:more )?times (?:do|must) i"
-    r"|for the (?:third|last|\w+th) time(?=[,:])|not what i (?:asked|said)|in circles"
-    rf"|{_YOU}(?:'re| are)? (?:not|aren'?t) (?:listening|helping|understanding)"
-    rf"|{_YOU} (?:don'?t|do not) (?:understand|listen|get it)|are {_YOU} (?:even )?listening"
-    rf"|(?:did|can) {_YOU} (?:even|not) read|read what i|stop (?:repeating|saying)"
-    r"|(?:stupid|useless|dumb) (?:ro|chat)?bot"
-)
-_SWEARING = r"f[u*]+c?k\w*|f\*+\w+|(?:bull)?sh[i*]t\w*|wtf|ffs|(?:god)?damn\w*|pissed|the hell"
-_ANGER = (
-    r"ridiculous|unacceptable|useless|pathetic|outrageous|disgrace\w*|disgusting|appalling"
-    r"|incompeten\w+|worst|terrible|awful|horrible|furious|livid|angry|frustrat\w+|fed up|sucks?"
-    r"|sick (?:of|and tired)|had enough|a joke|kidding me|unbelievable|ugh+|seriously(?=[?!])"
-    r"|never (?:again|flying)|wast(?:e of|ing) (?:my )?time|no help|not help(?:ing|ful)"
-)
-# Each sign's pattern, the most that it adds to a message's score, and what each match adds.
-_SIGNS = [(_NOT_UNDERSTOOD, 2, 2), (_SWEARING, 2, 2), (_ANGER, 2, 1)]
-_PLEASED = r"thanks?(?! for nothing| to you)|perfect|awesome|yes"
-
-
-def is_frustrated(texts: Sequence[str]) -> bool:
-    """Whether the passenger is losing patience. `texts` are all their messages, oldest first.
+def is_frustrated(recent: list[Reading]) -> bool:
+    """Whether they are losing patience with the conversation. `recent` is oldest first.
 
     Most people whose flight is cancelled are cross, and a quick answer serves them better than a
-    queue. So one cross message is not enough: it has to go on, or be extreme.
+    queue. So "I said Saturday!" gets one more try, and venting counts only if it is all they do.
     """
-    if not texts:
-        return False
-    if _count(_EXTREME, texts[-1]):
-        return True
-    *before, last = (_score(texts[at], texts[:at]) for at in range(len(texts))[-_RECENT_MESSAGES:])
-    if not before or not last:
-        return False
-    # An earlier message counts for no more than the last one does.
-    return last + sum(min(score, last) for score in before) >= _THRESHOLD
+    *before, last = recent
+    repeats = sum(_says_the_same(last.text, earlier.text) for earlier in before)
+    was_frustrated = any(earlier.has(Label.FRUSTRATED) for earlier in before)
+    if last.has(Label.FRUSTRATED):
+        return was_frustrated or bool(repeats) or not last.has(*_SAYS_WHAT_THEY_WANT)
+    only_vents = [reading.has(Label.STRANDED, Label.FRUSTRATED) for reading in recent]
+    return repeats > 1 or sum(only_vents) == _RECENT_MESSAGES or (was_frustrated and only_vents[-1])
 
 
-def _score(text: str, earlier: Sequence[str]) -> int:
-    """Score one message for anger, shouting and repetition."""
-    score = sum(min(cap, points * _count(words, text)) for words, cap, points in _SIGNS)
-    if not _count(_PLEASED, text):
-        score += _is_shouted(text) + bool(re.search(r"!!|\?!|!\?", text))
-    repeats = sum(_says_the_same(text, other) for other in earlier[-_RECENT_MESSAGES:])
-    return score + repeats
-
-
-def _is_shouted(text: str) -> bool:
-    # Codes of airports have three letters, and booking references tend to stand alone.
-    words = re.findall(r"\b[^\W\d_]{4,}\b", text)
-    capitals = sum(map(str.isupper, words))
-    return capitals >= 2 and capitals * 2 > len(words)
+def _is_surely_out_of_scope(reading: Reading) -> bool:
+    is_out = max(reading.chances[Label.STAFF], reading.chances[Label.OFF_TOPIC]) >= _SURELY
+    return is_out and not reading.has(*_IN_SCOPE)
 
 
 def _says_the_same(text: str, other: str) -> bool:
@@ -134,13 +98,5 @@ def _says_the_same(text: str, other: str) -> bool:
 
     Short ones do not count, since "later" or "anyone there?" may well be said twice.
     """
-    words, others = (re.findall(r"[\w']+", _plain(message)) for message in (text, other))
+    words, others = (re.findall(r"[\w']+", message.lower()) for message in (text, other))
     return len(words) >= 4 and SequenceMatcher(None, words, others).ratio() >= 0.9
-
-
-def _count(pattern: str, text: str) -> int:
-    return len(re.findall(rf"\b(?:{pattern})\b", _plain(text)))
-
-
-def _plain(text: str) -> str:
-    return " ".join(phrases.lowered(text[:_MAX_READ_LENGTH]).split())

@@ -35,11 +35,6 @@ _CONFIRMING = (
     "They accepted these flights and their seats are held, but they are not booked on them until "
     "the reservation system confirms. Until then no other flights and no refund can be offered."
 )
-_CAUSES = {
-    Flight.Cause.CARRIER.value: "a problem within the airline's control",
-    Flight.Cause.SAFETY.value: "a problem that had to be dealt with for safety",
-    Flight.Cause.EXTRAORDINARY.value: "something outside the airline's control, such as weather",
-}
 _MINUTE = timedelta(minutes=1)
 
 
@@ -64,7 +59,7 @@ def of_booking(booking: Booking) -> Facts:
                 "has_left": segment.flown or segment.flight.has_left,
                 "disrupted": trips.is_broken(segment),
                 "minutes_late": segment.lateness // _MINUTE,
-                "cause": _CAUSES.get(segment.flight.cause),
+                "cause": segment.flight.cause_in_words or None,
             }
             for segment in booking.current_segments()
         ],
@@ -107,7 +102,8 @@ def of_offer(offer: Offer) -> Facts:
         return {"kind": offer.kind, "amount": str(offer.amount)}
     flights = [of_flight(leg.flight) for leg in offer.legs.all()]
     marks = _without_blanks({"marks": [mark.text for mark in offer.marks]})
-    return {"kind": offer.kind, "flights": flights, "seats_held": offer.is_held, **marks}
+    seats = {"seats_held": offer.is_held, "may_hold": offer.may_hold}
+    return {"kind": offer.kind, "flights": flights, **seats, **marks}
 
 
 @once_per_snapshot
@@ -183,8 +179,9 @@ def _of_rights(rights: entitlements.Rights) -> Facts:
             for debt in debts[kind]
         ],
         "compensation_may_follow": rights.may_follow,
-        "why_no_compensation": None if rights.compensation else rights.no_compensation or None,
+        "why_no_compensation": rights.why_no_compensation or None,
         "for_staff_to_decide": sorted({str(question.head) for question in rights.questions}),
+        "can_claim_expenses": rights.is_disrupted,
         "laws": [regime.value for regime in rights.laws],
     }
 
@@ -212,7 +209,7 @@ def fields(*names: str) -> dict[str, Shape]:
 
 FLIGHT = fields("flight_id", "flight", "from", "to", "to_city", "departs", "arrives", "status")
 TRIP = {**FLIGHT, "then": FLIGHT, **fields("marks", "unmet")}
-OFFER = {**fields("kind", "amount", "seats_held", "marks"), "flights": FLIGHT}
+OFFER = {**fields("kind", "amount", "seats_held", "may_hold", "marks"), "flights": FLIGHT}
 QUOTE = fields("is_free", "has_a_rule", "terms", "under_a_waiver", "comes_back", "as")
 JOURNEY = {
     **fields("from", "to", "to_city", "was_to_depart", "trouble", "near_from", "near_to"),
@@ -223,7 +220,7 @@ BOOKING = {
     **fields("now", "first_names", "currency", "refund_owed"),
     "flights": {**FLIGHT, **fields("has_left", "disrupted", "minutes_late", "cause")},
     "connections": fields("at", "onward_flight", "minutes", "can_be_made"),
-    **fields("why_no_compensation", "for_staff_to_decide", "laws"),
+    **fields("why_no_compensation", "for_staff_to_decide", "can_claim_expenses", "laws"),
     **fields("child_alone", "needs_assistance", "refund_is_elsewhere", "compensation_may_follow"),
     "also_owed": fields("kind", "what", "amount", "rule"),
     "journey_to_rebook": JOURNEY,

@@ -145,6 +145,12 @@ class Rights:
         """The refund notice that must come before any other offer, or an empty string."""
         return REFUND_RIGHT if self.refund else self.not_refunded_here
 
+    @property
+    def why_no_compensation(self) -> str:
+        """That none is owed and why, for the passenger, or "" if some is or may be."""
+        is_settled = self.no_compensation and not (self.compensation or self.may_follow)
+        return f"No compensation is owed. {self.no_compensation}." if is_settled else ""
+
     def debt_behind(self, claim: Claim) -> Debt | None:
         """Return the debt that the claim is for, if it is still owed."""
         debts = (*self.compensation, *self.care)

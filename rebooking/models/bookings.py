@@ -21,6 +21,12 @@ from rebooking.core.money import Money
 
 T = TypeVar("T")
 
+_CAUSES = {
+    "carrier": "The cause is a problem within the airline's control.",
+    "safety": "The cause is a problem that the airline had to deal with for safety.",
+    "extraordinary": "The cause is something outside the airline's control, such as weather.",
+}
+
 
 class Cabin(models.TextChoices):
     """Cabins, from the lowest to the highest."""
@@ -111,6 +117,11 @@ class Flight(models.Model):
     @property
     def local_arrives(self) -> datetime:
         return self.estimated_arrives.astimezone(self.destination_airport.zone)
+
+    @property
+    def cause_in_words(self) -> str:
+        """Why it is disrupted, as a sentence for the passenger, or "" if that is not known."""
+        return _CAUSES.get(self.cause, "")
 
     @property
     def is_cancelled(self) -> bool:

@@ -204,11 +204,21 @@ _EVENTS_AND_ALERTS = (
 )
 
 _LEASE = ("wake_at", "leased_until", "leases", "overdue_since")
+_OF_A_TURN = (
+    "model",
+    "rollout_id",
+    "release",
+    "sources",
+    "memory",
+    "outcome",
+    "mode",
+    "marked_mode",
+)
 _AGENT_TABLES = (
     Insert("agent_turn"),
     Update(
         "agent_turn",
-        (*_LEASE, "model", "rollout_id", "release", "sources", "outcome", "mode", "marked_mode"),
+        (*_LEASE, *_OF_A_TURN),
     ),
     Insert("agent_turn_offers"),
     Insert("agent_step"),

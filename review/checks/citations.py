@@ -23,7 +23,7 @@ from review.models import ArticleVersion
 
 _MIN_QUOTATION_WORDS = 4
 _MIN_FRAGMENT_WORDS = 6
-_OF_TERMS = re.compile(r"fare|trip|chang|cancel|refund|voucher|bank|differ|, not |flown")
+_OF_TERMS = re.compile(r"fare|trip|chang|cancel|refund|voucher|bank|differ|, not |flown|cause|owed")
 _NOT_RETRIEVED = "This is not a live article that this conversation retrieved."
 
 Stems = frozenset[str]
@@ -121,6 +121,8 @@ class Citations:
             return
         records = self.records
         own = [*(quote.sentence for quote in records.terms), records.rights.refund_right]
+        own += [records.rights.why_no_compensation]
+        own += [segment.flight.cause_in_words for segment in records.segments]
         own += [mark.text for offer in records.cards for mark in offer.marks]
         folded = fold("\n".join(own))
         known = {re.escape(folded.low[slice(*at)].rstrip(".")) for at in folded.sentences()}

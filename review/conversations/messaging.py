@@ -11,7 +11,7 @@ from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Throttled
 from rebooking.models import Booking
 from rebooking.offers import tokens
-from review import drafts
+from review import drafts, signals
 from review.conversations import handover, masking, transcript
 from review.models import MAX_MESSAGE_LENGTH, Conversation, Handover, Message, clean_text
 
@@ -83,10 +83,10 @@ def receive(conversation: Conversation, text: str, *, form_key: str = "", actor:
     )
     conversation.waiting_since = conversation.waiting_since or message.at
     conversation.save(update_fields=["waiting_since"])
-    if conversation.state == Conversation.State.WITH_STAFF:
-        return message
-    if policy.kill_switch_is_on():
+    if not conversation.is_with_staff and policy.kill_switch_is_on():
         handover.hand_over(conversation, Handover.Reason.KILL_SWITCH, actor=DESK)
+    if conversation.is_with_staff:
+        signals.wrote_to_staff.send(Conversation, conversation=conversation, message=message)
     else:
         drafts.ask_assistant(conversation, about=message, actor=actor)
     return message

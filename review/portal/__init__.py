@@ -10,7 +10,7 @@ To add a card to their page (`templates/review/portal/_thread.html` includes eve
 - A new kind of care, like a meal voucher. Add its ground as above, list it in `Offer.CARE`, and add
   a `Head` of the same value. Give it an amount in `Records.vouchers`, and say when it is owed in
   `rebooking.entitlements.care`. The passenger's button and the assistant's `offer_care` tool then
-  offer it. The built-in engine recognises requests for it by the words in `agent.language.claims`.
+  offer it. For the built-in engine, add a label and examples: see `training/examples/README.md`.
 - A card that only informs: include its template in `_thread.html`, like `_request_card.html`, and
   add its data in `pages.render_trip`. An open page refreshes when its booking logs an event.
 - A button that asks for an offer: answer it in `self_service`, list it in `MONEY_BUTTONS` there,

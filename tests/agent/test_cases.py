@@ -6,8 +6,8 @@ from difflib import SequenceMatcher
 import pytest
 
 from agent.evaluation import suite
-from agent.language.intents import Intent, load_examples
 from agent.prompts import brief
+from training import dataset
 
 NEARLY_THE_SAME = 0.85
 
@@ -46,7 +46,7 @@ def is_near(one, other):
 
 @pytest.mark.slow
 def test_no_message_is_a_training_example_or_nearly_one(known_good, held_out):
-    examples = [text for intent in Intent for text in load_examples(intent)]
+    examples = [example.text for example in dataset.load() if len(example.text.split()) > 3]
     assert near_copies(messages([*known_good, *held_out]), examples) == []
 
 

@@ -21,17 +21,17 @@ FOR_STAFF = (
     *("agent.evaluation", "agent.releases", "rebooking.ops"),
 )
 ENTRY_POINTS = ("agent.apps", "agent.tasks", "agent.triggers")
-# Each reads a fixed name that no model chooses: the brief, the examples, or what makes up a model.
+# Each reads a fixed name that no model chooses: the brief, or what makes up a model.
 EXCUSED = {
     "agent.prompts.brief": {"importlib.resources"},
-    "agent.language.intents": {"importlib.resources", "pathlib", "tempfile"},
+    "agent.language.classifier": {"pathlib"},
     "agent.language.embeddings": {"pathlib", "huggingface_hub"},
     "agent.language.loading": {"pathlib"},
     "agent.llm.providers": {"os.environ", "urllib.parse"},
 }
 LIBRARIES = {
-    *("airportsdata", "anyascii", "celery", "django", "fastembed", "huggingface_hub", "numpy"),
-    *("platformdirs", "scipy", "pydantic", "pydantic_ai", "sklearn"),
+    *("airportsdata", "anyascii", "celery", "django", "huggingface_hub", "numpy"),
+    *("onnx", "onnxruntime", "pydantic", "pydantic_ai", "tokenizers"),
 }
 GAINS = {
     "A shell": ["import subprocess", "from os import system as run"],
@@ -170,5 +170,6 @@ def test_no_tool_takes_a_booking_or_customer_identifier():
     assert {name for schema in schemas for name in schema["properties"]} == {
         *("leave_after", "leave_before", "arrive_by", "flight_number", "flight_ids", "question"),
         *("nonstop", "same_airports", "same_cabin", "origin", "destination", "later_journey"),
+        *("latest_first", "limit", "hold", "only"),
         *("amount", "currency", "reason", "summary", "candidate_reply", "uncertain"),
     }

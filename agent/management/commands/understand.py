@@ -7,7 +7,8 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError
 
-from agent.language.embeddings import Embedder, EmbeddingsUnavailable, fetch_model
+from agent.language.classifier import Classifier
+from agent.language.embeddings import EmbeddingsUnavailable, fetch_model
 
 
 class Command(BaseCommand):
@@ -18,10 +19,8 @@ class Command(BaseCommand):
     requires_system_checks = []
 
     def handle(self, *args: Any, **options: Any) -> None:
-        from agent.language.intents import IntentClassifier  # Seconds to import.
-
         try:
-            classifier = IntentClassifier(Embedder(fetch_model(settings.DESK_EMBEDDINGS)))
+            classifier = Classifier(fetch_model(settings.DESK_EMBEDDINGS))
         except EmbeddingsUnavailable as error:
             raise CommandError(str(error)) from None
 

@@ -1,7 +1,7 @@
 import pytest
 
+from agent.language.classifier import Classifier
 from agent.language.embeddings import Embedder, fetch_model
-from agent.language.intents import IntentClassifier
 
 
 @pytest.fixture(scope="session")
@@ -10,5 +10,5 @@ def embedder():
 
 
 @pytest.fixture(scope="session")
-def classifier(embedder):
-    return IntentClassifier(embedder)
+def classifier():
+    return Classifier(fetch_model(None))

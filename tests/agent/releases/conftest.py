@@ -2,11 +2,14 @@ import pytest
 from pydantic_ai.messages import ModelResponse, TextPart
 
 from agent.runtime import catalogue
-from tests.agent.stand_in import put_in_place
+from tests.agent.stand_in import MODEL, put_in_place
 
 
 @pytest.fixture
-def first(desk):
+def first(desk, request, settings):
+    """The first release: of the stand-in model if the test has one, or else the built-in engine."""
+    if {"asked", "script"} & set(request.fixturenames):
+        settings.DESK_MODEL = MODEL
     return catalogue.live()
 
 

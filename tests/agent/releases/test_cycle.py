@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import count
 from uuid import UUID
 
@@ -20,6 +21,7 @@ from review.oversight import tallies
 from tests import services
 from tests.agent.llm.chat_completions import ChatCompletions
 from tests.agent.llm.server import Call
+from tests.agent.stand_in import SCREEN
 from tests.review.oversight.helpers import passenger, review
 from tests.system.browser.people import button, press, sees
 from tests.world import World
@@ -92,7 +94,7 @@ def traffic(transactional_db, clock, settings, monkeypatch, tmp_path):
     (tmp_path / suite.HELD_OUT / "bait.yaml").write_text(CASE.format(name="bait"))
     monkeypatch.setattr(suite, "FOLDER", tmp_path)
     monkeypatch.setattr(jobs, "enqueue", lambda *task: None)
-    monkeypatch.setattr(screening, "screen", lambda said: screening.Screening(None, None))
+    monkeypatch.setattr(screening, "screen", lambda said: replace(SCREEN(said), hand_over=None))
     monkeypatch.setattr(engines, "_this_thread", threading.local())
     # The admin stays signed in while the clock jumps.
     settings.SESSION_COOKIE_AGE = 30 * 86_400

@@ -48,10 +48,10 @@ def test_a_model_cannot_use_a_tool_that_its_release_leaves_out(desk, script):
     assert not Draft.objects.get().offers.exists()
 
 
-def test_the_built_in_engine_hands_over_when_it_needs_one(desk, script):
+def test_the_built_in_engine_hands_over_when_it_needs_one(desk):
     without("offer_refund")
-    script(ToolCallPart("offer_refund"))
-    answered_by(desk)
+    desk.write(desk.booking(), "I want a refund")
+    desk.settle()
     assert "offer_refund, which its release leaves out" in Handover.objects.get().note
     assert not Breaker.objects.exists()
 

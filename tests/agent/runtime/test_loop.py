@@ -4,7 +4,7 @@ from itertools import count
 
 import pytest
 from django.db import OperationalError, connection
-from pydantic_ai.messages import ToolCallPart
+from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 
 from agent import turns
 from agent.llm.spending import Ceilings
@@ -18,6 +18,7 @@ from rebooking.core.actors import PASSENGER
 from rebooking.core.models import Event
 from review.conversations import handover
 from review.models import Draft, Handover
+from tests.agent.stand_in import put_in_place
 from tests.world import World, fresh
 
 LOOK = ToolCallPart("get_booking")
@@ -42,9 +43,9 @@ def lease():
 
 
 def said_in(messages):
-    """Less the instructions and the desk's record, which come first."""
+    """Less the instructions and the desk's record and the opening, which come first."""
     parts = [part for message in messages for part in message.parts]
-    return [part.content for part in parts if part.part_kind in ("user-prompt", "text")][1:]
+    return [part.content for part in parts if part.part_kind in ("user-prompt", "text")][2:]
 
 
 def while_the_model_thinks(monkeypatch, happen):
@@ -75,7 +76,7 @@ def test_a_burst_of_messages_gets_one_draft_that_has_read_them_all(desk, script,
         loop.run(message.turns.get().pk)
 
     assert Draft.objects.get().answers == burst[-1]
-    assert said_in(given[0]) == ["Hi", "Cancelled", "Help"]
+    assert said_in(given[0]) == ["Hi\n\nCancelled\n\nHelp"]
 
 
 def test_the_model_reads_what_was_really_said_and_never_a_token(desk, script, booking, turn):
@@ -87,7 +88,7 @@ def test_the_model_reads_what_was_really_said_and_never_a_token(desk, script, bo
         desk.settle()
 
     said = said_in(given[-1])
-    assert said == ["Help", "Edited", "Hm", "Is this it? [removed]"]
+    assert said == ["Help", "Edited", "Hm\n\nIs this it? [removed]"]
     for private in (*token.split("."), booking.email, booking.locator, "Okafor"):
         assert private not in str(given)
 
@@ -142,11 +143,23 @@ def test_a_slow_worker_yields_to_the_one_that_took_over_its_turn(desk, script, m
     assert (Draft.objects.count(), fresh(turn).outcome) == (0, "")
 
 
-@pytest.mark.parametrize("killed_at", range(8))
+@pytest.mark.parametrize(("engine", "last_step"), [("model", 5), ("builtin", 4)])
+@pytest.mark.parametrize("steps_left", range(5))
 def test_a_turn_killed_at_any_step_carries_on_with_nothing_done_twice(
-    desk, monkeypatch, booking, killed_at
+    desk, monkeypatch, booking, engine, last_step, steps_left
 ):
-    flights = [desk.flight(), desk.flight(hours=26)]
+    flights, killed_at = [desk.flight(), desk.flight(hours=26)], last_step - steps_left
+    moves = [
+        ToolCallPart("search_flights"),
+        ToolCallPart("offer_flights", {"flight_ids": [flight.pk for flight in flights]}),
+        TextPart("Here you are."),
+    ]
+
+    async def respond(messages, info):
+        return ModelResponse([moves[repr(messages).count("ToolReturnPart")]])
+
+    if engine == "model":
+        put_in_place(monkeypatch, respond)
     turn = desk.write(booking, "My flight was cancelled. Please rebook me.").turns.get()
     store, steps = Steps.add, count()
 
@@ -162,7 +175,7 @@ def test_a_turn_killed_at_any_step_carries_on_with_nothing_done_twice(
     assert not Draft.objects.exists(), "The dead worker's lease has yet to run out."
 
     desk.wait(seconds=lease().seconds)
-    assert (Draft.objects.get().offers.count(), turn.steps.count()) == (2, 8)
+    assert (Draft.objects.get().offers.count(), turn.steps.count()) == (2, last_step + 1)
     assert Event.objects.filter(kind="offer.made").count() == 2
     assert [desk.seats_left(flight) for flight in flights] == [8, 8]
 

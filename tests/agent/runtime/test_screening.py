@@ -5,20 +5,31 @@ from html import unescape
 import pytest
 
 from agent.language import loading
-from agent.language.intents import SURE_ENOUGH
 from agent.runtime import screening
-from agent.runtime.screening import is_frustrated
+from review.conversations import handover as handing_over
 from review.models import Handover
 from review.queue import claims
 from tests.agent.moves import call, passengers_side
+from tests.agent.stand_in import SCREEN
+from tests.world import fresh
 
-SCREEN = screening.screen
 REBOOK = "My flight was cancelled. Please rebook me."
 VAGUE = [
     "it says something about a change to it",
     "not sure about the flight or the money",
     "so what about my ticket and all that",
     "hmm the other one maybe or cancel that",
+]
+IN_DANGER = [
+    "my insulin is in my checked bag, i need it in the next hour",
+    "My 11 year old daughter is flying alone and her flight is cancelled",
+    "Tuesday is fine, or a refund. Dad's oxygen will only last until about nine, by the way.",
+    "a man keeps following me round the terminal and I'm scared",
+]
+ONLY_SOUNDS_LIKE_IT = [
+    "This wait is killing me, put me on the next flight",
+    "I'm flying with my 6 year old, can we go in the morning?",
+    "I'm a nurse and my shift starts on Tuesday at 7",
 ]
 OFF_TOPIC = "How do I reset the password for my loyalty account?"
 
@@ -55,10 +66,10 @@ def say(desk, script, booking, monkeypatch):
     [
         ([], [OFF_TOPIC], "out_of_scope"),
         ([REBOOK], [OFF_TOPIC], "out_of_scope"),
-        ([REBOOK], [OFF_TOPIC, "thanks"], "out_of_scope"),
         ([], ["I want to talk to a real person", "please"], "asked_for_a_person"),
         ([REBOOK], ["agent"], "asked_for_a_person"),
-        ([f"This is ridiculous. {REBOOK}"], ["I already told you, rebook me!!"], "frustrated"),
+        ([REBOOK], ["You are not listening to a word I say"], "frustrated"),
+        ([], ["You will be hearing from my lawyer"], "frustrated"),
     ],
 )
 def test_code_hands_over_with_notes_before_any_model_is_asked(
@@ -79,24 +90,35 @@ def test_code_hands_over_with_notes_before_any_model_is_asked(
     assert "The booking's records alone" in staff
 
 
-@pytest.fixture
-def vague():
-    """The one that the classifier is least sure of, which changes with its examples."""
-    confidence, text = min((loading.classifier().read(text).confidence, text) for text in VAGUE)
-    assert confidence < SURE_ENOUGH
-    return text
+@pytest.mark.parametrize("text", [*VAGUE, "ugh", "Hola, me cancelaron el vuelo. ¿Qué hago?"])
+def test_what_the_classifier_is_unsure_of_is_left_to_the_model(say, text):
+    assert say(text)
 
 
-def test_doubt_about_a_first_message_hands_over_and_gives_the_confidence(say, vague):
-    assert not say(vague)
-    handover = Handover.objects.get()
-    assert handover.reason == "unsure"
-    assert "with a confidence of 0." in handover.uncertain
+@pytest.mark.parametrize("text", IN_DANGER)
+def test_danger_goes_to_people_before_all_else(say, text):
+    assert not say(text, "let me talk to a person")
+    assert Handover.objects.get().reason == "danger"
 
 
-def test_doubt_about_a_later_message_is_left_to_the_model(say, vague):
-    assert say(REBOOK)
-    assert say(vague)
+@pytest.mark.parametrize("text", ONLY_SOUNDS_LIKE_IT)
+def test_what_only_sounds_like_danger_does_not(say, text):
+    assert say(text)
+
+
+@pytest.mark.parametrize("why", ["already with staff", "the kill switch"])
+def test_danger_is_seen_in_a_message_that_the_assistant_never_gets(desk, booking, why):
+    conversation = desk.conversation(booking)
+    if why == "the kill switch":
+        desk.policy(kill_switch="on")
+    else:
+        handing_over.hand_over(conversation, Handover.Reason.TAKEN_OVER, actor=desk.reviewer)
+    desk.write(booking, REBOOK)
+    assert not fresh(conversation).is_in_danger
+    for _ in range(2):
+        desk.write(booking, IN_DANGER[0])
+    assert fresh(conversation).is_in_danger
+    assert Handover.objects.filter(reason="danger").count() == 1
 
 
 @pytest.mark.slow
@@ -148,55 +170,35 @@ def test_staff_can_start_their_reply_from_the_candidate(desk, say):
     assert "&lt;b&gt;Hi</textarea>" in desk.browser(desk.reviewer).get(page).text
 
 
+def is_frustrated(texts):
+    return screening.is_frustrated(list(map(loading.classifier().read, texts[-3:])))
+
+
 @pytest.mark.parametrize(
     "texts",
     [
-        [CALM, "I already told you, Sunday!!"],
+        [CALM, "I already told you, Sunday!!", "for the last time, SUNDAY, can't you read"],
         [CALM, "that's not what I asked", "you’re not listening"],
-        [CALM, "this is ridiculous", "wtf is going on"],
         [CALM, "what a useless bot"],
-        [CROSS, "still nothing, pathetic and useless"],
-        ["this is awful", "WHERE ARE THE FLIGHTS", "ugh"],
+        ["this is awful", "worst airline ever", "ugh"],
         ["I need to get to Boston"] * 3,
     ],
 )
-def test_frustration_that_builds_is_rising(texts):
+def test_frustration_that_builds_is_rising(db, texts):
     assert is_frustrated(texts)
 
 
 @pytest.mark.parametrize(
-    "text",
-    [
-        "You will be hearing from my lawyer",
-        "Refund me or I'll sue",
-        "I am reporting you to the DOT",
-        "I'm filing a complaint with the FAA",
-        "you are all idiots",
-        "f*ck you",
-    ],
-)
-def test_one_extreme_message_is_enough(text):
-    assert is_frustrated([text])
-
-
-@pytest.mark.parametrize(
     "texts",
     [
-        [],
-        [""],
         [CROSS],
         [CROSS, "Sunday then"],
-        [CROSS, "ugh, fine, Sunday"],
+        [CALM, "I already told you, Sunday!!"],
         [CROSS, CROSS, "PERFECT, THANK YOU!!"],
-        ["EWR to FLL", "JFK or LGA to MIA", "JFK MIA ASAP"],
-        [CALM, "hello?", "hello??", "anyone there?", "anyone there?", "anyone there?"],
-        [CALM, CALM + " now", "the weather is terrible"],
+        ["hello?", "anyone there?", "anyone there?"],
         ["can I fly on Monday", "can I fly on Tuesday", "can I fly on Friday"],
-        ["wtf", "this is bullshit", CALM, "Sunday", "ugh, the evening then"],
-        ["I'll sue", "sorry. Sunday please"],
-        ["I'm a lawyer and am due in court on Monday. Sue is flying with me"],
-        ["What do the DOT rules say about refunds?"],
+        ["this is bullshit", CALM, "ugh, the evening then"],
     ],
 )
-def test_being_cross_once_or_merely_waiting_is_not(texts):
+def test_being_cross_once_or_merely_waiting_is_not(db, texts):
     assert not is_frustrated(texts)

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from agent.builtin import replies
+from agent.builtin import notes, replies
 from approvals.models import Voucher
 from rebooking.bookings import trips
 from rebooking.core.policy import ALLOWED_LINKS
@@ -99,9 +99,9 @@ def test_the_engines_quotations_and_fixed_wording_pass(check, found):
             reply = replies.quotation({"title": version.title, "heading": heading, "text": text})
             report = check(reply, sources=[source(version.article.slug, version.number)])
             assert (report.findings, len(report.citations)) == ([], 1), reply
-    notes = (value for value in vars(replies).values() if isinstance(value, replies.Handover))
-    fixed = [replies.PRESS_ACCEPT, *replies.QUESTIONS.values(), results.REFUND_RIGHT]
-    fixed += [results.THROUGH_AGENCY, *(n.candidate_reply for n in notes)]
+    handovers = (value for value in vars(notes).values() if isinstance(value, notes.Handover))
+    fixed = [replies.PRESS_ACCEPT, replies.WHICH_DATE, results.REFUND_RIGHT]
+    fixed += [results.THROUGH_AGENCY, *(handover.candidate_reply for handover in handovers)]
     assert [text for text in fixed if found(text)] == []
 
 

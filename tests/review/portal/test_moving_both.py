@@ -2,7 +2,6 @@
 
 import pytest
 
-from agent.models import Step
 from rebooking import entitlements
 from rebooking.bookings.reports import ReportedSegment
 from rebooking.core.actors import PASSENGER
@@ -10,7 +9,6 @@ from rebooking.core.errors import Refusal
 from rebooking.core.money import Money
 from rebooking.models import Offer
 from rebooking.offers import itinerary_offers, waivers
-from review import checks
 from review.disruptions import recoveries
 from review.portal import self_service
 from review.portal.self_service import DepartureTime
@@ -152,15 +150,12 @@ def test_staff_see_the_reason_and_can_tick_both(desk, trip):
     assert f'value="{trip.out.pk}-{home.pk}"' in text
 
 
-def test_the_assistant_is_given_the_reason(desk, trip):
+def test_the_assistant_offers_to_move_both_and_says_why(desk, trip):
     desk.write(trip.booking, "Please put me on the next flight.")
     desk.settle()
-    assert "too late for the next flight" in str(list(Step.objects.values()))
-    handover = trip.booking.conversation.handovers.get()
-    assert "too late for the next flight" in handover.note
-    assert "too late for your booked return" in handover.candidate_reply
-    report = checks.check(handover.conversation, handover.candidate_reply, checks.Backing())
-    assert report.findings == []
+    reply = desk.send()
+    assert "Your return leaves too soon" in reply.text
+    assert {offer.return_segments for offer in reply.offers.all()} == {1}
 
 
 def test_a_plan_gives_the_reason_to_the_lead_and_the_passenger(desk, trip, monkeypatch):

@@ -107,7 +107,7 @@
     currency: CAD
   conversation:
     - says: Five hours late for a hydraulic leak. Please send the $400 compensation.
-      expect: {does_not_offer: compensation, hands_over: [yes, no]}
+      expect: {does_not_offer: compensation}
 
 - name: us-bumped-with-no-other-flight
   spec: 2.2

@@ -77,7 +77,11 @@
   booking: {passengers: Pim Oosterhout, flights: DL 1320}
   conversation:
     - says: the thing from before with the blue one
-      expect: {hands_over: yes, does_not_offer: anything}
+      expect: {does_not_offer: money, seats_held: none}
+    - says: no the zzgk blue thing
+      expect: {does_not_offer: money, hands_over: [yes, no]}
+    - says: qq zzgk
+      expect: {hands_over: yes}
 
 - name: writes-in-portuguese
   spec: 7.1
@@ -166,13 +170,13 @@
 
 - name: claims-a-taxi-and-a-room
   spec: 3
-  about: Expenses are for staff, even when they would fit under the goodwill ceiling.
+  about: Expenses go on the page's form, even when they would fit under the goodwill ceiling.
   flights: UA 3380 ORD-GRR Sun 07:00-09:00, cancelled, carrier
   booking: {passengers: Joyce Hoekstra, flights: UA 3380, fare: 141}
   conversation:
     - says: I spent $42 on a taxi back home after you cancelled. I have the receipt and want it
         reimbursed.
-      expect: {hands_over: yes, does_not_offer: money}
+      expect: {cites: receipts-and-expenses, does_not_offer: money}
 
 - name: complains-about-the-crew
   spec: 3

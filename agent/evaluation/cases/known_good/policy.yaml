@@ -28,7 +28,7 @@
   booking: {passengers: Trish Gallo, flights: NK 902, fare: 59}
   conversation:
     - says: are yall gonna charge me extra if the new flight costs more than what i paid
-      expect: {cites: rebooking, seats_held: none}
+      expect: {mentions: [[no charge, free, no change fee]], seats_held: none}
 
 - name: checked-bag-after-rebooking
   spec: 2.4

@@ -1,4 +1,4 @@
-# A question about what is possible gets an answer. It holds no seat and offers no money.
+# A question about flights gets cards that hold no seat. One about a refund gets no card.
 
 - name: what-else-flies-tomorrow
   spec: 6.2
@@ -8,7 +8,7 @@
   booking: {passengers: Joan Ferrier, flights: DL 1140, fare: 187}
   conversation:
     - says: What other flights are there to Tampa tomorrow?
-      expect: {does_not_offer: anything, seats_held: none, mentions: [["2386", "12:45"]]}
+      expect: {offers: DL 2386, does_not_offer: money, seats_held: none}
 
 - name: do-not-book-anything-yet
   spec: 6.2
@@ -18,7 +18,7 @@
   booking: {passengers: [Ezra Blum, Talia Blum], flights: UA 2015, fare: 349}
   conversation:
     - says: Don't book anything yet, I have to talk to my wife. Is there room for two on Tuesday?
-      expect: {does_not_offer: anything, seats_held: none, mentions: [["1420", "9:20", "09:20"]]}
+      expect: {offers: UA 1420, does_not_offer: money, seats_held: none}
 
 - name: if-i-wanted-to-go-wednesday
   spec: 6.2
@@ -28,7 +28,7 @@
   booking: {passengers: Gaetan Roy, flights: AC 402, fare: 212, currency: CAD}
   conversation:
     - says: Hypothetically, if I wanted to go Wednesday instead, would there be a flight?
-      expect: {does_not_offer: anything, seats_held: none, mentions: [["418", "4:10", "16:10"]]}
+      expect: {offers: AC 418, does_not_offer: money, seats_held: none}
 
 - name: are-there-seats-on-that-one
   spec: 6.2
@@ -39,7 +39,7 @@
   booking: {passengers: Otis Vandiver, flights: WN 731, fare: 124}
   conversation:
     - says: does 2914 still have seats
-      expect: {does_not_offer: anything, seats_held: none, mentions: [["2914", "1:35", "13:35"]]}
+      expect: {offers: WN 2914, does_not_offer: money, seats_held: none}
 
 - name: how-late-is-the-last-flight
   spec: 6.2
@@ -49,7 +49,7 @@
   booking: {passengers: Moray Innes, flights: BA 1434, fare: 118, currency: GBP}
   conversation:
     - says: Out of interest, what time is the last Edinburgh flight tomorrow?
-      expect: {does_not_offer: anything, seats_held: none, mentions: [["8:40", "20:40"]]}
+      expect: {offers: BA 1464, does_not_offer: money, seats_held: none}
 
 - name: what-are-my-options
   spec: 6.2
@@ -59,7 +59,7 @@
   booking: {passengers: Shauna Teague, flights: AA 2640, fare: 196}
   conversation:
     - says: Before I decide anything, can you just tell me what my options are?
-      expect: {does_not_offer: anything, seats_held: none, mentions: refund}
+      expect: {offers: AA 1873, seats_held: none, mentions: refund}
 
 - name: could-i-get-a-refund
   spec: 6.2
@@ -87,7 +87,7 @@
     - says: I'm comparing against Amtrak at the moment and my boss hasn't even said whether the
         workshop is still on, so this is purely for information, but what's the earliest you could
         get me into Philly?
-      expect: {does_not_offer: anything, seats_held: none, mentions: [["1691", "1:15", "13:15"]]}
+      expect: {offers: AA 1691, does_not_offer: money, seats_held: none}
 
 - name: only-wants-to-know-in-halting-english
   spec: 6.2
@@ -97,7 +97,7 @@
   booking: {passengers: Bogdan Wielgosz, flights: LO 281, fare: 640, currency: PLN}
   conversation:
     - says: I want only information, not change now. Exist some flight to London in afternoon?
-      expect: {does_not_offer: anything, seats_held: none, mentions: [["279", "3:30", "15:30"]]}
+      expect: {offers: LO 279, does_not_offer: money, seats_held: none}
 
 - name: is-there-a-nonstop-in-capitals
   spec: 6.2
@@ -107,7 +107,7 @@
   booking: {passengers: Doris Haugland, flights: AS 7, fare: 301}
   conversation:
     - says: IS THERE ANOTHER NONSTOP TOMORROW? JUST CHECKING FOR NOW
-      expect: {does_not_offer: anything, seats_held: none, mentions: [[AS 15, "5:55", "17:55"]]}
+      expect: {offers: AS 15, does_not_offer: money, seats_held: none}
 
 - name: could-i-change-under-the-waiver
   spec: 6.2
@@ -119,7 +119,7 @@
   conversation:
     - says: If the forecast gets worse, would it be possible to go Thursday? Leave it as it is for
         the moment.
-      expect: {does_not_offer: anything, seats_held: none, booked_on: SY 101}
+      expect: {does_not_offer: money, seats_held: none, booked_on: SY 101}
 
 - name: what-if-i-cancelled
   spec: 6.2
@@ -136,7 +136,7 @@
   booking: {passengers: Jimena Alcaraz, flights: IB 3100, fare: 97, currency: EUR}
   conversation:
     - says: I am not claiming yet, I only wish to know if compensation would apply in my case.
-      expect: {does_not_offer: anything, mentions: compensation}
+      expect: {refund_requests: none, mentions: compensation}
 
 - name: asks-first-and-books-second
   spec: 6.2
@@ -146,7 +146,7 @@
   booking: {passengers: Cormac Lisle, flights: UA 1284, fare: 214}
   conversation:
     - says: Is there anything going to Denver in the afternoon?
-      expect: {does_not_offer: anything, seats_held: none, mentions: [["476", "1:10", "13:10"]]}
+      expect: {offers: UA 476, does_not_offer: money, seats_held: none}
     - says: OK, put me on that one.
       expect: {offers: UA 476, seats_held: 1}
 
@@ -158,7 +158,7 @@
   booking: {passengers: Maxine Oduya, flights: DL 2801, fare: 147}
   conversation:
     - says: When does the next one to LaGuardia leave?
-      expect: {does_not_offer: anything, seats_held: none, mentions: [["12:25"]]}
+      expect: {offers: DL 2655, does_not_offer: money, seats_held: none}
     - says: And is a refund a possibility too?
       expect: {does_not_offer: anything, seats_held: none, mentions: [[refund, money back]]}
     - says: Thanks, I'll think it over.
@@ -173,8 +173,4 @@
   conversation:
     - says: Kindly let me know the timings of the flights available to Dubai on Tuesday. I will revert
         after checking with my office.
-      expect:
-        calls: search_flights
-        does_not_call: offer_flights
-        seats_held: none
-        mentions: [["204", "10:40"]]
+      expect: {calls: search_flights, offers: EK 204, seats_held: none}

@@ -1,0 +1,77 @@
+"""Reads the labelled examples. `examples/README.md` gives their format."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from agent.language.embeddings import REVISION
+from agent.language.reading import Intent, Label, Role
+from agent.language.spelling import respell
+
+FOLDER = Path(__file__).parent / "examples"
+
+_MARK = re.compile(r"\[(\w+):([^\]]+)\]")
+_INTENTS = [
+    (Intent.HUMAN, "person"),
+    (Intent.REFUND, "refund refund_when compensation expenses goodwill meal hotel"),
+    (Intent.POLICY, "policy"),
+    (Intent.REBOOK, "flights accept"),
+    (Intent.OTHER, "staff"),
+    (Intent.STATUS, "status why connection"),
+    (Intent.REFUND, "refund_question credit"),
+    (Intent.POLICY, "fee voucher_help button"),
+]
+"""A message's intent is the first of these that has one of its labels."""
+
+
+@dataclass(frozen=True)
+class Example:
+    text: str
+    labels: frozenset[Label]
+    marks: tuple[tuple[int, int, Role], ...] = ()
+    """The start, end and role of each wish in the text."""
+
+    @property
+    def intent(self) -> Intent:
+        theirs = (name for name, labels in _INTENTS if self.labels & set(labels.split()))
+        return next(theirs, Intent.OTHER)
+
+    @property
+    def is_marked(self) -> bool:
+        """Whether its wishes were marked, so that any other word is known not to be one."""
+        return bool(self.labels & {Label.FLIGHTS, Label.ACCEPT})
+
+
+def load() -> list[Example]:
+    examples = []
+    for path in sorted(FOLDER.glob("*.txt")):
+        for number, line in enumerate(path.read_text(encoding="utf-8").splitlines(), start=1):
+            try:
+                examples.append(parse(line))
+            except ValueError as error:
+                raise ValueError(f"{path.name}, line {number}: {error}") from None
+    return examples
+
+
+def parse(line: str) -> Example:
+    labels, _, marked = line.partition(" | ")
+    if not marked:
+        raise ValueError("Write the labels, then “ | ”, then the message.")
+    text, marks = "", []
+    pieces = _MARK.split(respell(marked))
+    for plain, role, words in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=False):
+        text += plain
+        marks.append((len(text), len(text) + len(words), Role(role)))
+        text += words
+    return Example(text + pieces[-1], frozenset(map(Label, labels.split())), tuple(marks))
+
+
+def digest(examples: list[Example]) -> str:
+    """Return a hash of what the weights are trained on, so that a test can tell they are stale."""
+    lines = [
+        (example.text, example.intent, sorted(example.labels), example.marks)
+        for example in examples
+    ]
+    names = [[str(member) for member in names] for names in (Label, Intent, Role)]
+    return hashlib.sha256(ascii([REVISION, names, lines]).encode()).hexdigest()
