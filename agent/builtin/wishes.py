@@ -231,11 +231,12 @@ def _shift(than: datetime, is_later: bool) -> Between:
 
 def _ends(limit: Limit) -> bool:
     """Whether it sets a last time, unlike "after 3pm" or "not Monday"."""
-    if limit.is_refusal or isinstance(limit, OneOf):
-        return False
-    if isinstance(limit, Daily):
-        return max(span.end for span in limit.spans) < 23
-    return max(end for _, end in limit.windows) < LATEST
+    match limit:
+        case Daily(is_refusal=False):
+            return max(span.end for span in limit.spans) < 23
+        case Between(is_refusal=False):
+            return max(end for _, end in limit.windows) < LATEST
+    return False
 
 
 def _without(limits: list[Limit], topics: set[Topic]) -> list[Limit]:

@@ -183,4 +183,4 @@ def _adapted(path: Path, adapter: Adapter) -> bytes:
         scale = np.abs(merged).max(axis=0) / _LARGEST_WEIGHT
         weights.CopyFrom(from_array(np.rint(merged / scale).astype(np.int8), weights.name))
         scales.CopyFrom(from_array(scale, scales.name))
-    return model.SerializeToString()
+    return bytes(model.SerializeToString())
