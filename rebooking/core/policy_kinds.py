@@ -15,7 +15,6 @@ from datetime import date, timedelta
 from enum import Enum, auto
 from functools import cached_property, lru_cache
 
-from django.db import connection
 from django.utils import timezone
 
 from rebooking.core.errors import Invalid
@@ -31,6 +30,7 @@ STORM_OVERRIDES: dict[str, "Setting"] = {}
 """By the name of a setting that the storm profile raises, the setting with the raised value."""
 
 _reads: ContextVar[Reads | None] = ContextVar("policy_reads", default=None)
+_ROWS = PolicyValue.objects.values_list("name", "value")
 
 MAX_TEXT_LENGTH = 2_000
 
@@ -375,10 +375,7 @@ def compare_replays(setting: Setting, value: int) -> list[tuple[str, Share, Shar
 
 
 def _read_all() -> dict[str, int]:
-    # Plain SQL, since this follows nearly every lock, and the ORM would triple its cost.
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT name, value FROM core_policyvalue")
-        return dict(cursor.fetchall())
+    return dict(_ROWS.all())
 
 
 def _in_force(setting: Setting, rows: Mapping[str, int]) -> int:
