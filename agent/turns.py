@@ -5,7 +5,7 @@ state changes sit below the runtime because tools end turns too.
 """
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
@@ -21,6 +21,7 @@ from rebooking.core import events, jobs, policy
 from rebooking.core.actors import ASSISTANT, DESK, Actor
 from rebooking.core.models import PolicyValue
 from rebooking.core.policy import KILL_SWITCH
+from rebooking.core.queries import one_or_none
 from review import drafts
 from review.conversations import handover
 from review.conversations.handover import Notes
@@ -30,7 +31,7 @@ TASK = "agent.take_turn"
 
 MAX_MESSAGES = 20
 _MAX_REQUEUED = 25
-_ROLLED_BACK = Rollout.State.ROLLED_BACK
+_ROLLED_BACK = Rollout.objects.filter(state=Rollout.State.ROLLED_BACK)
 _KNOWN_BY_THE_END = ("model", "release", "rollout_id", "mode", "marked_mode", "memory")
 _USAGE = ("input_tokens", "cache_read_tokens", "output_tokens", "microdollars")
 
@@ -40,6 +41,8 @@ _IS_WANTED = Exists(
     )
 )
 _IS_KILLED = Exists(PolicyValue.objects.filter(name=KILL_SWITCH.name, value=1))
+_UNFINISHED = Turn.objects.filter(outcome="")
+_SPOKEN = Message.objects.exclude(role=Message.Role.NOTICE).order_by("-number")
 
 
 class TurnOver(Exception):
@@ -51,7 +54,7 @@ def begin(*, conversation: Conversation, message: Message, **_: Any) -> None:
 
     So a burst of messages gets a single reply, from the last one's turn.
     """
-    for unfinished in Turn.objects.filter(message__conversation=conversation.pk, outcome=""):
+    for unfinished in _UNFINISHED.filter(message__conversation=conversation.pk):
         # Its lease is left to run, since its worker may still be waiting for the model.
         Turn.objects.filter(pk=unfinished.pk).update(outcome=Turn.Outcome.OVERTAKEN, wake_at=None)
         if unfinished.leases:
@@ -68,7 +71,7 @@ def must_wait(turn_id: int) -> bool:
 def start_successor(turn: Turn) -> None:
     """Give up an overtaken turn's lease, and enqueue the turn that overtook it."""
     if Turn.objects.filter(pk=turn.pk, leases=turn.leases, wake_at=None).update(leased_until=None):
-        later = Turn.objects.filter(message__conversation=turn.message.conversation_id, outcome="")
+        later = _UNFINISHED.filter(message__conversation=turn.message.conversation_id)
         for turn_id in later.values_list("pk", flat=True):
             jobs.enqueue(TASK, turn_id)
 
@@ -146,16 +149,17 @@ def requeue_overdue() -> None:
 
 def _log_end(turn: Turn) -> None:
     """Record the end of the turn with its usage, since the dashboard reads the event log."""
-    steps = turn.steps.none() if turn.model == BUILTIN else turn.steps.all()
-    rounds = steps.filter(kind=Step.Kind.ROUND).values_list("details", flat=True)
+    rounds: Iterable[dict[str, Any]] = ()
+    if turn.model != BUILTIN:
+        rounds = turn.steps.filter(kind=Step.Kind.ROUND).values_list("details", flat=True)
     used = {name: sum(details.get(name) or 0 for details in rounds) for name in _USAGE}
     events.record("turn.ended", turn, actor=actor_for(turn), **used)
 
 
 def _is_rolled_back(turn: Turn) -> bool | None:
     """Return None once the turn has ended, or has passed to another worker."""
-    rolled_back = Rollout.objects.filter(pk=turn.rollout_id or 0, state=_ROLLED_BACK)
-    return next(iter(jobs.still_leased(turn).values_list(Exists(rolled_back), flat=True)), None)
+    rolled_back = _ROLLED_BACK.filter(pk=turn.rollout_id or 0)
+    return one_or_none(jobs.still_leased(turn).values_list(Exists(rolled_back), flat=True))
 
 
 # The messages that a turn answers
@@ -163,10 +167,9 @@ def _is_rolled_back(turn: Turn) -> bool | None:
 
 def messages_up_to(last: Message) -> list[Message]:
     """Return the latest messages up to this one, oldest first. Unsent drafts are not included."""
-    messages = Message.objects.filter(conversation=last.conversation_id, number__lte=last.number)
-    latest = messages.exclude(role=Message.Role.NOTICE).order_by("-number")[:MAX_MESSAGES]
+    latest = _SPOKEN.filter(conversation=last.conversation_id, number__lte=last.number)
     # An erased message has no text, and nothing from before it may be read.
-    return list(takewhile(lambda message: message.text, latest))[::-1]
+    return list(takewhile(lambda message: message.text, latest[:MAX_MESSAGES]))[::-1]
 
 
 def unanswered(messages: list[Message]) -> list[str]:

@@ -38,6 +38,7 @@ from rebooking.core.locks import Space, lock
 from rebooking.core.models import Countdown, Role
 from rebooking.core.money import Money
 from rebooking.core.policy import APPROVAL_LINE, REFUND_VETO_WINDOW
+from rebooking.core.queries import one_or_none
 from rebooking.models import Offer, Segment
 from rebooking.offers import holds, lifecycle, money_offers, showing
 
@@ -132,7 +133,7 @@ def let_go(payout: Payout, *, actor: Actor) -> bool:
     hold, refer the request to Finance instead.
     """
     refund = requests.get_locked(payout.request_id)
-    free = Payout.free_to_leave().filter(pk=payout.pk).first()
+    free = one_or_none(Payout.free_to_leave().filter(pk=payout.pk))
     if free is None or policy.payouts_are_paused():
         return False
     payout, free.request = free, refund
@@ -416,7 +417,9 @@ def _clear_or_refer(
     booking_door.give_up(refund.offer, actor=actor)
     payout = refund.payouts.create(decision=decision, gateway=gateway or rules.gateway_for(refund))
     refund.is_reserved = decision is None
-    requests.set_state(refund, State.PAYING, "refund.cleared_for_payment", actor=actor)
+    requests.set_state(
+        refund, State.PAYING, "refund.cleared_for_payment", payout=payout, actor=actor
+    )
     jobs.enqueue("approvals.pay", payout.pk)
 
 

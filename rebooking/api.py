@@ -417,7 +417,7 @@ class OfferOut(serializers.Serializer[Any]):
     assistance = serializers.ListField(
         child=serializers.CharField(), help_text="What goes with the party to the new flights."
     )
-    flights = LegOut(many=True, source="legs")
+    flights = LegOut(many=True, source="every_leg")
     example: dict[str, Any] = {
         "id": 1,
         "kind": "itinerary",

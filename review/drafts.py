@@ -23,6 +23,12 @@ from review import signals
 from review.models import ArticleVersion, Conversation, Draft, Message
 
 _TRACKS_CHANGES = (Flight, Booking)
+_LIVE = Draft.objects.filter(state__in=Draft.LIVE).only("state", "conversation").order_by()
+_UNSENT_OFFERS = Offer.objects.filter(state__in=Offer.OPEN, shown_at=None).only("pk").order_by()
+_SHOWN_OFFERS = Offer.objects.filter(state__in=Offer.OPEN, shown_at__isnull=False)
+_CARDS = Draft.offers.through.objects.values_list("offer", flat=True)
+_LATEST_FLIGHT_CHANGES = Flight.objects.order_by("-changed_at").values_list("pk")
+_BEING_ANSWERED = Conversation.objects.filter(state__in=Conversation.WITH_THE_ASSISTANT)
 
 
 class Outdated(Stale):
@@ -70,7 +76,8 @@ def store(message: Message, text: str, proposed: Iterable[Offer], **about: Any) 
 
 def failed_first_attempt(message: Message) -> Draft | None:
     """Return the latest draft for `message`, if it was a first attempt and failed the checks."""
-    latest = Draft.objects.filter(answers=message).order_by("-pk").first()
+    attempts = Draft.objects.filter(answers=message.pk).order_by()
+    latest = max(attempts, key=lambda draft: draft.pk, default=None)
     is_first_failure = latest and latest.state == Draft.State.FAILED and not latest.retry_of_id
     return latest if is_first_failure else None
 
@@ -91,8 +98,7 @@ def snapshot_booking(draft: Draft) -> None:
 
 def offers_of(draft: Draft) -> list[Offer]:
     """Return the offers that go with the draft, with their flights loaded."""
-    links = Draft.offers.through.objects.filter(draft=draft.pk)
-    if not (attached := set(links.values_list("offer", flat=True))):
+    if not (attached := set(_CARDS.filter(draft=draft.pk))):
         return []
     every = offers_with_flights(draft.conversation.booking)
     return [offer for offer in every if offer.pk in attached]
@@ -109,12 +115,11 @@ def set_state(
 
 def supersede(conversation: Conversation, *, actor: Actor) -> None:
     """Discard the conversation's live draft, and withdraw the offers that were never shown."""
-    for draft in conversation.drafts.filter(state__in=Draft.LIVE).only("state", "conversation"):
+    for draft in _LIVE.filter(conversation=conversation.pk):
+        draft.conversation = conversation
         set_state(draft, Draft.State.SUPERSEDED, "draft.superseded", actor=actor)
-    unsent = Offer.objects.filter(
-        booking=conversation.booking_id, state__in=Offer.OPEN, shown_at=None
-    )
-    lifecycle.withdraw(unsent.only("pk"), because="Its reply was never sent.", actor=actor)
+    unsent = _UNSENT_OFFERS.filter(booking=conversation.booking_id)
+    lifecycle.withdraw(unsent, because="Its reply was never sent.", actor=actor)
 
 
 def why_closed(draft: Draft) -> str:
@@ -161,8 +166,8 @@ def check_current(draft: Draft) -> None:
         raise Outdated("An offer has run out since this was drafted.")
     if draft.conversation.booking.changed_at > draft.written_at:
         raise Outdated("The airline has changed the booking since this was drafted.")
-    changed = Flight.objects.filter(changed_at__gt=draft.written_at)
-    if changed.order_by("-changed_at").values_list("pk").first() and (
+    changed = _LATEST_FLIGHT_CHANGES.filter(changed_at__gt=draft.written_at)
+    if changed[:1] and (
         changed.filter(pk__in=draft.flights).exists() or outdated().filter(pk=draft.pk).exists()
     ):
         raise Outdated("A flight has changed since this was drafted.")
@@ -199,8 +204,7 @@ def with_changed_articles(drafts: Iterable[Draft]) -> list[Draft]:
 
 def _expired_offers(*, since: datetime | OuterRef) -> QuerySet[Offer]:
     """Return the offers that were shown to a passenger and have expired since `since`."""
-    shown = Offer.objects.filter(state__in=Offer.OPEN, shown_at__isnull=False)
-    return shown.filter(expires_at__range=(since, timezone.now()))
+    return _SHOWN_OFFERS.filter(expires_at__range=(since, timezone.now()))
 
 
 # Replacing them
@@ -242,6 +246,5 @@ def redraft_after_refund_change(*, refund: RefundRequest, **_: Any) -> None:
 
 
 def _restart_reply(booking_id: int) -> None:
-    in_progress = Conversation.objects.filter(state__in=Conversation.WITH_THE_ASSISTANT)
-    for conversation in in_progress.filter(booking=booking_id):
+    for conversation in _BEING_ANSWERED.filter(booking=booking_id):
         ask_assistant(conversation, actor=DESK)

@@ -9,12 +9,11 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 from functools import cache
-from typing import Any, cast
 from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Max, Q, QuerySet, Subquery
+from django.db.models import Max, Q
 from django.utils import timezone
 
 from agent.models import BUILTIN, Content, Release, Rollout, Sighting, ToolDescription, Turn
@@ -24,6 +23,7 @@ from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Invalid, NotFound, Refusal
 from rebooking.core.models import ActorKind, Role
 from rebooking.core.policy import RELEASE_KEPT_FOR
+from rebooking.core.queries import sorted_by
 from review.oversight import phases
 
 Origin = Release.Origin
@@ -158,23 +158,31 @@ def _record(content: Content, origin: Origin, note: str, actor: Actor) -> Releas
 # Which release answers a conversation
 
 
+_LATEST_USES = (
+    Turn.objects.exclude(rollout=None).order_by("-pk").values_list("rollout", "message__at")
+)
+
+
 def rollout_for(turn: Turn) -> Rollout:
-    """Choose the rollout that answers a turn, in one query.
+    """Choose the rollout that answers a turn.
 
     A conversation stays with the release that last answered it while that is allowed. A new one
     goes to the release on trial if its bucket is within that rollout's share.
     """
     conversation_id = turn.message.conversation_id
-    found = list(_candidate_rollouts(conversation_id))
+    theirs = _LATEST_USES.filter(message__conversation=conversation_id)
+    last_id, last_at = theirs.first() or (0, timezone.now())
+    wanted = Q(state__in=(State.LIVE, State.TRIAL)) | Q(pk=last_id)
+    found = sorted_by(Rollout.objects.filter(wanted), "id")
     by_state = {rollout.state: rollout for rollout in found}
     live: Rollout = by_state.get(State.LIVE) or live_rollout()
     trial = by_state.get(State.TRIAL)
 
-    if own := next((rollout for rollout in found if rollout.pk == rollout.last_rollout), None):
+    if own := next((rollout for rollout in found if rollout.pk == last_id), None):
         if own.state in (State.LIVE, State.TRIAL):
-            return cast(Rollout, own)
+            return own
         if own.state == State.REPLACED and can_run(own.release_id):
-            return own if timezone.now() - own.last_at < RELEASE_KEPT_FOR.get() else live
+            return own if timezone.now() - last_at < RELEASE_KEPT_FOR.get() else live
         return live
     return trial if trial and bucket(conversation_id, trial.release_id) < trial.percent else live
 
@@ -207,17 +215,6 @@ def as_fallback(digest: str) -> str:
 def digest_in(name: str) -> str:
     """Return the release's hash from a name that `as_fallback` may have made."""
     return name.removesuffix(_FALLBACK)
-
-
-def _candidate_rollouts(conversation_id: UUID) -> QuerySet[Any]:
-    """Query the live rollout, any on trial, and the last that this conversation used."""
-    earlier = Turn.objects.filter(message__conversation=conversation_id).exclude(rollout=None)
-    last = earlier.order_by("-pk")[:1]
-    last_rollout = Subquery(last.values("rollout"))
-    rollouts = Rollout.objects.filter(Q(state__in=(State.LIVE, State.TRIAL)) | Q(pk=last_rollout))
-    return rollouts.annotate(
-        last_rollout=last_rollout, last_at=Subquery(last.values("message__at"))
-    )
 
 
 # What this version of the desk ships with

@@ -38,11 +38,11 @@ class Tool(BaseModel):
 
 
 def cards_of(turn: Turn) -> list[Offer]:
-    """Return the offers attached to the turn.
+    """Return the offers attached to the turn, with only their kinds loaded.
 
     They are read from the database each time, since a refused call's offers are rolled back.
     """
-    return list(turn.offers.all())
+    return list(turn.offers.only("kind").order_by())
 
 
 def attach(turn: Turn, cards: list[Offer]) -> Facts:
@@ -51,5 +51,5 @@ def attach(turn: Turn, cards: list[Offer]) -> Facts:
     has_flights = any(card.kind == Offer.Kind.ITINERARY for card in cards)
     if has_flights and turn.offers.filter(kind=Offer.Kind.ITINERARY).count() > MAX_FLIGHT_CARDS:
         raise Refusal(f"A reply carries {MAX_FLIGHT_CARDS} cards for flights at most.")
-    Offer.load_cards(turn.message.conversation.booking, cards)
+    Offer.load_holds(cards)
     return {"offers": [facts.of_offer(offer) for offer in cards]}

@@ -19,7 +19,7 @@ from rebooking.core import policy
 from rebooking.core.policy_travel import Transfers
 from rebooking.models import Booking, Flight, Offer
 from rebooking.models.bookings import once_per_snapshot
-from rebooking.models.offers import pending_rebooking
+from rebooking.models.offers import has_accepted_an_offer, offers_with_flights, pending_rebooking
 from rebooking.offers import quotes
 from rebooking.offers.search import Option
 
@@ -100,21 +100,21 @@ def of_option(option: Option) -> Facts:
 def of_offer(offer: Offer) -> Facts:
     if offer.kind != Offer.Kind.ITINERARY:
         return {"kind": offer.kind, "amount": str(offer.amount)}
-    flights = [of_flight(leg.flight) for leg in offer.legs.all()]
+    flights = [of_flight(leg.flight) for leg in offer.every_leg]
     marks = _without_blanks({"marks": [mark.text for mark in offer.marks]})
     seats = {"seats_held": offer.is_held, "may_hold": offer.may_hold}
     return {"kind": offer.kind, "flights": flights, **seats, **marks}
 
 
-@once_per_snapshot
 def awaiting_an_answer(booking: Booking) -> list[Offer]:
     """Return the open offers that the passenger has been shown."""
-    return list(booking.offers.filter(state__in=Offer.OPEN, shown_at__isnull=False))
+    every = offers_with_flights(booking)
+    return [offer for offer in every if offer.state in Offer.OPEN and offer.shown_at]
 
 
 @once_per_snapshot
 def _requests_of(booking: Booking) -> list[RefundRequest]:
-    return list(booking.refund_requests.all())
+    return list(booking.refund_requests.all()) if has_accepted_an_offer(booking) else []
 
 
 def _of_connections(booking: Booking) -> list[Facts]:

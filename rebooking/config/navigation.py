@@ -52,8 +52,10 @@ class Section:
     waiting: Callable[[Staff], int] = lambda staff: 0
 
 
-def _inbox_count(_: Staff) -> int:
-    return _capped_count(ownership.unanswered()) + _capped_count(questions.unanswered())
+def _counter(*queries: QuerySet[Any, Any]) -> Callable[[Staff], int]:
+    """Return a `Section.waiting` for queries that never vary, so that each is built only once."""
+    ids = [_capped_ids(rows) for rows in queries]
+    return lambda _: sum(len(rows.all()) for rows in ids)
 
 
 def _finance_count(_: Staff) -> int:
@@ -65,18 +67,25 @@ def _finance_count(_: Staff) -> int:
 
 def _capped_count(rows: QuerySet[Any, Any]) -> int:
     """Count up to `MAX_COUNTED` rows. A badge is not worth counting a long backlog for."""
+    return len(_capped_ids(rows))
+
+
+def _capped_ids(rows: QuerySet[Any, Any]) -> QuerySet[Any, Any]:
     # Fetching the ids is quicker than building the subquery that `count` needs for a slice.
-    return len(rows.order_by().values_list("pk")[:MAX_COUNTED])
+    return rows.order_by().values_list("pk")[:MAX_COUNTED]
 
 
 _FINANCE, _LEADS, _ADMINS = (Role.APPROVER,), (Role.LEAD,), (Role.ADMIN,)
 _MANAGERS, _ALL_BUT_FINANCE = (*_LEADS, *_ADMINS), (*CONTACT_CENTRE, *_ADMINS)
 MENU = {
     "Passengers": (
+        Section("Review", "review:queue", CONTACT_CENTRE, _counter(claims.waiting())),
         Section(
-            "Review", "review:queue", CONTACT_CENTRE, lambda _: _capped_count(claims.waiting())
+            "Inbox",
+            "review:inbox",
+            CONTACT_CENTRE,
+            _counter(ownership.unanswered(), questions.unanswered()),
         ),
-        Section("Inbox", "review:inbox", CONTACT_CENTRE, _inbox_count),
         Section(
             "Not reached",
             "review:unreached",
@@ -87,7 +96,7 @@ MENU = {
             "Confirmations",
             "rebooking:changes",
             _ALL_BUT_FINANCE,
-            lambda _: _capped_count(offers.pending_changes().filter(is_overdue=True)),
+            _counter(offers.pending_changes().filter(is_overdue=True)),
         ),
         Section("Storm", "review:storm", _LEADS),
     ),
@@ -223,6 +232,7 @@ class Navigation:
                 "group": group,
                 "label": section.label,
                 "url": reverse(section.page),
+                "current": False,
                 # An auditor reads everything, but nothing waits for them.
                 "waiting": not staff.roles.isdisjoint(section.roles) and section.waiting(staff),
             }

@@ -24,6 +24,7 @@ Row = TypeVar("Row")
 
 _CALLED_OFF = ("rejected", "withdrawn")
 """The states in which a refund request has given its flights back."""
+_CAUSES = CauseRuling.objects.values_list("flight", "cause")
 
 
 _LARGE_CARRIERS = {
@@ -130,8 +131,7 @@ class Records:
     @cached_property
     def causes(self) -> dict[int, str]:
         """By flight id, the cause that a lead last entered."""
-        rulings = CauseRuling.objects.filter(flight__in=[flight.pk for flight in self._flights])
-        return dict(rulings.values_list("flight", "cause"))
+        return dict(_CAUSES.filter(flight__in=[flight.pk for flight in self._flights]))
 
     @cached_property
     def passed_over(self) -> dict[int, list[list[Leg]]]:

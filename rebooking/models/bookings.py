@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from datetime import datetime, timedelta, tzinfo
 from functools import cached_property, wraps
-from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
 from django.db import models
@@ -18,6 +17,7 @@ from rebooking.core import times
 from rebooking.core.airports import Airport, airport
 from rebooking.core.locks import Reads, Space, lock
 from rebooking.core.money import Money
+from rebooking.core.queries import sorted_by
 
 T = TypeVar("T")
 
@@ -276,9 +276,11 @@ class Booking(models.Model):
     @once_per_snapshot
     def every_segment(self) -> list["Segment"]:
         """Return its segments in every state, with their flights, by scheduled departure."""
-        return sorted(
-            self.segments.select_related("flight"), key=attrgetter("flight.departs", "id")
-        )
+        theirs = Segment.objects.filter(booking=self.pk).select_related("flight")
+        segments = sorted_by(theirs, "flight.departs", "id")
+        for segment in segments:
+            segment.booking = self
+        return segments
 
     def current_segments(self) -> list["Segment"]:
         return [segment for segment in self.every_segment() if segment.state in Segment.CURRENT]

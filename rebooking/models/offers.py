@@ -10,7 +10,7 @@ from functools import cached_property
 from operator import attrgetter
 
 from django.db import models
-from django.db.models import Prefetch, Q, QuerySet, prefetch_related_objects
+from django.db.models import Q, QuerySet, prefetch_related_objects
 from django.urls import reverse
 from django.utils import timezone
 
@@ -18,6 +18,7 @@ from rebooking.core.airports import Airport, airport
 from rebooking.core.errors import Refusal
 from rebooking.core.models import ActorKind, Staff
 from rebooking.core.money import Money
+from rebooking.core.queries import sorted_by
 from rebooking.models import bookings
 from rebooking.models.bookings import Booking, Cabin, Flight, Passenger, Segment, once_per_snapshot
 
@@ -180,7 +181,7 @@ class Offer(models.Model):
 
     def __str__(self) -> str:
         if self.kind == self.Kind.ITINERARY:
-            return " then ".join(str(leg.flight) for leg in self.legs.all())
+            return " then ".join(str(leg.flight) for leg in self.every_leg)
         return f"{self.title} of {self.amount}"
 
     @property
@@ -228,7 +229,7 @@ class Offer(models.Model):
     @property
     def journeys(self) -> list[tuple[list[Segment], list["Leg"]]]:
         """For each journey that it changes, the segments given up and the new flights."""
-        legs = list(self.legs.all()) if self.kind == self.Kind.ITINERARY else []
+        legs = self.every_leg
         if not self.return_segments:
             return [(self.replaced, legs)] if legs else []
         back = [leg for leg in legs if self.is_on_return(leg.departs)]
@@ -244,18 +245,21 @@ class Offer(models.Model):
     @cached_property
     def replaced(self) -> list[Segment]:
         """The segments that it replaces or refunds, in order."""
-        return list(self.segments.select_related("flight").order_by("promised_arrival", "id"))
+        return self.in_trip_order(self.segments.select_related("flight"))
+
+    @cached_property
+    def every_leg(self) -> list["Leg"]:
+        """Its new flights, in order. An offer of money has none."""
+        return list(self.legs.all()) if self.kind == self.Kind.ITINERARY else []
+
+    @staticmethod
+    def in_trip_order(segments: Iterable[Segment]) -> list[Segment]:
+        return sorted(segments, key=attrgetter("promised_arrival", "id"))
 
     @staticmethod
     def in_card_order(offers: Iterable["Offer"]) -> list["Offer"]:
         """Sort one message's offers: flights before money, and then as made (best first)."""
         return sorted(offers, key=lambda offer: (offer.kind != Offer.Kind.ITINERARY, offer.pk))
-
-    @staticmethod
-    def load_cards(booking: Booking, offers: Sequence["Offer"]) -> None:
-        """Prefetch everything that rendering these offers of one booking needs."""
-        Offer.load_flights(booking, offers)
-        Offer.load_holds(offers)
 
     @staticmethod
     def load_holds(offers: Sequence["Offer"]) -> None:
@@ -264,17 +268,25 @@ class Offer(models.Model):
         prefetch_related_objects(itineraries, "holds")
 
     @staticmethod
-    def load_flights(booking: Booking, offers: Sequence["Offer"]) -> None:
-        """Prefetch the new flights of one booking's offers, and the segments they replace."""
+    def load_legs(offers: Sequence["Offer"]) -> None:
+        """Read each offer's `every_leg` afresh, with the flights."""
+        ids = [offer.pk for offer in offers if offer.kind == Offer.Kind.ITINERARY]
+        legs: list[Leg] = []
+        if ids:
+            legs = sorted_by(Leg.objects.filter(offer__in=ids).select_related("flight"), "departs")
+        for offer in offers:
+            offer.every_leg = [leg for leg in legs if leg.offer_id == offer.pk]
+            for leg in offer.every_leg:
+                leg.offer = offer
+
+    @staticmethod
+    def load_replaced(booking: Booking, offers: Sequence["Offer"]) -> None:
+        """Fill `replaced` on one booking's offers, from that booking's own segments."""
         if not offers:
             return
-        itineraries = [offer for offer in offers if offer.kind == Offer.Kind.ITINERARY]
-        prefetch_related_objects(
-            itineraries, Prefetch("legs", Leg.objects.select_related("flight"))
-        )
         theirs = Offer.segments.through.objects.filter(offer__in=[offer.pk for offer in offers])
         links = set(theirs.values_list("offer", "segment"))
-        trip = sorted(booking.every_segment(), key=attrgetter("promised_arrival", "id"))
+        trip = Offer.in_trip_order(booking.every_segment())
         for offer in offers:
             offer.booking = booking
             offer.replaced = [segment for segment in trip if (offer.pk, segment.pk) in links]
@@ -286,14 +298,13 @@ class Offer(models.Model):
 
     def digest(self) -> str:
         """Return a hash of the stored terms. Tokens are bound to it."""
-        legs = self.legs.all() if self.kind == self.Kind.ITINERARY else ()
         terms = [
             [self.pk, self.booking_id, self.kind, self.ground],
             [self.amount.digest_term, self.currency, self.party_size],
             sorted(segment.pk for segment in self.replaced),
             [
                 [leg.flight_id, leg.departs.timestamp(), leg.arrives.timestamp(), leg.cabin]
-                for leg in legs
+                for leg in self.every_leg
             ],
         ]
         return hashlib.sha256(json.dumps(terms).encode()).hexdigest()
@@ -502,8 +513,9 @@ def describe_assistance(passengers: Iterable[Passenger]) -> list[str]:
 @once_per_snapshot
 def offers_with_flights(booking: Booking) -> list[Offer]:
     """Return the booking's offers in every state, with their flights and segments loaded."""
-    offers = list(booking.offers.all())
-    Offer.load_flights(booking, offers)
+    offers = sorted_by(Offer.objects.filter(booking=booking.pk), "id")
+    Offer.load_legs(offers)
+    Offer.load_replaced(booking, offers)
     return offers
 
 

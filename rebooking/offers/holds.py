@@ -114,20 +114,24 @@ def unavailable_to(booking_id: int) -> QuerySet[Hold]:
 
 def has_room(offer: Offer) -> bool:
     """Whether every flight of the offer still has seats for its party."""
-    return bool(with_room({offer: _legs_of(offer.pk)}))
+    Offer.load_legs([offer])
+    return bool(with_room([offer]))
 
 
-def with_room(legs: Mapping[Offer, Iterable[Leg]]) -> set[Offer]:
-    """Return those of one booking's itineraries that have seats for the party on every leg."""
-    held = {offer for offer in legs if offer.is_held}
+def with_room(itineraries: Collection[Offer]) -> set[Offer]:
+    """Return those of one booking's itineraries that have seats for the party on every leg.
+
+    The caller has locked their flights, and then called `Offer.load_legs`.
+    """
+    held = {offer for offer in itineraries if offer.is_held}
 
     def fitting(offers: set[Offer], **which: Any) -> set[Offer]:
-        free = free_seats((leg.flight for offer in offers for leg in legs[offer]), **which)
-        return {offer for offer in offers if _fewest(legs[offer], free) >= offer.party_size}
+        free = free_seats((leg.flight for offer in offers for leg in offer.every_leg), **which)
+        return {offer for offer in offers if _fewest(offer.every_leg, free) >= offer.party_size}
 
     # The airline may have cut the seats since they were held. The first to accept keep theirs.
     found = fitting(held, counting=[Hold.State.TAKEN]) if held else set()
-    if unheld := legs.keys() - held:
+    if unheld := set(itineraries) - held:
         found |= fitting(unheld, for_booking=next(iter(unheld)).booking_id)
     return found
 
@@ -152,22 +156,38 @@ def without_room() -> QuerySet[Hold, tuple[int, int]]:
 class Holder:
     """Holds seats for one booking on some flights, which it counts once. The caller locks them."""
 
-    def __init__(self, booking_id: int, flights: Iterable[Flight]) -> None:
+    def __init__(self, booking_id: int, flights: list[Flight]) -> None:
+        self._booking_id, self._flights = booking_id, flights
         self._held = list(Hold.objects.filter(offer__booking=booking_id, state=Hold.State.HELD))
         self._free = free_seats(flights)  # It holds no flight twice, so these counts stay true.
 
-    def try_to_hold(self, offer: Offer, legs: list[Leg], *, actor: Actor) -> None:
-        """Hold the whole party on every leg, or nobody: then it is subject to availability."""
+    def available(self) -> dict[int, dict[str, int]]:
+        """Return `free_seats` for this booking, which may use the seats that it already holds."""
+        return free_seats(self._flights, for_booking=self._booking_id) if self._held else self._free
+
+    def try_to_hold(self, offers: Iterable[Offer], *, actor: Actor) -> None:
+        """For each offer in turn, hold the whole party on every leg, or nobody.
+
+        An offer with no hold is subject to availability.
+        """
+        before, holding = len(self._held), []
+        for offer in offers:
+            if self._can_hold(offer):
+                self._held += _holds_for(offer, Hold.State.HELD)
+                holding.append((offer, {"seats": offer.party_size}))
+        Hold.objects.bulk_create(self._held[before:])
+        events.record_many("seats.held", holding, actor=actor)
+
+    def _can_hold(self, offer: Offer) -> bool:
         if not offer.may_hold:
-            return
+            return False
+        legs = offer.every_leg
         others = {hold.offer_id for hold in self._held}
         flights = {hold.flight_id for hold in self._held}
         if len(others) >= MAX_ITINERARIES or any(leg.flight_id in flights for leg in legs):
-            return
+            return False
         must_stay_free = SCARCE_SEATS.get() if others else 0
-        if _fewest(legs, self._free) - offer.party_size >= must_stay_free:
-            self._held += _set_aside(offer, legs, Hold.State.HELD)
-            events.record("seats.held", offer, actor=actor, seats=offer.party_size)
+        return _fewest(legs, self._free) - offer.party_size >= must_stay_free
 
 
 def try_to_hold(offer: Offer, *, actor: Actor) -> None:
@@ -175,8 +195,9 @@ def try_to_hold(offer: Offer, *, actor: Actor) -> None:
 
     An offer with no hold is still made, subject to availability.
     """
-    legs = _legs_of(offer.pk)
-    Holder(offer.booking_id, [leg.flight for leg in legs]).try_to_hold(offer, legs, actor=actor)
+    Offer.load_legs([offer])
+    flights = [leg.flight for leg in offer.every_leg]
+    Holder(offer.booking_id, flights).try_to_hold([offer], actor=actor)
 
 
 def take(offer: Offer) -> None:
@@ -184,7 +205,7 @@ def take(offer: Offer) -> None:
     if not has_room(offer):
         raise Refusal("Sorry, that flight has just filled up. Nothing changed.", code="no_seats")
     if not offer.holds.filter(state=Hold.State.HELD).update(state=Hold.State.TAKEN):
-        _set_aside(offer, _legs_of(offer.pk), Hold.State.TAKEN)
+        Hold.objects.bulk_create(_holds_for(offer, Hold.State.TAKEN))
 
 
 def release(offers: Collection[Offer], *, actor: Actor) -> None:
@@ -212,10 +233,6 @@ def give_back(segments: Iterable[Segment]) -> None:
         if segment.from_offer_id is not None:
             taken = _OUT.filter(offer=segment.from_offer_id, flight=segment.flight_id)
             taken.update(state=Hold.State.RELEASED)
-
-
-def _legs_of(offer_id: int) -> list[Leg]:
-    return list(Leg.objects.filter(offer=offer_id).select_related("flight"))
 
 
 def _summed(out: QuerySet[Hold]) -> QuerySet[Hold, Any]:
@@ -251,14 +268,14 @@ def _fewest(legs: Iterable[Leg], free: Mapping[int, Mapping[str, int]]) -> int:
     return min(free[leg.flight_id][leg.cabin] for leg in legs)
 
 
-def _set_aside(offer: Offer, legs: list[Leg], state: Hold.State) -> list[Hold]:
+def _holds_for(offer: Offer, state: Hold.State) -> list[Hold]:
     return [
-        Hold.objects.create(
+        Hold(
             offer=offer,
             state=state,
             flight_id=leg.flight_id,
             cabin=leg.cabin,
             seats=offer.party_size,
         )
-        for leg in legs
+        for leg in offer.every_leg
     ]

@@ -51,17 +51,19 @@ def offer_itineraries(
     if len(known) < len(wanted):
         raise _no_seats()
     rules = itinerary_rules.Rules.current()
-    free = holds.free_seats(known.values(), for_booking=booking.pk)
-    holder, made = holds.Holder(booking.pk, known.values()), []
-    for flight_ids in itineraries:
-        flights = [known[pk] for pk in flight_ids]
-        offer, legs = _offer_itinerary(booking, party, journeys, flights, free, rules, hold, actor)
-        holder.try_to_hold(offer, legs, actor=actor)
-        made.append(offer)
+    holder = holds.Holder(booking.pk, list(known.values()))
+    free = holder.available()
+    made = [
+        _build(booking, party, journeys, [known[pk] for pk in ids], free, rules, hold, actor)
+        for ids in itineraries
+    ]
+    lifecycle.store_offers([(offer, offer.replaced) for offer in made], actor=actor)
+    Leg.objects.bulk_create(leg for offer in made for leg in offer.every_leg)
+    holder.try_to_hold(made, actor=actor)
     return made
 
 
-def _offer_itinerary(
+def _build(
     booking: Booking,
     party: int,
     journeys: list[trips.Journey],
@@ -70,7 +72,8 @@ def _offer_itinerary(
     rules: itinerary_rules.Rules,
     hold: bool,
     actor: Actor,
-) -> tuple[Offer, list[Leg]]:
+) -> Offer:
+    """Check one itinerary, and return its unsaved offer, with `replaced` and `every_leg`."""
     journey, outbound, back = _journeys_made_by(flights, journeys, rules)
     quote = quotes.for_change(booking, journey, leaving=flights[0].estimated_departs)
     quote.check(actor)
@@ -89,26 +92,24 @@ def _offer_itinerary(
     nothing, basis = Money(0, booking.currency), quote.basis if quote.is_free else _BY_STAFF
     by_choice = quote.ground if quote.is_free else Ground.GOODWILL
     ground = Ground.DISRUPTION if journey.is_broken else by_choice
-    offer = lifecycle.create_offer(
+    offer = lifecycle.build_offer(
         booking,
         Kind.ITINERARY,
         ground,
         nothing,
-        [*old, *old_return],
-        "",
         actor,
-        basis,
+        party,
+        basis=basis,
         waiver=quote.waiver,
         return_departs=homeward[0].departs if homeward else None,
         return_segments=len(old_return),
-        party_size=party,
         may_hold=hold,
     )
-    legs += homeward
-    for leg in legs:
+    offer.replaced = Offer.in_trip_order([*old, *old_return])
+    offer.every_leg = [*legs, *homeward]
+    for leg in offer.every_leg:
         leg.offer = offer
-        leg.save()
-    return offer, legs
+    return offer
 
 
 def _legs_for(

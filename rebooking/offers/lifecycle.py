@@ -4,7 +4,6 @@ A new offer changes nothing on the booking, and the passenger cannot see it unti
 """
 
 from collections.abc import Iterable, Sequence
-from datetime import datetime
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
@@ -20,10 +19,11 @@ from rebooking.core.money import Money
 from rebooking.core.policy import UNSENT_HOLD_TIME
 from rebooking.entitlements.results import NO_LONGER_OWED, TRIP_CHANGED
 from rebooking.models import Booking, Offer, Segment
-from rebooking.models.offers import STILL_CONFIRMING, Waiver, check_not_confirming
+from rebooking.models.offers import STILL_CONFIRMING, check_not_confirming
 from rebooking.offers import holds, itinerary_rules, quotes
 
 Kind, Ground, State = Offer.Kind, Offer.Ground, Offer.State
+_Replaced = Offer.segments.through
 
 BATCH_SIZE = 500
 """How many offers a periodic job ends in one transaction. Each needs its booking's lock."""
@@ -43,11 +43,11 @@ def why_unavailable(offer: Offer) -> str:
 def obstacles(offers: Sequence[Offer]) -> dict[Offer, str]:
     """As `why_unavailable`, for several offers in few queries.
 
-    The caller has locked their flights, and then prefetched their legs with those flights.
+    The caller has locked their flights, and then called `Offer.load_legs`.
     """
     itineraries = [offer for offer in offers if offer.kind == Kind.ITINERARY]
     ids = [offer.pk for offer in itineraries]
-    legs = [leg for offer in itineraries for leg in offer.legs.all()]
+    legs = [leg for offer in itineraries for leg in offer.every_leg]
     problems = itinerary_rules.recheck_offers(ids, legs) if ids else {}
     return {offer: _obstacle(offer, problems.get(offer.pk, "")) for offer in offers}
 
@@ -71,7 +71,7 @@ def has_stale_seat_count(offer: Offer) -> bool:
     if offer.kind != Kind.ITINERARY or offer.is_held:
         return False
     rules = itinerary_rules.Rules.current()
-    flights = (leg.flight for leg in offer.legs.all())
+    flights = (leg.flight for leg in offer.every_leg)
     return feed.is_stale() or bool(
         rules.counted_since and not all(map(rules.trusts_count, flights))
     )
@@ -157,36 +157,51 @@ def create_offer(
     note: str,
     actor: Actor,
     basis: str = "",
-    waiver: Waiver | None = None,
-    return_departs: datetime | None = None,
-    return_segments: int = 0,
     party_size: int = 0,
-    may_hold: bool = True,
 ) -> Offer:
     """Store an unsent offer. The caller has checked its terms, and holds the booking's lock."""
     if segments:
         check_not_confirming(booking)
-    offer = Offer.objects.create(
+    offer = build_offer(booking, kind, ground, amount, actor, party_size, note=note, basis=basis)
+    store_offers([(offer, segments)], actor=actor)
+    return offer
+
+
+def build_offer(
+    booking: Booking,
+    kind: Offer.Kind,
+    ground: Offer.Ground,
+    amount: Money,
+    actor: Actor,
+    party_size: int,
+    **fields: object,
+) -> Offer:
+    """Return an unsaved offer for `store_offers`. A `party_size` of 0 means the whole party."""
+    return Offer(
         booking=booking,
         kind=kind,
         ground=ground,
-        note=note,
-        basis=basis,
-        waiver=waiver,
-        return_departs=return_departs,
-        return_segments=return_segments,
         release=actor.name if actor.kind == ActorKind.ASSISTANT else "",
         amount_minor=amount.minor,
         currency=amount.currency,
         party_size=party_size or len(booking.party()),
-        may_hold=may_hold,
         made_by_kind=actor.kind,
         made_by=actor.staff,
         expires_at=timezone.now() + feed.offer_lifetime(UNSENT_HOLD_TIME),
+        **fields,
     )
-    offer.segments.add(*segments)
-    events.record("offer.made", offer, actor=actor, offer_kind=kind, amount=amount.minor)
-    return offer
+
+
+def store_offers(built: Sequence[tuple[Offer, Iterable[Segment]]], *, actor: Actor) -> None:
+    """Save new offers, each with the segments that it replaces."""
+    offers = Offer.objects.bulk_create(offer for offer, _ in built)
+    _Replaced.objects.bulk_create(
+        _Replaced(offer_id=offer.pk, segment_id=segment.pk)
+        for offer, segments in built
+        for segment in dict.fromkeys(segments)
+    )
+    made = ((offer, {"offer_kind": offer.kind, "amount": offer.amount_minor}) for offer in offers)
+    events.record_many("offer.made", made, actor=actor)
 
 
 def _overdue() -> QuerySet[Offer]:

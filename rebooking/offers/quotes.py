@@ -134,7 +134,7 @@ def why_no_longer_allowed(offer: Offer) -> str:
     journey = next(
         found for found in trips.journeys_of(offer.booking) if offer.replaced[0] in found.segments
     )
-    leaving = min(leg.departs for leg in offer.legs.all())
+    leaving = min(leg.departs for leg in offer.every_leg)
     if journey.segments[0] not in offer.replaced:
         leaving = journey.segments[0].flight.estimated_departs
     if for_change(offer.booking, journey, leaving=leaving).is_free:

@@ -7,7 +7,6 @@ this module.
 from collections.abc import Iterable
 
 from django.db import transaction
-from django.db.models import Prefetch, prefetch_related_objects
 from django.utils import timezone
 
 from rebooking.bookings import feed, trips
@@ -16,6 +15,7 @@ from rebooking.core.actors import Actor
 from rebooking.core.errors import Refusal, Stale
 from rebooking.core.models import ActorKind
 from rebooking.core.policy import HOLD_TIME
+from rebooking.core.queries import sorted_by
 from rebooking.models import AcceptanceToken, Booking, Leg, Offer
 from rebooking.offers import holds, lifecycle
 from rebooking.offers.itinerary_rules import CHECK_IN_CLOSES
@@ -35,22 +35,26 @@ def show(booking: Booking, sent: Iterable[Offer], *, actor: Actor) -> list[Offer
 
     Raises `AllOffersWithdrawn` if none stands. The caller holds the booking's lock.
     """
-    sent = list(booking.offers.filter(pk__in=[offer.pk for offer in sent]))
-    problems = _lock_and_check(sent)
+    if not (wanted := {offer.pk for offer in sent}):
+        return []
+    every = sorted_by(booking.offers.all(), "id")
+    sent = [offer for offer in every if offer.pk in wanted]
+    problems = _lock_and_check(booking, sent)
     standing = [offer for offer in sent if not problems[offer]]
     if sent and not standing:
         raise AllOffersWithdrawn(f"None of this reply's offers still stands. {problems[sent[0]]}")
-    gave_way = _replace_earlier(booking, standing, actor=actor)
+    others = [offer for offer in every if offer.state in Offer.OPEN and offer not in standing]
+    gave_way = _replace_earlier(booking, standing, others, actor=actor)
     for offer, problem in problems.items():
         if problem:
             lifecycle.withdraw([offer], because=problem, actor=actor)
     _put_best_first(standing, actor=actor)
-    for offer in standing:
-        if offer.present_state != Offer.State.SHOWN:
-            offer.shown_by = offer.shown_by or actor.staff
-            _start_clock(offer, "offer.shown", actor=actor)
-        elif gave_way:
-            _try_to_hold(offer, actor=actor)
+    starting = [offer for offer in standing if offer.present_state != Offer.State.SHOWN]
+    for offer in starting:
+        offer.shown_by = offer.shown_by or actor.staff
+    _start_clocks(starting, "offer.shown", actor=actor)
+    for offer in standing if gave_way else starting:
+        _try_to_hold(offer, actor=actor)
     return standing
 
 
@@ -65,9 +69,10 @@ def renew(offer: Offer, *, actor: Actor) -> Offer:
     if offer.shown_at is None:
         raise Refusal("This offer has not been sent.")
     if offer.present_state != Offer.State.SHOWN:
-        if problem := _lock_and_check([offer])[offer]:
+        if problem := _lock_and_check(booking, [offer])[offer]:
             raise Stale(f"{problem} Write to us for other options.", code="offer_withdrawn")
-        _start_clock(offer, "offer.renewed", actor=actor)
+        _start_clocks([offer], "offer.renewed", actor=actor)
+        _try_to_hold(offer, actor=actor)
     return offer
 
 
@@ -89,22 +94,21 @@ def decline(offer: Offer, *, actor: Actor) -> None:
     lifecycle.withdraw([offer], because=DECLINED, actor=actor)
 
 
-def _replace_earlier(booking: Booking, sent: list[Offer], *, actor: Actor) -> bool:
-    """Withdraw the earlier offers that these supersede, and return whether there were any.
+def _replace_earlier(
+    booking: Booking, sent: list[Offer], others: list[Offer], *, actor: Actor
+) -> bool:
+    """Withdraw those of the `others` that `sent` supersedes, and return whether there were any.
 
     A new refund or itinerary supersedes all others of its kind. An itinerary that is shown again,
     or that holds no seats, supersedes only the assistant's for the same journey. So asking about
     flights never costs a seat that staff, a recovery plan or the passenger's own search set aside.
     """
     kinds = {offer.kind for offer in sent if offer.shown_at is None and offer.may_hold} & _EXCLUSIVE
-    others = booking.offers.filter(state__in=Offer.OPEN).exclude(
-        pk__in=[offer.pk for offer in sent]
-    )
-    earlier = list(others.filter(kind__in=kinds).only("pk", "booking"))
+    earlier = [offer for offer in others if offer.kind in kinds]
     itineraries = [offer for offer in sent if offer.kind == Offer.Kind.ITINERARY]
     if itineraries and Offer.Kind.ITINERARY not in kinds:
-        shown = others.filter(kind=Offer.Kind.ITINERARY, shown_at__isnull=False)
-        suggested = list(shown.filter(made_by_kind=ActorKind.ASSISTANT))
+        shown = (offer for offer in others if offer.kind == Offer.Kind.ITINERARY and offer.shown_at)
+        suggested = [offer for offer in shown if offer.made_by_kind == ActorKind.ASSISTANT]
         earlier += _for_same_journey(booking, suggested, itineraries) if suggested else []
     lifecycle.withdraw(earlier, because=lifecycle.SUPERSEDED, actor=actor)
     return bool(earlier)
@@ -131,19 +135,20 @@ def _put_best_first(sent: list[Offer], *, actor: Actor) -> None:
         _forget_holds(new[1:])
 
 
-def _lock_and_check(sent: list[Offer]) -> dict[Offer, str]:
+def _lock_and_check(booking: Booking, sent: list[Offer]) -> dict[Offer, str]:
     """Lock the offers' flights, and return why each offer no longer stands, or nothing."""
     itineraries = [offer for offer in sent if offer.kind == Offer.Kind.ITINERARY]
     if itineraries:
         legs = Leg.objects.filter(offer__in=itineraries).order_by()
         holds.lock_flights(legs.values_list("flight", flat=True))
-        with_flights = Prefetch("legs", Leg.objects.select_related("flight"))
-        prefetch_related_objects(itineraries, with_flights, "holds")
+        Offer.load_legs(itineraries)
+        Offer.load_holds(itineraries)
+    Offer.load_replaced(booking, [offer for offer in sent if offer not in itineraries])
     still_open = [
         offer for offer in sent if not (offer.state in Offer.TAKEN_UP or offer.withdrawn_because)
     ]
     obstacles = lifecycle.obstacles(still_open)
-    with_room = holds.with_room({offer: offer.legs.all() for offer in itineraries})
+    with_room = holds.with_room(itineraries)
     return {offer: _problem(offer, obstacles.get(offer, ""), offer in with_room) for offer in sent}
 
 
@@ -166,18 +171,20 @@ def _problem(offer: Offer, obstacle: str, has_room: bool) -> str:
     return ""
 
 
-def _start_clock(offer: Offer, event: str, *, actor: Actor) -> None:
-    """Mark the offer as shown, set its deadline, create its token and try to hold its seats."""
+def _start_clocks(offers: list[Offer], event: str, *, actor: Actor) -> None:
+    """Mark the offers as shown, set their deadlines and create their tokens."""
     now = timezone.now()
-    is_itinerary = offer.kind == Offer.Kind.ITINERARY
-    deadlines = [leg.departs - CHECK_IN_CLOSES for leg in offer.legs.all()] if is_itinerary else []
-    offer.state = Offer.State.SHOWN
-    offer.shown_at = offer.shown_at or now
-    offer.expires_at = min([now + feed.offer_lifetime(HOLD_TIME), *deadlines])
-    offer.save(update_fields=["state", "shown_at", "shown_by", "expires_at"])
-    AcceptanceToken.objects.create(offer=offer, expires_at=offer.expires_at)
-    events.record(event, offer, actor=actor, expires_at=offer.expires_at.isoformat())
-    _try_to_hold(offer, actor=actor)
+    for offer in offers:
+        deadlines = [leg.departs - CHECK_IN_CLOSES for leg in offer.every_leg]
+        offer.state = Offer.State.SHOWN
+        offer.shown_at = offer.shown_at or now
+        offer.expires_at = min([now + feed.offer_lifetime(HOLD_TIME), *deadlines])
+        offer.save(update_fields=["state", "shown_at", "shown_by", "expires_at"])
+    AcceptanceToken.objects.bulk_create(
+        AcceptanceToken(offer=offer, expires_at=offer.expires_at) for offer in offers
+    )
+    started = ((offer, {"expires_at": offer.expires_at.isoformat()}) for offer in offers)
+    events.record_many(event, started, actor=actor)
 
 
 def _try_to_hold(offer: Offer, *, actor: Actor) -> None:

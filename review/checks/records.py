@@ -20,9 +20,11 @@ from rebooking.offers import quotes
 from review.checks.parsing import text
 from review.checks.parsing.text import Text, fold
 from review.checks.report import Backing
-from review.models import Callback, Conversation, Message
+from review.models import Callback, Conversation, Draft, Handover, Message
 
 _MESSAGES_READ = 6
+_HANDOVER_SOURCES = Handover.objects.values_list("sources", flat=True)
+_LATEST_LOOKUPS = Draft.objects.reverse().values_list("sources", "flights")
 
 
 @dataclass(frozen=True)
@@ -74,8 +76,7 @@ class Records:
 
     @cached_property
     def legs(self) -> list[Leg]:
-        itineraries = [offer for offer in self.offers if offer.kind == Offer.Kind.ITINERARY]
-        legs = (leg for offer in itineraries for leg in offer.legs.all())
+        legs = (leg for offer in self.offers for leg in offer.every_leg)
         return sorted(legs, key=lambda leg: leg.departs)
 
     @cached_property
@@ -140,7 +141,7 @@ class Records:
     @cached_property
     def sources(self) -> list[dict[str, Any]]:
         """The passages that this conversation has retrieved, the latest first."""
-        handed_over = self.conversation.handovers.values_list("sources", flat=True)
+        handed_over = _HANDOVER_SOURCES.filter(conversation=self.conversation.pk)
         earlier = [*(sources for sources, _ in self._drafts), *handed_over]
         return [*self.backing.sources, *(source for sources in earlier for source in sources)]
 
@@ -265,7 +266,7 @@ class Records:
 
     @cached_property
     def _drafts(self) -> list[tuple[list[dict[str, Any]], list[int]]]:
-        return list(self.conversation.drafts.reverse().values_list("sources", "flights"))
+        return list(_LATEST_LOOKUPS.filter(conversation=self.conversation.pk))
 
     def _parts(
         self, amount: Money, kinds: set[str], source: str, segments: Sequence[Segment] = ()

@@ -9,6 +9,7 @@ from django.utils import timezone
 from rebooking.core import events, policy
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Throttled
+from rebooking.core.queries import one_or_none
 from rebooking.models import Booking
 from rebooking.offers import tokens
 from review import drafts, signals
@@ -27,7 +28,7 @@ def open_conversation(booking: Booking, *, actor: Actor) -> tuple[Conversation, 
     A booking has one conversation, shared by every device and channel.
     """
     Booking.take_lock(booking.pk)
-    if conversation := Conversation.objects.filter(booking=booking).first():
+    if conversation := one_or_none(Conversation.objects.filter(booking=booking.pk)):
         return conversation, False
     conversation = Conversation.objects.create(booking=Booking.objects.get(pk=booking.pk))
     events.record("conversation.opened", conversation, actor=actor)
@@ -61,10 +62,13 @@ def receive(conversation: Conversation, text: str, *, form_key: str = "", actor:
     """
     text = masking.masked(tokens.redact(clean_text(text, max_length=MAX_MESSAGE_LENGTH)))
     conversation.lock()
-    written = conversation.messages.filter(role=Message.Role.PASSENGER)
-    if form_key and (sent_before := written.filter(form_key=form_key, text=text).first()):
+    written = Message.objects.filter(conversation=conversation.pk, role=Message.Role.PASSENGER)
+    earlier = list(written.order_by().values_list("form_key", "at"))
+    is_resent = form_key and any(key == form_key for key, _ in earlier)
+    if is_resent and (sent_before := written.filter(form_key=form_key, text=text).first()):
         return sent_before
-    if written.filter(at__gt=timezone.now() - MAX_MESSAGES_PER).count() >= MAX_MESSAGES:
+    since = timezone.now() - MAX_MESSAGES_PER
+    if sum(at > since for _, at in earlier) >= MAX_MESSAGES:
         raise Throttled(
             "That is a lot of messages. We have them all; please wait a few minutes.",
             wait=MAX_MESSAGES_PER,

@@ -9,6 +9,7 @@ from typing import Any
 
 from approvals.models import RefundRequest
 from rebooking.bookings import trips
+from rebooking.core.queries import one_or_none
 from rebooking.models import Confirmation, Offer
 from review.conversations import handover
 from review.models import Conversation
@@ -21,8 +22,9 @@ def note_acceptance(*, offer: Offer, **_: Any) -> None:
 
     They keep their place in the inbox if it is urgent, or if another journey is still disrupted.
     """
-    theirs = Conversation.objects.filter(booking=offer.booking_id)
-    conversation = theirs.filter(state=Conversation.State.WITH_STAFF).first()
+    conversation = one_or_none(
+        Conversation.objects.filter(booking=offer.booking_id, state=Conversation.State.WITH_STAFF)
+    )
     if conversation is None or not _changed_their_own_trip(offer):
         return
     if handover.arrivals(conversation).filter(at__gt=offer.acceptance.at).exists():

@@ -11,7 +11,9 @@ from django.utils import timezone
 
 from rebooking.bookings import feed
 from rebooking.core.models import Alarm, Event
+from rebooking.core.queries import sorted_by
 from rebooking.models import Flight, Offer
+from rebooking.models.offers import offers_with_flights
 from review.models import Conversation, Message
 
 _HIDDEN_EVENTS = (
@@ -28,6 +30,10 @@ Whatever later shows the result to the passenger records an event of its own.
 """
 
 _NO_CONVERSATION = (0, None, False, "", None)
+_MESSAGES: QuerySet[Any] = Message.objects.select_related("sent_by").annotate(
+    with_buttons=F("draft__with_buttons")
+)
+_CARDS = Message.offers.through.objects.values_list("message", "offer")
 
 
 @dataclass(frozen=True)
@@ -46,13 +52,12 @@ def entries(conversation: Conversation) -> list[Entry]:
     A card that was shown more than once appears only under its latest message. Erased messages are
     left out, except those that carry a card, and the last one, which says that text was erased.
     """
-    flagged = conversation.messages.annotate(with_buttons=F("draft__with_buttons"))
-    messages = list(flagged.select_related("sent_by"))
-    to_them = [message for message in messages if message.role != Message.Role.PASSENGER]
-    prefetch_related_objects(to_them, "offers")
-    shown = {message: Offer.in_card_order(message.offers.all()) for message in to_them}
-    cards = [offer for offers in shown.values() for offer in offers]
-    Offer.load_cards(conversation.booking, cards)
+    messages = sorted_by(_MESSAGES.filter(conversation=conversation.pk), "number")
+    for message in messages:
+        message.conversation = conversation
+    shown = _cards_by_message(conversation, messages)
+    cards = list({offer for offers in shown.values() for offer in offers})
+    Offer.load_holds(cards)
     prefetch_related_objects(cards, "tokens")
     latest = {offer.pk: message for message, offers in shown.items() for offer in offers}
     everything = [
@@ -67,6 +72,19 @@ def entries(conversation: Conversation) -> list[Entry]:
     return [
         entry for entry in everything if entry.message.text or entry.offers or entry is erased[-1]
     ]
+
+
+def _cards_by_message(
+    conversation: Conversation, messages: list[Message]
+) -> dict[Message, list[Offer]]:
+    """Return the offers of each message to the passenger, with their flights loaded."""
+    to_them = [message for message in messages if message.role != Message.Role.PASSENGER]
+    links = set(_CARDS.filter(message__in=[message.pk for message in to_them])) if to_them else ()
+    every = Offer.in_card_order(offers_with_flights(conversation.booking)) if links else []
+    return {
+        message: [offer for offer in every if (message.pk, offer.pk) in links]
+        for message in to_them
+    }
 
 
 def version(conversation_id: UUID) -> str:

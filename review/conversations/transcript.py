@@ -16,6 +16,8 @@ from rebooking.core.actors import Actor
 from review import signals
 from review.models import Conversation, Message
 
+_LATEST_NUMBERS = Message.objects.order_by("-number").values_list("number", flat=True)
+
 
 def append(
     conversation: Conversation,
@@ -27,8 +29,10 @@ def append(
     **fields: Any,
 ) -> Message:
     """Add the next message and record `event`. The caller holds the booking's lock."""
-    last = conversation.messages.values_list("number", flat=True).last() or 0
-    message = conversation.messages.create(number=last + 1, role=role, text=text, **fields)
+    last = next(iter(_LATEST_NUMBERS.filter(conversation=conversation.pk)[:1]), 0)
+    message = Message.objects.create(
+        conversation=conversation, number=last + 1, role=role, text=text, **fields
+    )
     events.record(event, message, actor=actor)
     signals.messages_added.send(Message, messages=[message])
     return message

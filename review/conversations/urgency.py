@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import TypeVar
 
-from django.db.models import Model, Q, QuerySet, prefetch_related_objects
+from django.db.models import Model, Q, QuerySet
 from django.utils import timezone
 
 from rebooking.core.policy import IMMINENT_WITHIN
@@ -25,10 +25,8 @@ def next_departure(booking: Booking, offered: Iterable[Offer] = ()) -> datetime 
 
     A cancelled flight counts, because the passenger may be on their way to the airport.
     """
-    itineraries = [offer for offer in offered if offer.kind == Offer.Kind.ITINERARY]
-    prefetch_related_objects(itineraries, "legs")
     times = [segment.flight.estimated_departs for segment in booking.current_segments()]
-    times += [leg.departs for offer in itineraries for leg in offer.legs.all()]
+    times += [leg.departs for offer in offered for leg in offer.every_leg]
     return min((at for at in times if at > timezone.now()), default=None)
 
 

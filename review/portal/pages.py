@@ -25,6 +25,7 @@ from rebooking.core.errors import Refusal
 from rebooking.core.policy import IMMINENT_WITHIN
 from rebooking.core.times import spoken_duration
 from rebooking.models import Offer
+from rebooking.models.offers import has_accepted_an_offer
 from rebooking.offers import tokens
 from review.conversations import notices, thread
 from review.disruptions import wording
@@ -93,6 +94,9 @@ def render_trip(
     choices = Choices(booking)
     entries, segments = thread.entries(conversation), booking.current_segments()
     items = _thread_items(entries)
+    refunds = (
+        booking.refund_requests.prefetch_related("offer") if has_accepted_an_offer(booking) else ()
+    )
     context = {
         **first,
         **_progress_context(conversation),
@@ -102,11 +106,12 @@ def render_trip(
         "choices": choices,
         "refund_right": choices.rights.refund_right,
         "times_of_day": TimeOfDay.choices,
+        "asked": {name: request.POST.get(name, "") for name in ("day", "time_of_day")},
         "entries": items,
         "buttons_go_with_reply": bool(entries) and entries[-1].with_buttons,
         "safety_notice": safety_notice(conversation),
         "has_live_cards": any(token for item in items for _, token in item.cards),
-        "refunds": list(booking.refund_requests.prefetch_related("offer")),
+        "refunds": list(refunds),
         "problem": problem,
         "form_key": uuid4().hex,
     }

@@ -52,6 +52,12 @@ _REPORTABLE = (
     .order_by("-at")
 )
 """Decisions, latest first, except where a later one in the same conversation was dropped."""
+_REPLACED_EDITS = (
+    Draft.objects.filter(state=Draft.State.SUPERSEDED)
+    .exclude(edit="")
+    .only("conversation", "edit", "edited_by")
+    .reverse()
+)
 _JUST_NOW = timedelta(minutes=1)
 _OVERRULE_SESSION_KEY = "overrule of draft {}"
 
@@ -207,6 +213,7 @@ def _render_draft(
         "booking": booking,
         "entries": thread.entries(draft.conversation),
         "offers": Offer.in_card_order(backing.offers),
+        "has_no_changes": not has_accepted_an_offer(booking),
         "has_requests": has_accepted_an_offer(booking) and booking.refund_requests.exists(),
         "is_imminent": _is_imminent(draft),
         "closed": _why_unavailable(request, draft),
@@ -273,10 +280,8 @@ def _is_imminent(draft: Draft) -> bool:
 
 def _earlier_edit(draft: Draft) -> Draft | None:
     """Return the latest edited draft that this one has replaced during the same wait, if any."""
-    replaced = draft.conversation.drafts.filter(
-        state=Draft.State.SUPERSEDED, waiting_since=draft.waiting_since, pk__lt=draft.pk
-    )
-    return replaced.exclude(edit="").only("conversation", "edit", "edited_by").last()
+    same_wait = {"conversation": draft.conversation_id, "waiting_since": draft.waiting_since}
+    return _REPLACED_EDITS.filter(**same_wait, pk__lt=draft.pk).first()
 
 
 # Showing the results of the checks
