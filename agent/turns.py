@@ -41,7 +41,7 @@ _IS_WANTED = Exists(
     )
 )
 _IS_KILLED = Exists(PolicyValue.objects.filter(name=KILL_SWITCH.name, value=1))
-_UNFINISHED = Turn.objects.filter(outcome="")
+_UNFINISHED = Turn.objects.filter(outcome="").only("leases", "message", "model", "release")
 _SPOKEN = Message.objects.exclude(role=Message.Role.NOTICE).order_by("-number")
 
 

@@ -24,6 +24,7 @@ from rebooking.core.errors import Refusal, Stale
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import Role
 from rebooking.core.money import Money
+from rebooking.core.queries import sorted_by
 from rebooking.core.tables import csv_lines
 from rebooking.models import Offer
 
@@ -52,7 +53,7 @@ def post_entries(refund: RefundRequest, payout: Payout | None = None) -> None:
 
     It refers to `payout`, or else to the request's latest. The caller holds the booking's lock.
     """
-    lines = list(refund.journal.all())
+    lines = sorted_by(JournalLine.objects.filter(request=refund.pk), "id")
     change = expected_balances(refund)
     for line in lines:
         change[line.account] -= line.debit_minor

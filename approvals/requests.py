@@ -22,6 +22,7 @@ from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Stale
 from rebooking.core.locks import Space, lock
 from rebooking.core.policy import KILL_SWITCH
+from rebooking.core.queries import one_or_none
 from rebooking.models import Booking, Offer, Segment
 from rebooking.offers import money_offers
 
@@ -86,7 +87,7 @@ def refer_to_finance(refund: RefundRequest, reasons: Iterable[Reason], *, actor:
 def recall_payout(refund: RefundRequest, *, actor: Actor) -> bool:
     """Cancel a request's veto window and recall its cleared payout. Return whether it had one."""
     veto.cancel(AUTOMATIC_REFUND, refund.pk, actor=actor)
-    if payout := refund.payouts.filter(state=Payout.State.CLEARED).first():
+    if payout := one_or_none(refund.payouts.filter(state=Payout.State.CLEARED)):
         payout.state, payout.wake_at = Payout.State.RECALLED, None
         payout.save(update_fields=["state", "wake_at"])
         events.record("payout.recalled", payout, actor=actor)

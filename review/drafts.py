@@ -24,6 +24,7 @@ from review.models import ArticleVersion, Conversation, Draft, Message
 
 _TRACKS_CHANGES = (Flight, Booking)
 _LIVE = Draft.objects.filter(state__in=Draft.LIVE).only("state", "conversation").order_by()
+_ATTEMPTS = Draft.objects.only("state", "retry_of", "text", "findings").reverse()
 _UNSENT_OFFERS = Offer.objects.filter(state__in=Offer.OPEN, shown_at=None).only("pk").order_by()
 _SHOWN_OFFERS = Offer.objects.filter(state__in=Offer.OPEN, shown_at__isnull=False)
 _CARDS = Draft.offers.through.objects.values_list("offer", flat=True)
@@ -55,8 +56,8 @@ def ask_assistant(
     signals.reply_wanted.send(Conversation, conversation=conversation, message=message)
 
 
-def store(message: Message, text: str, proposed: Iterable[Offer], **about: Any) -> Draft:
-    """Save the assistant's reply to `message` as a draft, with the offers that it proposes.
+def store(message: Message, text: str, proposed: Iterable[Offer | int], **about: Any) -> Draft:
+    """Save the assistant's reply to `message` as a draft, with the offers or ids that it proposes.
 
     This ends the assistant's turn. It has no say in whether the draft is sent.
     """
@@ -76,8 +77,7 @@ def store(message: Message, text: str, proposed: Iterable[Offer], **about: Any) 
 
 def failed_first_attempt(message: Message) -> Draft | None:
     """Return the latest draft for `message`, if it was a first attempt and failed the checks."""
-    attempts = Draft.objects.filter(answers=message.pk).order_by()
-    latest = max(attempts, key=lambda draft: draft.pk, default=None)
+    latest = _ATTEMPTS.filter(answers=message.pk).first()
     is_first_failure = latest and latest.state == Draft.State.FAILED and not latest.retry_of_id
     return latest if is_first_failure else None
 

@@ -194,16 +194,16 @@ def stop(rollout: Rollout, why: str, *, actor: Actor) -> None:
     phases.release_started(catalogue.live().digest, beside=beside, actor=actor)
 
 
-def rolled_back_digests() -> QuerySet[Release, str]:
+def rolled_back_digests() -> set[str]:
     """Return the hashes of releases that were rolled back, and have not been rolled out since."""
-    others = Rollout.objects.exclude(state=State.ROLLED_BACK)
-    releases = Release.objects.filter(rollouts__state=State.ROLLED_BACK)
-    return releases.exclude(pk__in=others.values("release")).values_list("pk", flat=True)
+    rows = list(Rollout.objects.order_by().values_list("release", "state"))
+    others = {digest for digest, state in rows if state != State.ROLLED_BACK}
+    return {digest for digest, _ in rows} - others
 
 
 def redraft_rolled_back() -> None:
     """Have the live release answer passengers who were waiting on a rolled-back one."""
-    if not (digests := set(rolled_back_digests())):
+    if not (digests := rolled_back_digests()):
         return
     names = digests | set(map(catalogue.as_fallback, digests))
     waiting = Draft.objects.filter(state__in=Draft.LIVE, release__in=names)
@@ -214,7 +214,7 @@ def redraft_rolled_back() -> None:
 
 def refuse_rolled_back_draft(*, draft: Draft, **_: object) -> None:
     """Refuse to send a draft that `redraft_rolled_back` has not reached yet."""
-    if rolled_back_digests().filter(pk=catalogue.digest_in(draft.release)).exists():
+    if catalogue.digest_in(draft.release) in rolled_back_digests():
         raise Stale(
             "The release that wrote this has been rolled back, so it is being written again.",
             code="rolled_back",

@@ -76,7 +76,7 @@ def warm_up() -> None:
 
 
 def _take_turn(turn: Turn, ceilings: Ceilings) -> None:
-    turn.message = Message.objects.select_related("conversation__booking").get(pk=turn.message_id)
+    turn.message = Message.objects.select_related("conversation").get(pk=turn.message_id)
     release = _choose_release(turn)
     if turn.leases > MAX_LEASES:
         raise GaveUp("Its worker stopped every time that it tried this message.")
@@ -212,7 +212,7 @@ def _draft(turn: Turn, steps: Steps, reply: str) -> None:
     if not 0 < len(text) <= MAX_REPLY_LENGTH:
         raise GaveUp("Its reply was empty or too long.")
     cards = cards_of(turn)
-    carries_money = any(card.kind != Offer.Kind.ITINERARY for card in cards)
+    carries_money = any(kind != Offer.Kind.ITINERARY for kind in cards.values())
     turn.mode = Mode.GUARDIAN if carries_money else Mode.EXECUTOR
     turn.marked_mode = turn.mode if turn.model == BUILTIN else brief.marked_mode(reply)
     drafts.store(

@@ -12,6 +12,7 @@ from rebooking.core.errors import Refusal
 from rebooking.models import Booking, Offer
 
 MAX_FLIGHT_CARDS = 3
+_CARDS = Turn.offers.through.objects.values_list("offer", "offer__kind")
 
 Prose = Annotated[str, Field(max_length=1_500, pattern=r"^[^\x00]*$")]
 
@@ -37,19 +38,19 @@ class Tool(BaseModel):
     def run(self, turn: Turn, booking: Booking) -> Facts: ...
 
 
-def cards_of(turn: Turn) -> list[Offer]:
-    """Return the offers attached to the turn, with only their kinds loaded.
+def cards_of(turn: Turn) -> dict[int, str]:
+    """Return the kind of each offer that is attached to the turn, by the offer's id.
 
     They are read from the database each time, since a refused call's offers are rolled back.
     """
-    return list(turn.offers.only("kind").order_by())
+    return dict(_CARDS.filter(turn=turn.pk))
 
 
 def attach(turn: Turn, cards: list[Offer]) -> Facts:
     """Attach offers to the turn's reply, and return them as a tool result."""
     turn.offers.add(*cards)
     has_flights = any(card.kind == Offer.Kind.ITINERARY for card in cards)
-    if has_flights and turn.offers.filter(kind=Offer.Kind.ITINERARY).count() > MAX_FLIGHT_CARDS:
+    if has_flights and [*cards_of(turn).values()].count(Offer.Kind.ITINERARY) > MAX_FLIGHT_CARDS:
         raise Refusal(f"A reply carries {MAX_FLIGHT_CARDS} cards for flights at most.")
     Offer.load_holds(cards)
     return {"offers": [facts.of_offer(offer) for offer in cards]}

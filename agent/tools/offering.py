@@ -15,7 +15,7 @@ from agent import turns
 from agent.models import Turn
 from agent.prompts import brief
 from agent.tools import facts, handovers
-from agent.tools.base import MAX_FLIGHT_CARDS, Prose, Tool, attach
+from agent.tools.base import MAX_FLIGHT_CARDS, Prose, Tool, attach, cards_of
 from agent.tools.facts import Facts
 from agent.tools.handovers import to_staff
 from approvals import rules
@@ -158,7 +158,7 @@ class OfferFlights(Tool):
     def run(self, turn: Turn, booking: Booking) -> Facts:
         itineraries = [trip if isinstance(trip, list) else [trip] for trip in self.flight_ids]
         named = [flight_id for trip in itineraries for flight_id in trip]
-        if turn.offers.filter(legs__flight__in=named).exists():
+        if cards_of(turn) and turn.offers.filter(legs__flight__in=named).exists():
             raise Refusal("This reply already has a card for one of those flights.")
         try:
             made = itinerary_offers.offer_itineraries(
@@ -340,7 +340,7 @@ class OfferGoodwill(MoneyTool):
 
 
 def _carries(turn: Turn, kind: Offer.Kind) -> bool:
-    return turn.offers.filter(kind=kind).exists()
+    return kind in cards_of(turn).values()
 
 
 def _with_the_quote(turn: Turn, quote: quotes.Quote) -> Facts:

@@ -32,7 +32,7 @@ def why_no_longer_owed(offer: Offer) -> str:
     if segments and (problem := refunds.why_not_refundable(offer.booking)):
         return problem
     if segments and offer.kind == Kind.REFUND and offer.ground == Ground.DISRUPTION:
-        due = assessing.refund_due(offer.booking)
+        due = assessing.refund_due(offer.booking.snapshot())
         if not (due and (_covers(due, offer) or _covers(due.by_law, offer))):
             return results.TRIP_CHANGED
     return ""

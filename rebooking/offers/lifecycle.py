@@ -118,7 +118,7 @@ def excluded_by(accepted: Offer) -> QuerySet[Offer]:
     if accepted.kind == Kind.ITINERARY:
         # Two itineraries for one journey may replace no segment in common.
         clashes |= Q(kind=Kind.ITINERARY)
-    return accepted.booking.offers.filter(clashes, state__in=Offer.OPEN).distinct()
+    return accepted.booking.offers.filter(clashes, state__in=Offer.OPEN).only("booking").distinct()
 
 
 def expire_due() -> None:

@@ -16,10 +16,12 @@ from django.shortcuts import redirect
 from django.urls import reverse
 
 from rebooking.core.keyfiles import token_key
+from rebooking.core.queries import one_or_none
 from rebooking.models import Booking
 
 LIFETIME = timedelta(days=7)
 _COOKIE = "desk_pass"
+_ACCESS_VERSIONS = Booking.objects.values_list("access_version", flat=True)
 
 
 def page_url(conversation_id: UUID) -> str:
@@ -87,8 +89,7 @@ def issue(conversation_id: UUID, access_version: int | None = None) -> str:
 
 
 def _access_version(conversation_id: UUID) -> int:
-    theirs = Booking.objects.filter(conversation=conversation_id)
-    return theirs.values_list("access_version", flat=True).first() or 0
+    return one_or_none(_ACCESS_VERSIONS.filter(conversation=conversation_id)) or 0
 
 
 def _signer(access_version: int) -> signing.TimestampSigner:

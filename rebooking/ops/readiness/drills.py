@@ -16,6 +16,7 @@ from rebooking.core.alerts import SUPERVISORS, Topic, clear_alarm, raise_alert, 
 from rebooking.core.errors import Stale
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import Drill, Event, Role
+from rebooking.core.queries import sorted_by
 from rebooking.self_tests import SelfTest, with_fixture
 from review import self_tests as reply_self_tests
 
@@ -25,10 +26,12 @@ TEAMS = {"contact_centre": (Role.REVIEWER, Role.LEAD), "finance": (Role.APPROVER
 SELF_TESTS = reply_self_tests.SELF_TESTS | money_self_tests.SELF_TESTS
 """Each self-test, by the claim that it tests."""
 
+_WAITING = Drill.objects.filter(state=Drill.State.WAITING)
+
 
 def waiting() -> Drill | None:
     """Return the drill that is waiting for answers, if any."""
-    return Drill.objects.filter(state=Drill.State.WAITING).first()
+    return next(iter(sorted_by(_WAITING, "id")), None)
 
 
 def teams_owing(drill: Drill, roles: frozenset[Role]) -> list[str]:
