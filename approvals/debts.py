@@ -34,6 +34,8 @@ _OWN_TARGET = Period(30, "30 days: the desk's own target")
 _OWN_TARGET_FOR_REFUNDS = Period(7, "7 days: the desk's own target")
 _WHILE_THEY_WAIT = Period(0, "The same day: the passenger is waiting")
 
+_WITH_A_DEBT = RefundRequest.objects.filter(debt_minor__gt=0).order_by().values_list("pk")
+
 
 # What is owed
 
@@ -72,7 +74,7 @@ def is_standing(refund: RefundRequest) -> bool:
 
 def update(booking_id: int, *, actor: Actor) -> None:
     """Recompute what is still owed on a booking's rejected requests. The caller holds its lock."""
-    if not RefundRequest.objects.filter(booking=booking_id, debt_minor__gt=0).exists():
+    if not _WITH_A_DEBT.filter(booking=booking_id):
         return
     for same_debt in evidence.by_debt(booking_id):
         with_debt = [refund for refund in same_debt if refund.debt_minor]

@@ -19,6 +19,7 @@ from rebooking.core import events, jobs
 from rebooking.core.actors import COMMAND, DESK, Actor
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.models import Staff
+from rebooking.core.queries import sorted_by
 from rebooking.models import Booking, Confirmation, Offer
 
 Source, Finding = Discrepancy.Source, Discrepancy.Finding
@@ -83,7 +84,7 @@ def close_answered(payout: Payout) -> None:
     Any answer closes "no answer". Only a payment closes one that a restore opened.
     """
     kinds = (NO_ANSWER, RESTORED) if payout.state == Payout.State.PAID else (NO_ANSWER,)
-    unsettled = payout.discrepancies.filter(settled_at=None)
+    unsettled = sorted_by(Discrepancy.objects.filter(payout=payout.pk, settled_at=None), "id")
     moot = (discrepancy for discrepancy in unsettled if discrepancy.key.startswith(kinds))
     close(moot, Finding.ANSWERED, actor=DESK)
 

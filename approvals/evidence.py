@@ -54,9 +54,17 @@ def snapshot(refund: RefundRequest) -> RefundRequest:
     """Return a copy with its flights and its booking's requests loaded, for checks."""
     loaded = copy(refund)
     loaded.booking, loaded.offer = copy(refund.booking), copy(refund.offer)
-    with_flights = Prefetch("offer__segments", Segment.objects.select_related("flight"))
-    prefetch_related_objects([loaded], "booking__refund_requests", with_flights)
+    with_flights = Prefetch("segments", Segment.objects.select_related("flight"))
+    prefetch_related_objects([loaded.offer], with_flights)
+    load_requests(loaded.booking)
     return loaded
+
+
+def load_requests(booking: Booking) -> None:
+    """Prefetch the booking's requests, in no order, for the checks that add them up."""
+    prefetch_related_objects(
+        [booking], Prefetch("refund_requests", RefundRequest.objects.order_by())
+    )
 
 
 def segments(refund: RefundRequest) -> list[Segment]:

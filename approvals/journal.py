@@ -14,7 +14,7 @@ from datetime import date
 from dateutil.relativedelta import relativedelta
 from dateutil.rrule import MONTHLY, rrule
 from django.db import transaction
-from django.db.models import Exists, Max, OuterRef, Sum
+from django.db.models import Exists, OuterRef, Sum
 from django.utils import timezone
 
 from approvals.models import Account, ClosedMonth, JournalLine, Payout, RefundRequest
@@ -46,6 +46,8 @@ EXPORT_COLUMNS = (
 
 
 # Posting entries
+
+_CLOSED_MONTHS = ClosedMonth.objects.order_by("-month").values_list("month", flat=True)
 
 
 def post_entries(refund: RefundRequest, payout: Payout | None = None) -> None:
@@ -130,7 +132,7 @@ def _first_open_day() -> date:
 
     A slow clock or a change of time zone could put today in a closed month.
     """
-    closed = ClosedMonth.objects.aggregate(month=Max("month"))["month"]
+    closed = _CLOSED_MONTHS.first()
     return max(timezone.localdate(), closed + relativedelta(months=1) if closed else date.min)
 
 

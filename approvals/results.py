@@ -128,14 +128,14 @@ def _update_request(
 
     `state` is the request's new state, or None to leave it as it is.
     """
-    paid_out = list(refund.payouts.filter(state__in=_MONEY_LEFT))
+    paid_out = list(refund.payouts.filter(state__in=_MONEY_LEFT).order_by())
     overpaid = sum(attempt.amount.minor for attempt in paid_out)
     if any(attempt.state == Payout.State.PAID for attempt in paid_out):
         overpaid -= refund.payable.minor
     if overpaid != refund.overpaid_minor:
         refund.overpaid_minor = overpaid
         refund.save(update_fields=["overpaid_minor"])
-    holds.give_back(refund.offer.segments.all())
+    holds.give_back(refund.offer.segments.only("from_offer", "flight"))
     if state in (None, refund.state):
         journal.post_entries(refund, payout)
         debts.update(refund.booking_id, actor=actor)

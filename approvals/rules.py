@@ -16,7 +16,7 @@ from itertools import takewhile
 from typing import Self
 
 from django.conf import settings
-from django.db.models import Q, QuerySet, Sum, prefetch_related_objects
+from django.db.models import Q, QuerySet, Sum
 from django.utils import timezone
 
 from approvals import evidence, rates
@@ -102,7 +102,7 @@ def forecast_reasons(
     This is for telling the passenger what to expect. The real check is made on acceptance.
     """
     booking = copy(booking)  # So that the requests which it loads go no further.
-    prefetch_related_objects([booking], "refund_requests")
+    evidence.load_requests(booking)
     cents, _ = rates.valued(amount)
     so_far = map(evidence.counted_cents, evidence.counted(booking))
     if reasons := line_reasons([*so_far, cents]):

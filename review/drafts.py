@@ -29,7 +29,9 @@ _UNSENT_OFFERS = Offer.objects.filter(state__in=Offer.OPEN, shown_at=None).only(
 _SHOWN_OFFERS = Offer.objects.filter(state__in=Offer.OPEN, shown_at__isnull=False)
 _CARDS = Draft.offers.through.objects.values_list("offer", flat=True)
 _LATEST_FLIGHT_CHANGES = Flight.objects.order_by("-changed_at").values_list("pk")
-_BEING_ANSWERED = Conversation.objects.filter(state__in=Conversation.WITH_THE_ASSISTANT)
+_BEING_ANSWERED = Conversation.objects.filter(
+    state__in=Conversation.WITH_THE_ASSISTANT
+).values_list("pk", flat=True)
 
 
 class Outdated(Stale):
@@ -246,5 +248,5 @@ def redraft_after_refund_change(*, refund: RefundRequest, **_: Any) -> None:
 
 
 def _restart_reply(booking_id: int) -> None:
-    for conversation in _BEING_ANSWERED.filter(booking=booking_id):
-        ask_assistant(conversation, actor=DESK)
+    for conversation_id in _BEING_ANSWERED.filter(booking=booking_id):
+        ask_assistant(Conversation.objects.get(pk=conversation_id), actor=DESK)

@@ -113,7 +113,9 @@ def _exactly(text: str, currency: str) -> Money | None:
 
 
 def _against_limits(turn: Turn, booking: Booking, amount: Money, kind: Offer.Kind) -> Verdict:
-    if booking.refund_requests.filter(state=RefundRequest.State.REJECTED).exists():
+    if RefundRequest.objects.filter(
+        booking=booking.pk, state=RefundRequest.State.REJECTED
+    ).exists():
         why = "Finance has rejected a request on this booking, so money is for staff now."
         return Verdict(amount, "rejected_before", why)
     reasons = rules.forecast_reasons(booking, amount, kind, release=turn.release)

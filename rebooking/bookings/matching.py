@@ -55,7 +55,8 @@ def compare_all(reports: Collection[BookingReport]) -> list[Update | Refusal]:
 
 def may_be_duplicated(booking: Booking) -> bool:
     """Whether another booking with the same reference is so similar that both may be one ticket."""
-    others = list(Booking.with_reference(booking.reference).exclude(pk=booking.pk))
+    ids = Booking.with_reference(booking.reference).values_list("pk", flat=True)
+    others = (Booking.objects.get(pk=pk) for pk in ids if pk != booking.pk)
     return any(_traits(booking) & _traits(other) for other in others)
 
 

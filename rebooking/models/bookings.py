@@ -271,7 +271,9 @@ class Booking(models.Model):
 
     @once_per_snapshot
     def party(self) -> list["Passenger"]:
-        return list(self.passengers.all())
+        if not self.reads:
+            return list(self.passengers.all())  # A page that lists bookings has prefetched them.
+        return sorted_by(Passenger.objects.filter(booking=self.pk), "id")
 
     @once_per_snapshot
     def every_segment(self) -> list["Segment"]:

@@ -27,6 +27,7 @@ from review.queue import claims, intake
 Verdict = Review.Verdict
 OUT_OF_DATE = (AllOffersWithdrawn, drafts.Outdated, FeedStale)
 """Refusals that no edit can fix, so the assistant writes a new draft."""
+_DROPPED = Draft.objects.only("dropped")
 
 
 class NeedsCategory(Invalid):
@@ -103,7 +104,7 @@ def carry_out_due() -> None:
 
 def dropped_for(staff: Staff) -> QuerySet[Draft]:
     """Return drafts on which this reviewer's decision was dropped, and they have not been told."""
-    return Draft.objects.filter(to_tell=staff).only("dropped")
+    return _DROPPED.filter(to_tell=staff.pk)
 
 
 def pop_dropped_for(staff: Staff) -> list[Draft]:
