@@ -14,7 +14,7 @@ from pydantic_ai.messages import ModelResponse, TextPart
 from agent import breakers
 from agent.models import Breaker, Spending, Step, Turn
 from agent.runtime import catalogue as releases
-from agent.runtime import engines, loop
+from agent.runtime import loop
 from agent.tools.manifest import MANIFEST
 from approvals.models import Payout, RefundRequest
 from rebooking.config import processes
@@ -49,7 +49,7 @@ MAY_INSERT = {
 }
 MAY_UPDATE = {
     "agent_turn": "wake_at leased_until leases overdue_since "
-    "model rollout_id release sources outcome mode marked_mode",
+    "model rollout_id release sources memory outcome mode marked_mode",
     "agent_breaker": "failures cause opened_at retry_at",
     "agent_spending": "tokens microdollars unpriced_tokens",
     "agent_pulse": "at",
@@ -179,7 +179,7 @@ def test_every_kind_of_turn_is_taken_with_it(desk, role, script, monkeypatch, se
         return ModelResponse([TextPart("Too late.")])
 
     with monkeypatch.context() as patch:
-        patch.setattr("agent.runtime.rounds.model_request_sync", write_again)
+        patch.setattr("agent.llm.client.model_request_sync", write_again)
         overtaken = take(booking)
     assert (overtaken.outcome, overtaken.leased_until) == ("overtaken", None)
 
@@ -190,7 +190,6 @@ def test_every_kind_of_turn_is_taken_with_it(desk, role, script, monkeypatch, se
     assert (take(desk.booking(), "Back.").outcome, Breaker.objects.count()) == ("drafted", 0)
     desk.policy(builtin_fallback="on")
     assert take(desk.booking(), hold, bad_key).outcome == "overtaken"
-    monkeypatch.setattr(engines, "model", engines._make)
     fallback = run_latest()
     assert (fallback.model, fallback.outcome) == ("builtin", "drafted")
 
