@@ -123,14 +123,15 @@ def _best(case: Case, regimes: list[Regime]) -> Award:
     )
 
 
-def _worth(finding: Finding) -> tuple[bool, float]:
+def _worth(finding: Finding) -> tuple[bool, float, bool]:
     """Rank a finding by amount.
 
-    One that staff must decide ranks highest, as it may be the largest.
+    One that staff must decide ranks highest, as it may be the largest. If nothing is owed, the
+    reason to give is that of a law which might have paid.
     """
     amount = finding.amount
     dollars = float(amount.decimal) * _ROUGH_WORTH.get(amount.currency, 1) if amount else 0
-    return finding.owed is None, dollars
+    return finding.owed is None, dollars, finding != united_states.NO_COMPENSATION
 
 
 def _agreed(awards: list[Award], otherwise: Finding) -> Award:

@@ -25,6 +25,7 @@ _BY_OTHER_MEANS = Period(
     20, "20 days, not a credit card: 14 CFR 260.2", runs_from=Start.REFUND_FELL_DUE
 )
 _AFTER_BUMPING = Period(1, "24 hours: 14 CFR 250.8", runs_from=Start.FLIGHT, to_the_hour=True)
+NO_COMPENSATION = not_owed("US law gives no compensation for delays or cancellations")
 _NO_CARE = not_owed("US law requires no meals or hotel")
 
 
@@ -92,7 +93,7 @@ class Edition:
         if case.event == Event.DOWNGRADED and case.travels:
             return for_staff("The difference between the two cabins' fares is owed (US DOT)")
         if case.event != Event.DENIED_BOARDING:
-            return not_owed("US law gives no compensation for delays or cancellations")
+            return NO_COMPENSATION
         if not case.affected_leg[0].in_united_states:
             return not_owed("Only flights from the US are covered (14 CFR 250.2)")
         if case.cause == Cause.SAFETY:

@@ -227,6 +227,20 @@ def test_it_answers_from_what_the_desk_knows(desk, say, text, says, never):
     assert (says in reply.text, never in reply.text) == (True, False)
 
 
+@pytest.mark.parametrize(
+    ("route", "hours", "cause", "why"),
+    [
+        ("CDG-BCN", 5, "extraordinary", "extraordinary (EU261, Article 5(3))"),
+        ("LHR-JFK", 500, "carrier", "14 days or more ahead (UK261, Article 5(1)(c))"),
+        ("YYZ-YUL", 500, "carrier", "over 14 days ahead (APPR, section 12)"),
+        ("YYZ-YUL", 5, "safety", "APPR"),
+    ],
+)
+def test_it_says_why_no_compensation_is_owed(desk, say, route, hours, cause, why):
+    booking = desk.booking(desk.cancelled_flight(route=route, hours=hours, cause=cause))
+    assert why in say("Am I owed compensation?", on=booking).text
+
+
 @pytest.mark.parametrize(("late_by", "says"), [(0.1, "still time"), (1, "no longer time")])
 def test_it_says_whether_they_will_make_their_connection(desk, say, late_by, says):
     first, second = via_charlotte(desk, hours=2)

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from agent.runtime import context
+from agent.tools import facts
 from agent.tools.manifest import MANIFEST
 
 
@@ -24,7 +25,7 @@ def test_a_default_that_a_model_could_not_guess_is_kept():
 
 
 def test_the_record_leaves_out_what_is_empty_but_not_what_is_false_of_a_flight(desk):
-    text = context.record_of(desk.booking()).parts[0].content
+    text = context.record_of(facts.of_booking(desk.booking())).parts[0].content
     record = json.loads(text.partition(": ")[2])
 
     assert not {"later_journey", "also_owed", "child_alone"} & record.keys()
