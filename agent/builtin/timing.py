@@ -65,8 +65,9 @@ class _Wish:
 
     @property
     def is_exclusive(self) -> bool:
-        """Whether the day itself is left out, as in "before Sunday" but not "by Sunday"."""
-        return self.role == Role.PAST or self.lead.endswith(("before", "after"))
+        """Whether the day is left out, as by "before Sunday" but not "nothing before Sunday"."""
+        word = "after" if self.role == Role.AFTER else "before"
+        return self.role == Role.PAST or word in self.lead.split()[-2:]
 
 
 def readings(text: str, mentions: list[Mention], clock: Clock) -> list[list[Limit]]:

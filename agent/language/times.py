@@ -103,17 +103,19 @@ def find(text: str) -> list[Mention]:
 
 _NIGHT = Span(17, 27)
 _PARTS_OF_DAY = {
-    r"first thing(?: in the morning)?|early (?:in the )?(?:morning|am)s?|dawn|sunrise": Span(3, 9),
+    r"first thing(?: in the morning)?|early (?:in the )?(?:morning|am)s?|dawn|sun(?:rise|up)": Span(
+        3, 9
+    ),
     r"(?:late|mid)[ -]?morning": Span(9, 12),
     r"early afternoon": Span(12, 15),
     r"(?:late|mid)[ -]?afternoon": Span(14, 18),
-    r"early evening|(?:dinner|supper|tea) ?(?:time)?|dark|sunset": Span(17, 20),
-    r"late (?:at )?(?:evening|night)s?|red[ -]?eyes?|overnight": Span(20, 27),
+    r"early evening|(?:dinner|supper|tea) ?(?:time)?|dark|sun(?:set|down)": Span(17, 20),
+    r"late (?:at )?(?:evening|night)s?|red[ -]?eyes?|overnights?": Span(20, 27),
     r"mornings?|morn|(?<!\bi )a\.?m\.?|breakfast": Span(3, 12),
     r"lunch ?(?:time)?|middle of the day": Span(11, 14),
     r"afternoons?|arvo": Span(12, 18),
-    r"evenings?|eve|night(?:s|time)?|nite|after work": _NIGHT,
-    r"after school": Span(16, 27),
+    r"evenings?|eve|night(?:s|time)?|nite": _NIGHT,
+    r"(?:(?<=after )|(?<=before ))(?:work|school)": Span(9, 17),
     r"p\.?m\.?|late": Span(12, 27),
     r"early": Span(3, 10),
     r"day ?(?:time|light)": Span(7, 18),
@@ -122,7 +124,7 @@ _POSITIONS = {
     "first|1st|top|former|earlier|earliest": 0,
     "second|2nd|middle": 1,
     "third|3rd": 2,
-    "last|bottom|latter|later|latest": -1,
+    "last|final|bottom|latter|later|latest": -1,
 }
 _WEEKDAY = rf"(?:{lexicon.WEEKDAY}|sat|sun)"
 _MONTH = rf"(?P<month>{lexicon.MONTH})\.?"
@@ -203,11 +205,11 @@ _PHRASES: list[tuple[Kind, str, Reader]] = [
         _days(Calendar.day_of_month),
     ),
     (Kind.DAY, r"day after (?:tomorrow|tmrw?)", _from_today(2)),
-    (Kind.DAY, rf"tomorrow|{lexicon.SHORT_TOMORROW}|tmw|tomo|2mor+ow?|2moro", _from_today(1)),
+    (Kind.DAY, rf"tomorrows?|{lexicon.SHORT_TOMORROW}|tmw|tomo|2mo?r+o?w?", _from_today(1)),
     (Kind.DAY, r"tonight|tonite|2nite|2night", _from_today(0, _NIGHT)),
     (Kind.DAY, rf"today|2day|this{_BEFORE_A_PART}", _from_today(0)),
     (Kind.DAY, rf"(?P<next>next )?(?P<weekday>{_WEEKDAY})s?", _days(Calendar.weekday)),
-    (Kind.DAY, r"(?P<next>next )?(?:weekend|wknd)", _days(Calendar.weekend)),
+    (Kind.DAY, r"(?P<next>next )?(?:weekends?|wknd)", _days(Calendar.weekend)),
     (Kind.DAY, r"next week", _days(lambda on, _: on.from_today(7 - on.today.weekday(), 7))),
     (Kind.DAY, rf"(?:{_COUNT} )?days? (?:later|after)(?! ~)", _from_that_day(1)),
     (Kind.DAY, rf"(?:{_COUNT} )?days? (?:earlier|early|sooner|before)(?! ~)", _from_that_day(-1)),

@@ -1,4 +1,4 @@
-"""From wishes to flights, with each message labelled by hand in place of the classifier.
+"""From wishes to flights, with each message's labels given in place of the classifier's.
 
 It is Thursday 7 February 2013 at 10:00, and their flight from Newark on Friday at 08:00 is
 cancelled. Every flight takes three hours.
@@ -115,6 +115,14 @@ def shown(*lines):
         ("[at:Saturday] [at:morning] or [at:afternoon]", "Sat 07:00, Sat 16:00"),
         ("any time after [past:Saturday]", "Sun 10:00, Tue 08:15"),
         ("from [after:Saturday] on", "Sat 07:00, Sat 16:00, Sun 10:00"),
+        ("nothing before [after:Saturday]", "Sat 07:00, Sat 16:00, Sun 10:00"),
+        ("nothing after [before:Friday]", "Thu 21:00, Fri 09:30, Fri 14:00"),
+        (
+            "[at:Friday], not before [after:the afternoon]",
+            "Fri 14:00, Fri 19:00, Fri 12:30 JFK-FLL",
+        ),
+        ("[at:2mrw] after [after:work]", "Fri 19:00, Fri 21:30"),
+        ("[at:Saturday] before [before:work]", "Sat 07:00"),
         ("out before [before:Friday]", "Thu 21:00"),
         ("not until [after:Saturday] [after:noon]", "Sat 16:00, Sun 10:00, Tue 08:15"),
         ("[at:Friday] after [after:5]", "Fri 19:00, Fri 21:30"),
