@@ -34,7 +34,7 @@ class Adapted(nn.Module):
 
     def __init__(self, frozen: nn.Linear) -> None:
         super().__init__()
-        self.frozen = frozen.bfloat16()
+        self.frozen = frozen
         self.down = nn.Linear(frozen.in_features, RANK, bias=False)
         self.up = nn.Linear(RANK, frozen.out_features, bias=False)
         nn.init.zeros_(self.up.weight)
@@ -85,9 +85,7 @@ def loss_of(network: Network, batch: list[Example]) -> Tensor:
         return_offsets_mapping=True,
         return_tensors="pt",
     )
-    with torch.autocast("cpu", torch.bfloat16):
-        answers = network(tokens.input_ids, tokens.attention_mask)
-    labels, intents, roles = (answer.float() for answer in answers)
+    labels, intents, roles = network(tokens.input_ids, tokens.attention_mask)
     right_labels = [[float(label in example.labels) for label in Label] for example in batch]
     right_intents = [list(Intent).index(example.intent) for example in batch]
     right_roles = list(map(role_of_each_token, batch, tokens.offset_mapping.tolist()))
@@ -152,7 +150,7 @@ def train(examples: list[Example], epochs: int) -> Network:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--epochs", type=int, default=8)
+    parser.add_argument("--epochs", type=int, default=6)
     parser.add_argument("--output", type=Path, default=WEIGHTS)
     options = parser.parse_args()
     random.seed(0)
