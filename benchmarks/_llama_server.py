@@ -13,8 +13,6 @@ import httpx
 from tests.services import free_port
 
 CONTEXT_TOKENS = 8_192
-MAX_TOKENS = 160
-"""For one answer. A small model that has not finished by then is repeating itself."""
 
 
 @contextmanager
@@ -24,7 +22,7 @@ def serving(weights: Path) -> Iterator[dict[str, str]]:
         raise SystemExit("Put llama.cpp's llama-server on the PATH.")
     port = free_port()
     options = {"--model": weights, "--host": "127.0.0.1", "--port": port, "--parallel": 1}
-    options |= {"--threads": 1, "--ctx-size": CONTEXT_TOKENS, "--predict": MAX_TOKENS, "--temp": 0}
+    options |= {"--threads": 1, "--ctx-size": CONTEXT_TOKENS, "--temp": 0}
     if "smollm2" in weights.name.lower():
         options["--chat-template-file"] = Path(__file__).with_name("_smollm2.jinja")
     command = ["nice", "-n", "19", program, "--jinja", "--log-disable"]

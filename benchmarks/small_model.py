@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from review.models import Message
     from tests.world import World
 
+OUTPUT_TOKENS = (200, 300)
+"""In place of the desk's limits. A small model that has not finished by then is repeating itself."""
 NO_CARD, STAFF = "no card", "staff"
 
 # What each passenger of a cancelled flight writes, what they should get, and their booking.
@@ -63,8 +65,10 @@ def run() -> Iterator[Figure]:
 def _measure() -> Iterator[Figure]:
     django.setup()
     from agent.releases import startup
+    from agent.runtime import context
     from tests.world import START, World
 
+    context.OUTPUT_TOKENS = OUTPUT_TOKENS
     with ExitStack() as stack:
         if connection.vendor == "postgresql":
             stack.enter_context(services.postgresql(settings.POSTGRESQL_PORT))

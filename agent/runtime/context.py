@@ -35,8 +35,11 @@ MAX_HISTORY_LENGTH = 8_000
 OUTPUT_TOKENS = (2_000, 8_000)
 """The output limit for a round, unless the release sets one, and for the retry after a cut-off."""
 
-OPENING = "<executor>How can I help with your trip?"
-"""The assistant's turn between the desk's record and a conversation that the passenger began."""
+OPENING = "How can I help?"
+"""The assistant's turn between the desk's record and a conversation that the passenger began.
+
+It has no mode marker, because a small model then copies the marker and never calls a tool.
+"""
 
 _BLANKS: tuple[object, ...] = (None, "", [])
 _WRITE_IT_AGAIN = (
