@@ -61,6 +61,7 @@ def _measure() -> Iterator[Figure]:
         (DOCUMENTS[0], ChatCompletions, ChatCompletions.model),
         (DOCUMENTS[0], LocalServer, LocalServer.model),
         (DOCUMENTS[1], MessagesAPI, MessagesAPI.model),
+        (DOCUMENTS[1], MessagesAPI, "anthropic:claude-sonnet-4-6"),
     )
     with ExitStack() as stack:
         if connection.vendor == "postgresql":
