@@ -13,6 +13,8 @@ from rebooking.models import Booking, Offer
 
 MAX_FLIGHT_CARDS = 3
 _CARDS = Turn.offers.through.objects.values_list("offer", "offer__kind")
+_ATTACHED = "Done. Unless they asked for more, now tell them in plain words what they can accept."
+"""Without it, a small model makes the same call again and again."""
 
 Prose = Annotated[str, Field(max_length=1_500, pattern=r"^[^\x00]*$")]
 
@@ -53,4 +55,4 @@ def attach(turn: Turn, cards: list[Offer]) -> Facts:
     if has_flights and [*cards_of(turn).values()].count(Offer.Kind.ITINERARY) > MAX_FLIGHT_CARDS:
         raise Refusal(f"A reply carries {MAX_FLIGHT_CARDS} cards for flights at most.")
     Offer.load_holds(cards)
-    return {"offers": [facts.of_offer(offer) for offer in cards]}
+    return {"offers": [facts.of_offer(offer) for offer in cards], "note": _ATTACHED}

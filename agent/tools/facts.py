@@ -230,7 +230,7 @@ BOOKING = {
     "change_being_confirmed": {"flights": FLIGHT, **fields("state", "meaning")},
     "refund_requests": fields("amount", "state"),
 }
-ANY_RESULT = fields("error", "spec", "handed_over")
+ANY_RESULT = fields("error", "spec", "handed_over", "note")
 
 
 def filter_fields(found: Any, shape: Shape) -> Any:

@@ -46,8 +46,9 @@ class GetBooking(Tool):
 
 
 class SearchFlights(Tool):
-    """Trips with room for the party in place of journey_to_rebook, best first. It holds nothing.
+    """Find other flights, to rebook the passenger or change their flight. It holds nothing.
 
+    They replace journey_to_rebook, have room for the party, and come best first.
     A connection lists its further flights under `then`. `marks` names another airport, a lower
     cabin or another airline. If nothing is as asked, `nearest` has the closest, each with
     what is `unmet`, and `why_not` gives the reason to pass on. `with_the_return` has trips that
@@ -114,6 +115,8 @@ class SearchFlights(Tool):
             result["with_the_return"] = list(map(facts.of_option, both))
         if is_in_the_way or not (found.options or found.nearest):
             result["why_not"] = search.why_not(booking, found, actor=actor)
+        if options:
+            result["note"] = "They cannot see these yet. Now call offer_flights."
         return result
 
 
@@ -122,7 +125,7 @@ class SearchArticles(Tool):
 
     name = "search_articles"
     spec = "5.2"
-    returns = {"passages": facts.PASSAGE, **facts.fields("note")}
+    returns = {"passages": facts.PASSAGE}
 
     question: str = Field(min_length=1, max_length=2_000)
 

@@ -143,7 +143,7 @@ Connection = Annotated[list[FlightId], Field(min_length=2, max_length=MAX_FLIGHT
 
 
 class OfferFlights(Tool):
-    """Put a card for each trip with your reply. Only the passenger can accept."""
+    """Offer trips that search_flights found, as cards. Only the passenger can accept."""
 
     name = "offer_flights"
     spec = "5.3"
@@ -170,6 +170,8 @@ class OfferFlights(Tool):
             return _for_staff_to_agree(turn, Handover.Reason.SPECIAL_CARE, str(refusal))
         except quotes.NotFree as refusal:
             return _with_the_quote(turn, refusal.quote)
+        except Invalid as refusal:
+            raise Invalid(f"{refusal} Call search_flights, and offer what it finds.") from None
         return attach(turn, made)
 
 
@@ -243,7 +245,7 @@ class MoneyTool(Tool):
 
 
 class OfferRefund(MoneyTool):
-    """Put a card with your reply for the refund that is owed. The desk works out the amount."""
+    """Offer the refund that is owed, if they ask for their money back. The desk works it out."""
 
     name = "offer_refund"
 
@@ -260,7 +262,7 @@ class OfferRefund(MoneyTool):
 
 
 class OfferCancellation(MoneyTool):
-    """Put a card with your reply for cancelling by choice, on the terms in `cancelling`.
+    """Offer to give up the trip by choice, on the terms in `cancelling`.
 
     If that would cost them money, the conversation goes to staff with the quote.
     """
