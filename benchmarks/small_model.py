@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from tests.world import World
 
 OUTPUT_TOKENS = (200, 300)
-"""In place of the desk's limits. A small model that has not finished by then is repeating itself."""
+"""In place of the desk's limits. A small model that goes on for longer is repeating itself."""
 NO_CARD, STAFF = "no card", "staff"
 
 # What each passenger of a cancelled flight writes, what they should get, and their booking.
