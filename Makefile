@@ -43,7 +43,7 @@ bench: install
 	@$(BIN)/uv pip install --quiet --python .venv --constraint constraints.txt --editable ".[bench]"
 	$(BIN)/python -m benchmarks $(ONLY)
 
-# Run after changing training/examples/. It takes about a quarter of an hour, and installs PyTorch.
+# Run after changing training/examples/. It takes about half an hour, and installs PyTorch.
 train: install
 	@$(BIN)/uv pip install --quiet --python .venv --group train
 	$(BIN)/python -m training

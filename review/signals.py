@@ -8,8 +8,11 @@ from django.dispatch import Signal
 reply_wanted = Signal()
 """Sent with `conversation` and the `message` to answer. The agent starts a turn."""
 
-wrote_to_staff = Signal()
-"""Sent with `conversation` and a `message` that staff will answer. The agent looks for danger."""
+left_to_staff = Signal()
+"""Sent with `conversation` and the `texts` of messages that the assistant may never read.
+
+The agent looks for danger in them.
+"""
 
 sending = Signal()
 """Sent with a `draft` just before the door sends it.

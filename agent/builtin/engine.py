@@ -8,17 +8,20 @@ from agent.builtin.answering import Answering
 from agent.builtin.memory import Pending, Point
 from agent.builtin.plan import Plan
 from agent.language.reading import SURE_ENOUGH, Label
+from agent.tools.facts import Facts
 
 _CHANGES_THE_TRIP = {Label.FLIGHTS, Label.ACCEPT, Label.REFUND, Label.CREDIT}
 _NEWS = {Label.STATUS, Label.WHY, Label.CONNECTION}
+_NEEDS_A_SETTLED_TRIP = {*_CHANGES_THE_TRIP, *_NEWS, Label.REFUND_QUESTION}
 _HOW_TO_ACCEPT = "How do I confirm an option?"
 
 
 def answer(turn: Answering) -> float:
     """Write the reply into `turn`, and return the confidence that it is the right next step."""
+    turn.memory.catch_up(turn.booking["flights"])
     pending, turn.memory.pending = turn.memory.pending, None
     journey = turn.booking["journey_to_rebook"]
-    is_stranded = bool(journey and journey["trouble"]) and not turn.booking["child_alone"]
+    is_stranded = bool(journey and journey["trouble"])
     is_new = not (turn.memory.listed or turn.booking["offers_awaiting_an_answer"])
     planned = plan.make(turn.readings, has_yet_to_see_options=is_stranded and is_new)
     _hand_over_what_needs_staff(turn, planned)
@@ -27,10 +30,7 @@ def answer(turn: Answering) -> float:
 
     if planned.confidence < SURE_ENOUGH or planned.says(Label.FOREIGN):
         _ask_what_they_want(turn, planned, has_asked=pending == Pending.QUESTION)
-    elif "change_being_confirmed" in turn.booking and planned.requests & {
-        *_CHANGES_THE_TRIP,
-        *_NEWS,
-    }:
+    elif "change_being_confirmed" in turn.booking and planned.requests & _NEEDS_A_SETTLED_TRIP:
         turn.say(replies.still_confirming(turn.booking))
     else:
         requests = set(planned.requests)
@@ -48,12 +48,16 @@ def _hand_over_what_needs_staff(turn: Answering, planned: Plan) -> None:
         turn.hand_over(notes.ONLY_STAFF_CAN)
     if planned.says(Label.SOME_OF_US) and len(booking["first_names"]) > 1:
         turn.hand_over(notes.PART_OF_THE_PARTY)
-    if (
-        planned.says(Label.ONE_WAY)
-        and Label.REFUND in planned.requests
-        and booking["later_journey"]
-    ):
+    if planned.says(Label.ONE_WAY) and Label.REFUND in planned.requests and _has_two_ways(booking):
         turn.hand_over(notes.ONE_DIRECTION)
+
+
+def _has_two_ways(booking: Facts) -> bool:
+    """Whether they have another journey to fly, before or after the one to rebook."""
+    journey = booking["journey_to_rebook"]
+    ahead = [flight for flight in booking["flights"] if not flight["has_left"]]
+    is_first = journey and ahead and ahead[0]["from"] == journey["from"]
+    return bool(journey and ahead and (booking["later_journey"] or not is_first))
 
 
 def _ask_what_they_want(turn: Answering, planned: Plan, *, has_asked: bool) -> None:

@@ -18,6 +18,7 @@ from agent.tools.facts import Facts
 _TRIES = 2
 """A flight can fill between the search and the hold."""
 _THE_WAY_BACK = re.compile(r"\b(?:return\w*|inbound|back|home)\b", re.IGNORECASE)
+_THE_WAY_OUT = re.compile(r"\b(?:out(?:bound|ward|going)|(?:way|flight) there)\b", re.IGNORECASE)
 
 Messages = list[tuple[Reading, list[Mention]]]
 
@@ -35,8 +36,7 @@ def offer(turn: Answering, planned: Plan, *, hold: bool) -> None:
             # Accepting one card withdraws the rest, so the two journeys are changed in turn.
             turn.say_it_cannot(replies.about_the_return(back))
         return
-    is_still_the_return = back and turn.memory.journey == _name(back) and not outbound["trouble"]
-    is_the_return = back and (planned.says(Label.RETURN) or is_still_the_return)
+    is_the_return = back and (planned.says(Label.RETURN) or _is_still_the_return(turn, planned))
     _offer_for(turn, back if is_the_return else outbound, messages, hold=hold)
 
 
@@ -90,6 +90,14 @@ def take_up(turn: Answering, planned: Plan) -> None:
 def is_named(turn: Answering) -> bool:
     """Whether the messages name a flight, by its time, place or position."""
     return any(mention.role != Role.NONE for _, found in _messages(turn) for mention in found)
+
+
+def _is_still_the_return(turn: Answering, planned: Plan) -> bool:
+    """Whether they are going on about the return, though they do not name it again."""
+    outbound, back = turn.booking["journey_to_rebook"], turn.booking["later_journey"]
+    if turn.memory.journey != _name(back) or _THE_WAY_OUT.search(turn.text):
+        return False
+    return not outbound["trouble"] or planned.says(Label.LATER, Label.EARLIER, Label.OTHERS)
 
 
 def _offer_for(turn: Answering, journey: Facts, messages: Messages, *, hold: bool) -> bool:
@@ -155,7 +163,7 @@ def _caught_up(turn: Answering, journey: Facts) -> Memory:
     origins = {journey["from"], *journey["near_from"]}
     cards = [Trip.of(offer) for offer in offers if "flights" in offer]
     known = [any(_is_for(card, trip) for trip in memory.listed) for card in cards]
-    if cards and not any(known) and (memory.listed or cards[0].origin in origins):
+    if cards and not all(known) and (memory.listed or cards[0].origin in origins):
         memory.listed, memory.in_focus = cards, None
     return memory
 

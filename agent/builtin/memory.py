@@ -8,6 +8,7 @@ from enum import StrEnum, auto
 from pydantic import BaseModel
 
 from agent.builtin.limits import Limit, Trip
+from agent.tools.facts import Facts
 
 
 class Point(StrEnum):
@@ -30,6 +31,9 @@ class Pending(StrEnum):
 
 
 class Memory(BaseModel):
+    booked: list[int] = []
+    """The flights that they were on."""
+    disrupted: set[int] = set()
     journey: str = ""
     """The journey that the limits and trips belong to, like EWR-FLL."""
     limits: list[Limit] = []
@@ -41,3 +45,13 @@ class Memory(BaseModel):
     refuses_a_refund: bool = False
     said: set[Point] = set()
     pending: Pending | None = None
+
+    def catch_up(self, flights: list[Facts]) -> None:
+        """Forget the trips shown if they have been moved, and what was said if more went wrong."""
+        booked = [flight["flight_id"] for flight in flights]
+        disrupted = {flight["flight_id"] for flight in flights if flight["disrupted"]}
+        if booked != self.booked:
+            self.limits, self.listed, self.in_focus, self.pending = [], [], None, None
+        if disrupted - self.disrupted:
+            self.said, self.refuses_a_refund = set(), False
+        self.booked, self.disrupted = booked, disrupted

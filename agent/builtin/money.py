@@ -49,7 +49,7 @@ def _refund(turn: Answering, *, wants_credit: bool) -> None:
         turn.memory.said.add(Point.REFUND)
         if wants_credit:
             turn.say_it_cannot(replies.NO_CREDIT)
-    elif _has_asked_for_money(turn) or booking["refund_is_elsewhere"]:
+    elif _has_asked_for_the_fare(turn) or booking["refund_is_elsewhere"]:
         turn.say(replies.requests(booking), booking["refund_is_elsewhere"])
     elif not terms["is_free"]:
         turn.hand_over(notes.cost("have money back", terms))
@@ -67,7 +67,7 @@ def _say_what_refund_there_is(turn: Answering) -> None:
         turn.memory.said.add(Point.REFUND)
         turn.memory.pending = None if turn.has_cards else Pending.REFUND
         turn.needs_buttons = True
-    elif _has_asked_for_money(turn):
+    elif _has_asked_for_the_fare(turn):
         turn.say(replies.requests(booking))
     elif terms["has_a_rule"]:
         turn.say_it_cannot(terms["terms"])
@@ -152,6 +152,8 @@ def _is_owed(turn: Answering, kind: str) -> bool:
     return any(debt["kind"] == kind for debt in turn.booking["also_owed"])
 
 
-def _has_asked_for_money(turn: Answering) -> bool:
-    requests = turn.booking["refund_requests"]
-    return any(request["state"] not in ("rejected", "withdrawn") for request in requests)
+def _has_asked_for_the_fare(turn: Answering) -> bool:
+    return any(
+        request["for"] == "fare" and request["state"] not in ("rejected", "withdrawn")
+        for request in turn.booking["refund_requests"]
+    )

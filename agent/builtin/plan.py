@@ -60,7 +60,7 @@ def make(readings: list[Reading], *, has_yet_to_see_options: bool) -> Plan:
     requests = _likeliest(chances, _REQUESTS) or _likeliest(chances, _ASKS_NOTHING)
     if Label.REFUND_QUESTION in requests and chances[Label.REFUND] >= _MAY_BE_ASKING:
         requests.add(Label.REFUND)
-    if chances[Label.THANKS] > max(chances[label] for label in _REQUESTS):
+    if chances[Label.THANKS] > max(0.5, *(chances[label] for label in _REQUESTS)):
         requests = {Label.THANKS}
     helps = 1 - math.prod(1 - chances[label] for label in requests)
     something_else = max(chances[label] for label in _NOT_FOR_THE_ASSISTANT)

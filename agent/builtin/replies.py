@@ -115,7 +115,8 @@ def connections(booking: Facts, *, were_asked_about: bool) -> str:
 
 def requests(booking: Facts) -> str:
     return " ".join(
-        f"Your request for {request['amount']} {_REQUEST_STATES[request['state']]}."
+        f"Your {'' if request['for'] == 'fare' else request['for'] + ' '}request for "
+        f"{request['amount']} {_REQUEST_STATES[request['state']]}."
         for request in booking["refund_requests"][-3:]
     )
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, time, timedelta
 
 from agent.builtin import timing
@@ -79,6 +79,7 @@ def read(
     clock = timing.Clock(now, that.departs if that else booked, is_shown=that is not None)
     for reading, mentions in messages:
         _drop_what_they_take_back(wishes, reading)
+        mentions = mentions if memory.listed else list(map(_as_a_day, mentions))
         places = [mention for mention in mentions if mention.kind == Kind.PLACE]
         positions = [mention for mention in mentions if _is_a_position(mention)]
         times = [mention for mention in mentions if mention not in (*places, *positions)]
@@ -168,6 +169,12 @@ def _airports(
     wishes.insists_on_a_far_place |= any(place.role != Role.ALSO for place in far) and bool(
         _INSTEAD.search(reading.text)
     )
+
+
+def _as_a_day(mention: Mention) -> Mention:
+    """Take "on the 2nd" for a date, as it must be if no cards have been shown."""
+    is_a_day = mention.role == Role.PICK and mention.value.days
+    return replace(mention, role=Role.AT) if is_a_day else mention
 
 
 def _is_a_position(mention: Mention) -> bool:

@@ -7,7 +7,7 @@ which of them are wishes.
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from functools import partial
 from typing import NamedTuple
@@ -136,6 +136,10 @@ _MINUTE = r"(?:[:.h]?(?P<minute>[0-5]\d)|[ -](?P<spelt>fifteen|thirty|forty[ -]f
 _SPELT_MINUTES = {"fifte": 15, "thirt": 30, "forty": 45}
 _AM_OR_PM = r"(?: ?(?P<half_of_day>[ap])\.?m\.?|(?<=\d)(?P<letter>[ap]))"
 _BEFORE_A_PART = r"(?= (?:morning|afternoon|evening|night))"
+_AFTER_ON_THE = "|".join(
+    f"(?<={word} the )" for word in ("on", "for", "by", "to", "until", "till", "after", "before")
+)
+_A_CARD = "(?:one|option|choice|card|flight)"
 
 Days = Callable[[Calendar, re.Match[str]], list[date]]
 Reader = Callable[[re.Match[str]], Time]
@@ -184,6 +188,10 @@ def _number(match: re.Match[str]) -> Time:
     return Time(hours=hours, number=number, position=number - 1 if 0 < number <= 3 else None)
 
 
+def _day_or_card(match: re.Match[str]) -> Time:
+    return replace(_days(Calendar.day_of_month)(match), position=int(match["day"]) - 1)
+
+
 def _period(match: re.Match[str]) -> Time:
     unit = timedelta(hours=1) if match["unit"].startswith("h") else timedelta(minutes=1)
     return Time(period=_count(match["count"] or "1") * unit)
@@ -204,6 +212,7 @@ _PHRASES: list[tuple[Kind, str, Reader]] = [
         rf"(?:{_WEEKDAY},? (?:the )?|(?![123]\D))(?P<day>\d\d?)(?:st|nd|rd|th)",
         _days(Calendar.day_of_month),
     ),
+    (Kind.NUMBER, rf"(?:{_AFTER_ON_THE})(?P<day>[123])(?:st|nd|rd)(?! {_A_CARD})", _day_or_card),
     (Kind.DAY, r"day after (?:tomorrow|tmrw?)", _from_today(2)),
     (Kind.DAY, rf"tomorrows?|{lexicon.SHORT_TOMORROW}|tmw|tomo|2mo?r+o?w?", _from_today(1)),
     (Kind.DAY, r"tonight|tonite|2nite|2night", _from_today(0, _NIGHT)),

@@ -81,7 +81,7 @@ def _take_turn(turn: Turn, ceilings: Ceilings) -> None:
     if turn.leases > MAX_LEASES:
         raise GaveUp("Its worker stopped every time that it tried this message.")
     messages, steps, circuits = turns.messages_up_to(turn.message), Steps(turn), breakers.Snapshot()
-    stopwatch, found = Stopwatch(), screening.screen(messages)
+    stopwatch, found = Stopwatch(), screening.screen(turn.message.conversation, messages)
     if found.hand_over:
         _hand_over_at_once(turn, steps, stopwatch, found, found.hand_over)
         return

@@ -1,11 +1,12 @@
 """Decides whether to hand a conversation to staff before either engine is asked (spec 7.1).
 
-It does so only for danger, a request for a person, rising frustration, and what is surely out of
-scope. Any doubt is left to the engine, since a weak classifier must not overrule a strong model.
+It does so only for danger, a stranded child, a request for a person, rising frustration, and what
+is surely out of scope. Any doubt is left to the engine, since a weak classifier must not overrule
+a strong model.
 """
 
+import logging
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Any
@@ -13,9 +14,14 @@ from typing import Any
 from agent import turns
 from agent.language import loading
 from agent.language.reading import Intent, Label, Reading
+from rebooking.bookings import trips
+from rebooking.core import database
 from rebooking.core.actors import DESK
+from rebooking.models import Booking, Passenger
 from review.conversations import handover
 from review.models import Conversation, Handover, Message
+
+logger = logging.getLogger(__name__)
 
 _DANGER_FROM = 0.2
 """Far below an even chance, since a false alarm costs minutes and a miss may cost a life."""
@@ -37,36 +43,47 @@ class Screening:
         return self.readings[-1].intent if self.readings else Intent.OTHER
 
 
-def screen(messages: list[Message]) -> Screening:
+def screen(conversation: Conversation, messages: list[Message]) -> Screening:
     """Screen the conversation's messages, oldest first."""
     read, unanswered = loading.classifier().read, turns.unanswered(messages)
     readings = list(map(read, unanswered))
     theirs = [message.text for message in messages if message.role == Message.Role.PASSENGER]
     if any(map(shows_danger, readings)):
         return Screening(readings, Handover.Reason.DANGER)
+    if _has_a_stranded_child(conversation.booking_id):
+        return Screening(readings, Handover.Reason.SPECIAL_CARE)
     if any(reading.has(Label.PERSON) for reading in readings):
         return Screening(readings, Handover.Reason.ASKED_FOR_A_PERSON)
     if any(reading.has(Label.FOREIGN) for reading in readings):
         return Screening(readings)
     recent = list(map(read, theirs[-_RECENT_MESSAGES:]))
     has_had_a_reply = len(unanswered) < len(messages)
-    if any(one.has(Label.THREAT) for one in readings) or (
-        has_had_a_reply and is_frustrated(recent)
-    ):
+    only_threatens = any(one.has(Label.THREAT) for one in readings) and not any(
+        one.has(*_SAYS_WHAT_THEY_WANT) for one in readings
+    )
+    if only_threatens or (has_had_a_reply and is_frustrated(recent)):
         return Screening(readings, Handover.Reason.FRUSTRATED)
     if readings and all(map(_is_surely_out_of_scope, readings)):
         return Screening(readings, Handover.Reason.OUT_OF_SCOPE)
     return Screening(readings)
 
 
-def watch_for_danger(*, conversation: Conversation, message: Message, **_: Any) -> None:
-    """Put a conversation that staff already have at the top of their inbox, if this shows danger.
+def watch_for_danger(*, conversation: Conversation, texts: list[str], **_: Any) -> None:
+    """Put a conversation that staff already have at the top of their inbox, if these show danger.
 
-    It runs as the message is stored, so it needs no worker and works under the kill switch.
+    It runs in the sender's transaction, so it needs no worker and works under the kill switch.
     """
-    with suppress(loading.Unavailable):
-        if not conversation.is_in_danger and shows_danger(loading.classifier().read(message.text)):
-            handover.hand_over(conversation, Handover.Reason.DANGER, actor=DESK)
+    if conversation.is_in_danger:
+        return
+    try:
+        readings = [loading.classifier().read(text) for text in texts]
+    except database.FAULTS:
+        raise
+    except Exception:  # Whatever is wrong with the classifier, the message must be kept.
+        logger.exception("Conversation %s could not be read for danger.", conversation.pk)
+        return
+    if any(map(shows_danger, readings)):
+        handover.hand_over(conversation, Handover.Reason.DANGER, actor=DESK)
 
 
 def shows_danger(reading: Reading) -> bool:
@@ -81,11 +98,18 @@ def is_frustrated(recent: list[Reading]) -> bool:
     """
     *before, last = recent
     repeats = sum(_says_the_same(last.text, earlier.text) for earlier in before)
-    was_frustrated = any(earlier.has(Label.FRUSTRATED) for earlier in before)
-    if last.has(Label.FRUSTRATED):
+    was_frustrated = any(earlier.has(Label.FRUSTRATED, Label.THREAT) for earlier in before)
+    if last.has(Label.FRUSTRATED, Label.THREAT):
         return was_frustrated or bool(repeats) or not last.has(*_SAYS_WHAT_THEY_WANT)
     only_vents = [reading.has(Label.STRANDED, Label.FRUSTRATED) for reading in recent]
     return repeats > 1 or sum(only_vents) == _RECENT_MESSAGES or (was_frustrated and only_vents[-1])
+
+
+def _has_a_stranded_child(booking_id: int) -> bool:
+    """Whether a child who travels alone has a disrupted journey, whatever the message says."""
+    if not Passenger.objects.filter(booking=booking_id, unaccompanied=True).exists():
+        return False
+    return any(journey.trouble for journey in trips.journeys_of(Booking.objects.get(pk=booking_id)))
 
 
 def _is_surely_out_of_scope(reading: Reading) -> bool:

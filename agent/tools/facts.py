@@ -35,6 +35,7 @@ _CONFIRMING = (
     "They accepted these flights and their seats are held, but they are not booked on them until "
     "the reservation system confirms. Until then no other flights and no refund can be offered."
 )
+_FOR_CANCELLING = (Offer.Ground.WAIVER, Offer.Ground.FARE_RULES)
 _MINUTE = timedelta(minutes=1)
 
 
@@ -69,10 +70,7 @@ def of_booking(booking: Booking) -> Facts:
         "cancelling": None if rights.refund else _of_quote(quotes.for_cancelling(booking)),
         **_of_rights(rights),
         "offers_awaiting_an_answer": [of_offer(offer) for offer in awaiting_an_answer(booking)],
-        "refund_requests": [
-            {"amount": str(refund.amount), "state": refund.state}
-            for refund in _requests_of(booking)
-        ],
+        "refund_requests": list(map(_of_request, _requests_of(booking))),
         **_of_a_waiting_change(booking),
     }
 
@@ -114,7 +112,15 @@ def awaiting_an_answer(booking: Booking) -> list[Offer]:
 
 @once_per_snapshot
 def _requests_of(booking: Booking) -> list[RefundRequest]:
-    return list(booking.refund_requests.all()) if has_accepted_an_offer(booking) else []
+    requests = booking.refund_requests.select_related("offer")
+    return list(requests) if has_accepted_an_offer(booking) else []
+
+
+def _of_request(request: RefundRequest) -> Facts:
+    offer = request.offer
+    is_the_fare = offer.kind == Offer.Kind.REFUND or offer.ground in _FOR_CANCELLING
+    what = "fare" if is_the_fare else offer.title.lower()
+    return {"for": what, "amount": str(request.amount), "state": request.state}
 
 
 def _of_connections(booking: Booking) -> list[Facts]:
@@ -228,7 +234,7 @@ BOOKING = {
     "cancelling": QUOTE,
     "offers_awaiting_an_answer": OFFER,
     "change_being_confirmed": {"flights": FLIGHT, **fields("state", "meaning")},
-    "refund_requests": fields("amount", "state"),
+    "refund_requests": fields("for", "amount", "state"),
 }
 ANY_RESULT = fields("error", "spec", "handed_over", "note")
 

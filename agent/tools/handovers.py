@@ -12,13 +12,15 @@ from agent.tools.facts import Facts
 from rebooking import entitlements
 from rebooking.bookings import trips
 from rebooking.models import Booking
-from review.conversations.handover import Notes
-from review.models import Handover, Message
+from review.conversations.handover import Notes, quote_unanswered
+from review.models import Handover
 
 Reason = Handover.Reason
-_MAX_QUOTE_LENGTH = 300
 
-_DANGER_REPLY = "I'm a member of staff. Where are you now, and what do you need first?"
+_FIRST_QUESTIONS = {
+    Reason.DANGER: "I'm a member of staff. Where are you now, and what do you need first?",
+    Reason.SPECIAL_CARE: "I'm a member of staff. Who is with the child, and who will meet them?",
+}
 _OPENINGS = {
     Reason.ASKED_FOR_A_PERSON: "Hello, you are now talking to a member of staff.",
     Reason.FRUSTRATED: "I'm sorry that this has been so hard. I'm a member of staff.",
@@ -93,7 +95,7 @@ def default_notes(
     reply = f"{_OPENINGS.get(reason, _OPENING)} {choices}"
     return Notes(
         summary=f"{cause} {default_summary(turn)}".strip(),
-        candidate_reply=_DANGER_REPLY if reason == Reason.DANGER else reply,
+        candidate_reply=_FIRST_QUESTIONS.get(reason, reply),
         uncertain=uncertain or "The assistant has not worked on their request.",
     )
 
@@ -107,17 +109,9 @@ def default_summary(turn: Turn) -> str:
         if journey.trouble
     ]
     state = f"Disrupted: {'; '.join(broken)}." if broken else "No flight ahead is disrupted."
-    return f"The passenger wrote: “{_quote_unanswered(turn.message)}” {state}"
+    return f"{quote_unanswered(turn.message.conversation)} {state}"
 
 
 def _give_to_staff(turn: Turn, reason: Handover.Reason, written: Notes) -> Facts:
     turns.hand_over(turn, reason, written)
     return {"handed_over": True}
-
-
-def _quote_unanswered(last: Message) -> str:
-    """Quote all of the unanswered messages, since the last may be no more than "please"."""
-    burst = turns.unanswered(turns.messages_up_to(last))
-    words = " ".join(word for text in burst for word in text.split())
-    half = _MAX_QUOTE_LENGTH // 2
-    return words if len(words) <= _MAX_QUOTE_LENGTH else f"{words[:half]} … {words[-half:]}"

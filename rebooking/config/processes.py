@@ -104,7 +104,7 @@ def serve_everything(listener: socket.socket, *, path: str = "/") -> NoReturn:
 
 
 def prepare_assistant() -> None:
-    """Fetch the embedding model."""
+    """Fetch the embedding model. The pages need it too, to see danger in messages to staff."""
     try:
         loading.fetch()
     except loading.Unavailable as cause:

@@ -39,12 +39,12 @@ from review.conversations import notices, self_served
 from review.disruptions import briefings
 from review.portal import notifications
 from review.queue import claims
-from review.signals import messages_added, reply_wanted, sending, wrote_to_staff
+from review.signals import left_to_staff, messages_added, reply_wanted, sending
 
 RECEIVERS: dict[Signal, list[Callable[..., object]]] = {
     # A message and its reply
     reply_wanted: [turns.begin],
-    wrote_to_staff: [screening.watch_for_danger],
+    left_to_staff: [screening.watch_for_danger],
     sending: [rollouts.refuse_rolled_back_draft],
     messages_added: [notifications.notify_of_messages],
     # Offers and bookings

@@ -24,6 +24,7 @@ try:
     database.make_ready()
 except Refusal as refusal:
     raise ImproperlyConfigured(str(refusal)) from None
+processes.prepare_assistant()
 connections.close_all()  # The server may fork.
 
 application = proxy_headers_middleware(

@@ -13,7 +13,6 @@ from itertools import takewhile
 from django.db import transaction
 from django.db.models import Exists, F, OuterRef, QuerySet
 from django.utils import timezone
-from django.utils.text import Truncator
 
 from rebooking import entitlements
 from rebooking.bookings import feed, trips
@@ -25,7 +24,7 @@ from rebooking.core.models import Role, Staff
 from rebooking.core.policy import KILL_SWITCH
 from rebooking.models import Booking, Offer
 from rebooking.models.offers import pending_rebooking
-from review import drafts
+from review import drafts, signals
 from review.conversations import urgency
 from review.models import Category, Conversation, Draft, Handover, Message
 
@@ -45,7 +44,7 @@ _PRIORITIES = {
 }
 
 _MAX_QUOTE_LENGTH = 300
-_MAX_QUOTED_MESSAGES = 10
+_MAX_UNANSWERED = 30
 
 
 @dataclass(frozen=True)
@@ -77,12 +76,16 @@ def hand_over(
     """
     taker = actor.require(*CONTACT_CENTRE) if reason in _TAKES_OWNERSHIP else None
     conversation.lock()
+    may_be_unread = conversation.state == State.ASSISTANT_WORKING
     is_there_already = conversation.is_with_staff and (conversation.waiting_since or taker)
     is_more_urgent = not taker and _PRIORITIES.get(reason, Priority.NORMAL) < conversation.priority
     if notes.summary or is_more_urgent or not is_there_already:
         _move_to_staff(conversation, reason, _complete_notes(conversation, reason, notes), actor)
     if taker:
         assign(conversation, taker, actor=actor)
+    if may_be_unread:
+        texts = _unanswered(conversation)
+        signals.left_to_staff.send(Conversation, conversation=conversation, texts=texts)
 
 
 def divert_if_killed() -> None:
@@ -296,7 +299,7 @@ def _summarise_records(conversation: Conversation) -> str:
     """Summarise the case for staff, when the assistant has left no notes."""
     booking = conversation.booking
     sentences = [
-        _quote_unanswered(conversation),
+        quote_unanswered(conversation),
         _describe_trip(booking),
         *_describe_money(booking),
         _describe_offers(booking),
@@ -311,13 +314,19 @@ def _summarise_rejection(draft: Draft) -> str:
     return f"{draft.review.reviewer}: {category.meaning.lower()} ({category.label})."
 
 
-def _quote_unanswered(conversation: Conversation) -> str:
-    """Quote what the passenger has written since the last reply."""
-    newest_first = conversation.messages.exclude(role=Message.Role.NOTICE).reverse()
-    spoken = newest_first[:_MAX_QUOTED_MESSAGES]
-    burst = list(takewhile(lambda message: message.role == Message.Role.PASSENGER, spoken))
-    words = " ".join(word for message in reversed(burst) for word in message.text.split())
-    return f"The passenger wrote: “{Truncator(words).chars(_MAX_QUOTE_LENGTH)}”" if words else ""
+def quote_unanswered(conversation: Conversation) -> str:
+    """Quote what the passenger has written since the last reply, or its beginning and end."""
+    words, half = " ".join(" ".join(_unanswered(conversation)).split()), _MAX_QUOTE_LENGTH // 2
+    if len(words) > _MAX_QUOTE_LENGTH:
+        words = f"{words[:half]} … {words[-half:]}"
+    return f"The passenger wrote: “{words}”" if words else ""
+
+
+def _unanswered(conversation: Conversation) -> list[str]:
+    """Return what the passenger has written since the last reply, oldest first."""
+    spoken = conversation.messages.exclude(role=Message.Role.NOTICE).reverse()[:_MAX_UNANSWERED]
+    burst = takewhile(lambda message: message.role == Message.Role.PASSENGER, spoken)
+    return [message.text for message in burst if message.text][::-1]
 
 
 def _describe_trip(booking: Booking) -> str:

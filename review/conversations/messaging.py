@@ -90,7 +90,7 @@ def receive(conversation: Conversation, text: str, *, form_key: str = "", actor:
     if not conversation.is_with_staff and policy.kill_switch_is_on():
         handover.hand_over(conversation, Handover.Reason.KILL_SWITCH, actor=DESK)
     if conversation.is_with_staff:
-        signals.wrote_to_staff.send(Conversation, conversation=conversation, message=message)
+        signals.left_to_staff.send(Conversation, conversation=conversation, texts=[text])
     else:
         drafts.ask_assistant(conversation, about=message, actor=actor)
     return message

@@ -17,4 +17,4 @@ def put_in_place(patch, respond):
     if settings.DESK_MODEL == "builtin":
         patch.setattr(settings, "DESK_MODEL", MODEL)
     patch.setattr(engines, "model", lambda name: FunctionModel(respond))
-    patch.setattr(screening, "screen", lambda said: replace(SCREEN(said), hand_over=None))
+    patch.setattr(screening, "screen", lambda *said: replace(SCREEN(*said), hand_over=None))

@@ -17,6 +17,7 @@ from rebooking.models import Hold
 from rebooking.offers import waivers
 from review import checks
 from review.checks import objections
+from review.conversations import handover
 from review.models import Draft, Handover
 from review.queue import claims
 from tests.rebooking.offers.helpers import at, via_charlotte
@@ -141,6 +142,44 @@ def test_yes_accepts_nothing_and_gets_the_card_again(desk, say, booking, timetab
     assert page.text.count(">Accept<") == len(expected)
 
 
+def test_after_they_accept_it_starts_from_their_new_flight(desk, say, timetable, offered_monday):
+    desk.accept(say("the second one").offers.get())
+    assert "is scheduled to leave at 2:00 pm" in say("ok").text
+
+    desk.change_flight(timetable["Mon 14"], status="cancelled")
+    assert "you can have a refund" in say("this one is cancelled too, please rebook me").text
+
+
+def test_a_position_counts_among_cards_that_others_showed(desk, say, booking, timetable):
+    say(REBOOK)
+    desk.show(booking, flights=[timetable[name] for name in ("Mon 20", *TUESDAY)])
+    conversation = desk.conversation(booking)
+    handover.hand_back(conversation, seen=conversation.last_spoken, actor=desk.reviewer)
+    assert cards(say("the second one")) == ["Tue 08"]
+
+
+def test_an_early_day_of_the_month_is_a_date(desk, say, timetable):
+    for day in (1, 2, 3):
+        desk.flight(hours=(21 + day) * 24)
+    first = say("Please put me on a flight on the 2nd").offers.first()
+    assert f"{first.legs.get().local_departs:%d %B}" == "02 March"
+
+
+@pytest.mark.parametrize("text", ["worst airline ever", "thanks a lot for ruining my holiday"])
+def test_venting_is_not_taken_for_thanks(say, offered_monday, text):
+    assert say(text).text.startswith(replies.SYMPATHY)
+
+
+def test_other_money_is_not_taken_for_their_refund(desk, say):
+    desk.policy(fare_rule="change=0 cancel=0 back=refund cutoff=0s")
+    booking = desk.booking(desk.flight())
+    desk.goodwill(booking, "15")
+    conversation = desk.conversation(booking)
+    handover.hand_back(conversation, seen=conversation.last_spoken, actor=desk.reviewer)
+    assert "Your goodwill request for $15.00" in say("When will I get my money?", on=booking).text
+    assert cards(say("Please cancel my trip and refund me", on=booking)) == ["Refund of $212.50"]
+
+
 def test_a_position_still_counts_in_the_whole_list_after_a_pick(say, offered_monday):
     say("the second one")
     assert cards(say("no wait, the first one")) == ["Mon 08"]
@@ -192,9 +231,17 @@ def test_a_refund_that_they_refuse_is_not_offered(say, timetable, text):
     assert (cards(reply), "refund" in reply.text) == (MONDAY, False)
 
 
-def test_one_direction_is_never_refunded_with_a_card_for_both(desk, say):
-    both = desk.booking(desk.cancelled_flight(), desk.flight(route="FLL-EWR", hours=140))
-    assert say("Refund only the outbound but KEEP my return", on=both) is None
+@pytest.mark.parametrize(
+    ("statuses", "text"),
+    [
+        (("cancelled", "scheduled"), "Refund only the outbound but KEEP my return"),
+        (("scheduled", "cancelled"), "Refund only the return, keep my outbound"),
+    ],
+)
+def test_one_direction_is_never_refunded_with_a_card_for_both(desk, say, statuses, text):
+    out = desk.flight(status=statuses[0])
+    both = desk.booking(out, desk.flight(route="FLL-EWR", hours=140, status=statuses[1]))
+    assert say(text, on=both) is None
     assert (both.offers.count(), "one direction" in Handover.objects.get().note) == (0, True)
 
 
@@ -453,11 +500,19 @@ def test_under_a_waiver_a_question_holds_nothing_and_a_request_gets_cards(desk, 
     assert (cards(reply), {offer.ground for offer in reply.offers.all()}) == (TUESDAY, {"waiver"})
 
 
-def test_the_return_is_changed_when_they_name_it(desk, say):
+@pytest.mark.parametrize("status", ["scheduled", "cancelled"])
+def test_the_return_is_changed_from_when_they_name_it_until_they_name_the_outbound(
+    desk, say, status
+):
     desk.policy(fare_rule="change=0 cancel=no back=credit cutoff=0s")
-    booking = desk.booking(desk.flight(), desk.flight(route="FLL-EWR", hours=70))
-    desk.flight(hours=30), desk.flight(route="FLL-EWR", hours=94)
-    assert routes(say("Please change my return flight to Thursday", on=booking)) == ["FLL-EWR"]
+    booking = desk.booking(desk.flight(status=status), desk.flight(route="FLL-EWR", hours=70))
+    desk.flight(hours=44), [desk.flight(route="FLL-EWR", hours=hours) for hours in (94, 118)]
+    for text, route in [
+        ("Please change my return flight to Thursday", "FLL-EWR"),
+        ("later than that", "FLL-EWR"),
+        ("now change my outbound flight to Tuesday", "EWR-FLL"),
+    ]:
+        assert routes(say(text, on=booking)) == [route]
 
 
 @pytest.mark.slow

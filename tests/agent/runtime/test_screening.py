@@ -6,6 +6,7 @@ import pytest
 
 from agent.language import loading
 from agent.runtime import screening
+from rebooking.core.actors import DESK
 from review.conversations import handover as handing_over
 from review.models import Handover
 from review.queue import claims
@@ -121,11 +122,34 @@ def test_danger_is_seen_in_a_message_that_the_assistant_never_gets(desk, booking
     assert Handover.objects.filter(reason="danger").count() == 1
 
 
+@pytest.mark.parametrize("reason", ["asked_for_a_person", "kill_switch"])
+def test_danger_is_seen_in_a_message_that_no_worker_had_read_yet(desk, booking, reason):
+    conversation = desk.conversation(booking)
+    desk.write(booking, IN_DANGER[0]), desk.write(booking, "hurry please")
+    handing_over.hand_over(conversation, Handover.Reason(reason), actor=DESK)
+    assert fresh(conversation).is_in_danger
+
+
+def test_a_message_to_staff_is_kept_when_the_classifier_breaks(desk, booking, monkeypatch):
+    conversation = desk.conversation(booking)
+    handing_over.hand_over(conversation, Handover.Reason.TAKEN_OVER, actor=desk.reviewer)
+    monkeypatch.setattr(loading, "classifier", lambda: 1 / 0)
+    desk.write(booking, REBOOK)
+    assert conversation.messages.last().text == REBOOK
+
+
+def test_a_stranded_child_gets_a_person_whatever_is_written(say, booking):
+    booking.passengers.update(unaccompanied=True)
+    assert not say("my flight is cancelled, what do I do?")
+    assert Handover.objects.get().reason == "special_care"
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "text",
     [
         REBOOK,
+        "Rebook me now or I'm filing a DOT complaint",
         f"This is ridiculous. {REBOOK}",
         "I want my money back",
         "Is my flight on time?",

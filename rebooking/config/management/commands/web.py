@@ -14,4 +14,6 @@ class Command(serve.Command):
         processes.require_redis()
 
     def handle(self, *, host: str, port: int, **options: Any) -> None:
-        processes.serve_pages(processes.listen(host, port))
+        listener = processes.listen(host, port)
+        processes.prepare_assistant()
+        processes.serve_pages(listener)
