@@ -48,6 +48,7 @@ def choose(wishes: Wishes, journey: Facts, now: datetime, search: Callable[..., 
     """Search, dropping earlier wishes if need be. If the new ones fail too, return the nearest."""
     refusals = [limit for limit in wishes.earlier if limit.is_refusal]
     floor = list(_not_before_the_booked_flight(wishes, journey))
+    standing = list(_refused_airports(refusals, wishes.readings[0]))
     results: dict[str, Facts] = {}
 
     def look(readings: list[list[Limit]]) -> Facts:
@@ -56,7 +57,7 @@ def choose(wishes: Wishes, journey: Facts, now: datetime, search: Callable[..., 
             results[repr(arguments)] = search(**arguments)
         return results[repr(arguments)]
 
-    for kept in ([*wishes.earlier, *floor], [*refusals, *floor], refusals, []):
+    for kept in ([*wishes.earlier, *floor], [*refusals, *floor], refusals, standing):
         found = look([[*new, *kept] for new in wishes.readings])
         trips = _in_order(found.get("flights", []), wishes, journey)
         for new in wishes.readings:
@@ -71,6 +72,14 @@ def choose(wishes: Wishes, journey: Facts, now: datetime, search: Callable[..., 
     booked = datetime.fromisoformat(journey["was_to_depart"])
     trips = sorted(map(Trip.of, near), key=lambda trip: trip.departs < booked)
     return _best(trips, wishes.readings[0], wishes.earlier)
+
+
+def _refused_airports(refusals: list[Limit], new: list[Limit]) -> Iterator[Limit]:
+    """Yield the refusals that only naming an airport or a flight can take back."""
+    named = {limit.topic for limit in new}
+    for limit in refusals:
+        if limit.topic in (*_ARGUMENTS, Topic.VIA) and not named & {limit.topic, Topic.FLIGHT}:
+            yield limit
 
 
 def _not_before_the_booked_flight(wishes: Wishes, journey: Facts) -> Iterator[Limit]:

@@ -63,9 +63,9 @@ def _has_two_ways(booking: Facts) -> bool:
 def _ask_what_they_want(turn: Answering, planned: Plan, *, has_asked: bool) -> None:
     if has_asked:
         turn.hand_over(notes.not_understood(planned.confidence))
-    if planned.says(Label.FOREIGN):  # Cards and buttons can be used with little English.
-        if planned.shows_options:
-            flights.offer_unasked(turn)
+    if planned.shows_options:  # Cards can be used by someone who cannot make themselves understood.
+        flights.offer_unasked(turn, needs_a_flight=planned.says(Label.FOREIGN))
+    if planned.says(Label.FOREIGN):
         turn.say(replies.ONLY_ENGLISH)
     else:
         turn.say(turn.once(Point.SORRY, replies.sorry(turn.booking)), replies.WHAT_DO_YOU_NEED)

@@ -64,9 +64,9 @@ def make(readings: list[Reading], *, has_yet_to_see_options: bool) -> Plan:
         requests = {Label.THANKS}
     helps = 1 - math.prod(1 - chances[label] for label in requests)
     something_else = max(chances[label] for label in _NOT_FOR_THE_ASSISTANT)
-    shows_options = has_yet_to_see_options and (
-        requests <= _LEAD_TO_OPTIONS or (helps < SURE_ENOUGH and Label.FLIGHTS not in requests)
-    )
+    besides_a_rule = requests - {Label.POLICY} or requests
+    is_vague = helps < SURE_ENOUGH and Label.FLIGHTS not in requests
+    shows_options = has_yet_to_see_options and (besides_a_rule <= _LEAD_TO_OPTIONS or is_vague)
     if shows_options:
         helps = max(helps, 1 - something_else)
     confidence = helps / (helps + something_else) if helps else 0

@@ -7,7 +7,7 @@ open during a request to the model.
 
 import logging
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic_ai.messages import (
     ModelMessage,
@@ -114,7 +114,19 @@ class Rounds:
         rounds = (row for row in self.steps.rows if row.kind == Step.Kind.ROUND and row.content)
         read_before = max((row.details.get("input_tokens", 0) for row in rounds), default=0)
         limit = context.output_limit(self.release, cut_off=cut_off)
-        return self._client.ask(asked, max_tokens=limit, seconds=seconds, at_least=read_before)
+        client = self._client
+        if self._must_reply():
+            client = replace(client, settings={**client.settings, "tool_choice": "none"})
+        return client.ask(asked, max_tokens=limit, seconds=seconds, at_least=read_before)
+
+    def _must_reply(self) -> bool:
+        """Whether to allow only text: it has just repeated a call, or this is its last round.
+
+        A small model otherwise repeats itself up to the ceiling, and its offers are lost.
+        """
+        calls = [(call.tool_name, call.args) for call, _ in self.steps.exchanges()]
+        is_last = self.steps.count(Step.Kind.ROUND) + 1 >= self.ceilings.rounds
+        return bool(calls) and (is_last or calls[-2:] == [calls[-1]] * 2)
 
     @property
     def _client(self) -> Client:

@@ -150,6 +150,12 @@ def test_after_they_accept_it_starts_from_their_new_flight(desk, say, timetable,
     assert "you can have a refund" in say("this one is cancelled too, please rebook me").text
 
 
+def test_while_a_change_is_confirming_a_question_about_a_refund_is_told_so(desk, say, timetable):
+    desk.policy(confirm_changes="on")
+    desk.accept(say(REBOOK).offers.first())
+    assert "We are still confirming" in say("is my ticket refundable?").text
+
+
 def test_a_position_counts_among_cards_that_others_showed(desk, say, booking, timetable):
     say(REBOOK)
     desk.show(booking, flights=[timetable[name] for name in ("Mon 20", *TUESDAY)])
@@ -190,6 +196,12 @@ def test_what_they_ruled_out_lasts_and_nothing_is_said_twice(say, timetable):
     assert cards(second) == ["Tue 18"]
     for words in ("sorry", "refund", "no charge"):
         assert (words in first.text, words in second.text) == (True, False)
+
+
+def test_a_refused_airport_is_not_offered_to_meet_a_later_wish(desk, say, timetable):
+    desk.flight(route="JFK-FLL", hours=47)
+    say("Please rebook me, but not from JFK")
+    assert set(routes(say("Tuesday at 11am please"))) == {"EWR-FLL"}
 
 
 def test_a_reply_that_was_never_sent_is_not_remembered(desk, say, booking, timetable):
