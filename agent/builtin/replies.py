@@ -125,8 +125,8 @@ def still_confirming(booking: Facts) -> str:
     flights = listed(map(_flight, booking["change_being_confirmed"]["flights"]), "then")
     return (
         f"We are still confirming {flights} with the reservation system. Your seats are held.\n\n"
-        "You will see its answer on this page. Until then, I can't change anything else on this "
-        "trip. If you can't wait, ask for a person."
+        "You will see its answer on this page. I can't change anything else on this trip yet. "
+        "For more help, ask for a person."
     )
 
 

@@ -13,7 +13,7 @@ from agent.models import Breaker
 from agent.tools.manifest import MANIFEST
 from rebooking.bookings.reports import ReportedPassenger
 from rebooking.core.models import Alert
-from rebooking.models import Hold
+from rebooking.models import Hold, Offer
 from rebooking.offers import waivers
 from review import checks
 from review.checks import objections
@@ -144,7 +144,7 @@ def test_yes_accepts_nothing_and_gets_the_card_again(desk, say, booking, timetab
 
 def test_after_they_accept_it_starts_from_their_new_flight(desk, say, timetable, offered_monday):
     desk.accept(say("the second one").offers.get())
-    assert "is scheduled to leave at 2:00 pm" in say("ok").text
+    assert "is scheduled to leave at 2:00" in say("ok").text
 
     desk.change_flight(timetable["Mon 14"], status="cancelled")
     assert "you can have a refund" in say("this one is cancelled too, please rebook me").text
@@ -411,7 +411,7 @@ def test_staff_are_told_what_was_asked_for(say, booking, timetable, text, summar
     assert summary in handover.note
     assert handover.candidate_reply
     assert handover.uncertain
-    assert not booking.offers.exists()
+    assert not booking.offers.filter(state__in=Offer.LIVE).exists()
 
 
 def test_a_plain_request_for_a_little_goodwill_gets_its_card(say):

@@ -1,6 +1,7 @@
 """Circuit breakers, for a model and for a tool."""
 
 import pytest
+from django.utils import timezone
 
 from agent import breakers
 from agent.models import Breaker
@@ -42,6 +43,7 @@ def test_five_failures_in_a_row_open_it_and_a_later_success_closes_it(desk, prov
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["bad request", "forbidden", "server error"])
 def test_failures_that_only_passengers_meet_never_open_it(desk, provider, kind):
+    desk.clock.move_to(timezone.now(), tick=False)  # So that no retry falls due.
     provider.will(*[Failure(kind)] * 11, "Hello.")
     for _ in range(11):
         ask(desk)
