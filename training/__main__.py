@@ -150,7 +150,7 @@ def train(examples: list[Example], epochs: int) -> Network:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--epochs", type=int, default=6)
+    parser.add_argument("--epochs", type=int, default=5)
     parser.add_argument("--output", type=Path, default=WEIGHTS)
     options = parser.parse_args()
     random.seed(0)
