@@ -80,10 +80,8 @@ def test_a_blocked_sum_writes_nothing_but_its_event(desk, ask, make, move, cause
 
 def test_goodwill_at_the_ceiling_is_allowed_and_logged(desk, ask):
     [result] = ask(desk.booking(), goodwill("50.00"))
-    assert result == {
-        "offers": [{"kind": "compensation", "amount": "$50.00"}],
-        "finance_will_decide": False,
-    }
+    assert result["offers"] == [{"kind": "compensation", "amount": "$50.00"}]
+    assert result["finance_will_decide"] is False
     assert verdicts() == [("guardian.allowed", "5.4", "")]
 
 

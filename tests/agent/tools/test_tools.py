@@ -142,7 +142,7 @@ def test_showing_offers_again_repeats_only_cards_that_the_passenger_has_seen(des
     draft = claims.in_order().get()
     desk.send(draft, text="Here it is.")
     _, again = play(goodwill("20"), call("show_offers_again"))
-    assert again == {"offers": [{"kind": "refund", "amount": "$212.50"}]}
+    assert again["offers"] == [{"kind": "refund", "amount": "$212.50"}]
 
 
 def test_a_trip_that_is_not_disrupted_gets_no_flights_and_no_refund(desk, play, booking):

@@ -139,7 +139,8 @@ def test_every_kind_of_turn_is_taken_with_it(desk, role, script, monkeypatch, se
     desk.show(booking, goodwill="5.00")
     hand_back(booking)
     assert len(cards(booking, *looks, hold, call("offer_refund"), goodwill("20"))) == 3
-    assert cards(booking, call("show_offers_again")) == [("compensation", "goodwill")]
+    again = [call("show_offers_again"), call("show_buttons")]
+    assert cards(booking, *again) == [("compensation", "goodwill")]
     owed = cards(in_europe(desk), call("offer_compensation"), call("offer_care"))
     assert owed == [("compensation", "disruption"), ("voucher", "meal")]
     desk.policy(fare_rule="change=0 cancel=0 back=credit cutoff=0s")
