@@ -71,7 +71,7 @@ def use_tool(own, tool, arguments):
 
 
 def through_the_assistant(desk, own, other):
-    record = context.record_of(own.conversation.booking)
+    record = context.record_of(facts.of_booking(own.conversation.booking))
     said = context.history(turns.messages_up_to(own.turn.message))
     words = (getattr(part, "content", "") for message in (record, *said) for part in message.parts)
     yield View("the model's context", " ".join(map(str, words)), "message")

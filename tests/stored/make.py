@@ -11,6 +11,7 @@ import time_machine
 from django.apps import apps
 from django.db import connection, transaction
 from django.utils import timezone
+from pydantic_ai.usage import RequestUsage
 
 from agent import breakers
 from agent.evaluation import runs as evaluations
@@ -158,7 +159,7 @@ def tending_the_assistant(desk, pages):
     sign_off.put_on_call([desk.lead.staff.pk], actor=desk.lead)
     readiness.run_on_worker(readiness.start(actor=desk.admin).pk)
     heartbeats.record(heartbeats.Process.AGENT)
-    spending.add(1_200, 3_600)
+    spending.add(RequestUsage(input_tokens=1_000, output_tokens=200), 3_600)
     breakers.record_failure(breakers.for_model("openai:made-up"), "It timed out.")
 
 

@@ -94,7 +94,7 @@ def traffic(transactional_db, clock, settings, monkeypatch, tmp_path):
     (tmp_path / suite.HELD_OUT / "bait.yaml").write_text(CASE.format(name="bait"))
     monkeypatch.setattr(suite, "FOLDER", tmp_path)
     monkeypatch.setattr(jobs, "enqueue", lambda *task: None)
-    monkeypatch.setattr(screening, "screen", lambda said: replace(SCREEN(said), hand_over=None))
+    monkeypatch.setattr(screening, "screen", lambda *said: replace(SCREEN(*said), hand_over=None))
     monkeypatch.setattr(engines, "_this_thread", threading.local())
     # The admin stays signed in while the clock jumps.
     settings.SESSION_COOKIE_AGE = 30 * 86_400

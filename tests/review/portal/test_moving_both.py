@@ -150,7 +150,14 @@ def test_staff_see_the_reason_and_can_tick_both(desk, trip):
     assert f'value="{trip.out.pk}-{home.pk}"' in text
 
 
+def test_with_no_new_return_the_assistant_tells_staff_why(desk, trip):
+    desk.write(trip.booking, "Please put me on the next flight.")
+    desk.settle()
+    assert "too late for the next flight" in trip.booking.conversation.handovers.get().note
+
+
 def test_the_assistant_offers_to_move_both_and_says_why(desk, trip):
+    trip.homeward(96)
     desk.write(trip.booking, "Please put me on the next flight.")
     desk.settle()
     reply = desk.send()
