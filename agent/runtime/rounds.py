@@ -7,7 +7,7 @@ open during a request to the model.
 
 import logging
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from pydantic_ai.messages import (
     ModelMessage,
@@ -32,6 +32,8 @@ from rebooking.core import database
 logger = logging.getLogger(__name__)
 
 MAX_CALLS_PER_ROUND = 5
+PLAIN_REPLY = "Here is what I found. Nothing changes until you press Accept."
+_STUCK_AFTER = 3
 _ORDINARY_ENDINGS = {"stop", "eos", "eos_token", "end_turn", "stop_sequence", "tool_use"}
 """The finish reasons that mean a complete answer, of those that Pydantic AI does not translate."""
 
@@ -82,6 +84,8 @@ class Rounds:
                 self._use_tool(call)
             elif isinstance(last, ModelResponse):
                 return last.text or ""
+            elif self._keeps_making_one_offer():
+                return PLAIN_REPLY
             else:
                 self._ask_model()
         raise turns.TurnOver
@@ -114,19 +118,22 @@ class Rounds:
         rounds = (row for row in self.steps.rows if row.kind == Step.Kind.ROUND and row.content)
         read_before = max((row.details.get("input_tokens", 0) for row in rounds), default=0)
         limit = context.output_limit(self.release, cut_off=cut_off)
-        client = self._client
-        if self._must_reply():
-            client = replace(client, settings={**client.settings, "tool_choice": "none"})
-        return client.ask(asked, max_tokens=limit, seconds=seconds, at_least=read_before)
+        return self._client.ask(asked, max_tokens=limit, seconds=seconds, at_least=read_before)
 
-    def _must_reply(self) -> bool:
-        """Whether to allow only text: it has just repeated a call, or this is its last round.
+    def _keeps_making_one_offer(self) -> bool:
+        """Whether its last calls all made the same offer.
 
-        A small model otherwise repeats itself up to the ceiling, and its offers are lost.
+        A small model can go on so up to the ceiling, though the passenger's card is ready.
         """
-        calls = [(call.tool_name, call.args) for call, _ in self.steps.exchanges()]
-        is_last = self.steps.count(Step.Kind.ROUND) + 1 >= self.ceilings.rounds
-        return bool(calls) and (is_last or calls[-2:] == [calls[-1]] * 2)
+        last = self.steps.exchanges()[-_STUCK_AFTER:]
+        same = [
+            result
+            for call, result in last
+            if (call.tool_name, call.args) == (last[0][0].tool_name, last[0][0].args)
+            and result
+            and "offers" in result.model_response_object()
+        ]
+        return len(same) == _STUCK_AFTER
 
     @property
     def _client(self) -> Client:

@@ -48,19 +48,6 @@ def test_a_refund_over_the_line_goes_to_finance_and_the_model_is_told(desk, prov
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("rounds", "second"), [("8", Call("offer_refund")), ("3", LOOK)])
-def test_it_may_only_reply_after_repeating_a_call_or_in_its_last_round(
-    desk, provider, rounds, second
-):
-    desk.policy(turn_rounds=rounds)
-    provider.will(Call("offer_refund"), second, "Here.")
-    ask(desk, REFUND)
-    is_text_only = ["none" in str(body.get("tool_choice")) for body in provider.requests]
-    assert is_text_only == [False, False, True]
-    assert len({provider.preamble(body) for body in provider.requests}) == 1
-
-
-@pytest.mark.slow
 def test_every_request_begins_with_the_same_bytes_and_they_are_cached(desk, provider):
     provider.will(LOOK, "One.", LOOK, "Two.")
     ask(desk)

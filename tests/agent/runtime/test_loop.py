@@ -59,6 +59,13 @@ def while_the_model_thinks(monkeypatch, happen):
     monkeypatch.setattr(engines, "model", model)
 
 
+def test_a_model_that_keeps_making_one_offer_has_its_reply_written_for_it(desk, script, turn):
+    given = script(*[ToolCallPart("offer_refund")] * 8)
+    desk.settle()
+    reply = desk.send()
+    assert (reply.text, reply.offers.get().kind, len(given)) == (rounds.PLAIN_REPLY, "refund", 3)
+
+
 def test_a_turn_ends_with_a_draft_that_the_agent_neither_queues_nor_sends(script, turn):
     script(ToolCallPart("offer_refund"), " Here\0 it is. ")
     for _ in range(2):
