@@ -19,6 +19,9 @@ _TASK_MODULES = [
 
 # A passenger's request waits while a task is sent, so a Redis that hangs must be given up on.
 _REDIS_OPTIONS = {"socket_connect_timeout": 1, "socket_timeout": 2, "max_retries": 0}
+# The sweep finds lost tasks, so Redis need not track them. If it does, a worker that cannot
+# acknowledge its tasks while Redis is down counts them as in hand for ever, and takes no more.
+_REDIS_OPTIONS |= {"ack_emulation": False}
 _MEMORY_OPTIONS = {"polling_interval": 0.05}
 _TLS_OPTIONS = {"ssl_cert_reqs": ssl.CERT_REQUIRED}  # Left to itself, kombu takes any certificate.
 

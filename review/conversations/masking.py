@@ -20,7 +20,10 @@ _SECURITY_CODE = re.compile(
 )
 
 # Formats that only a passport number has: no flight number or booking reference matches them.
-_PASSPORT_SHAPE = re.compile(r"\b(?:[A-Z]\d{7,8}|[A-Z]{2}\d{6,7}|\d\d[A-Z]{2}\d{5})\b", re.I)
+_PASSPORT_SHAPE = re.compile(
+    r"\b(?:[A-Z]\d{7,8}|[A-Z]{2}\d{6,7}|\d\d[A-Z]{2}\d{5})\b(?!(?:-[\da-f]{4}){3})",  # Not a UUID.
+    re.I,
+)
 _SAYS_PASSPORT = re.compile(r"pass?[aei]?port|reisepass|\bppt?\b|travel doc", re.I)
 _COULD_BE_A_PASSPORT = re.compile(
     r"""

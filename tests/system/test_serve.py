@@ -13,8 +13,7 @@ from tests.system.harness import Installation
 
 pytestmark = pytest.mark.slow
 
-HALF_DONE = """SELECT id FROM agent_turn
-    WHERE outcome = '' AND id IN (SELECT turn_id FROM agent_turn_offers)"""
+HALF_DONE = "SELECT id FROM agent_turn WHERE outcome = '' AND leases > 0"
 
 
 @pytest.fixture(scope="module")
@@ -174,7 +173,7 @@ def test_after_a_kill_mid_turn_every_message_gets_exactly_one_draft(stopped, pre
     server = stopped.serve()
     airline = Airline(server, prepared.key)
 
-    def kill_between_holding_seats_and_drafting():
+    def kill_while_a_worker_has_a_turn():
         if not stopped.query("SELECT 1 FROM agent_turn WHERE outcome = ''"):
             for passenger in [airline.stranded() for _ in range(8)]:
                 passenger.write(REBOOK)
@@ -184,7 +183,7 @@ def test_after_a_kill_mid_turn_every_message_gets_exactly_one_draft(stopped, pre
                 server.kill()
         return server.status
 
-    assert wait_for(kill_between_holding_seats_and_drafting, "a turn in flight") == -9
+    assert wait_for(kill_while_a_worker_has_a_turn, "a turn in flight") == -9
     assert stopped.query(HALF_DONE)
 
     stopped.serve()

@@ -6,6 +6,7 @@ import pytest
 from kombu.exceptions import OperationalError
 
 from rebooking.config.celery import configured
+from tests import services
 from tests.rebooking.integrations.webhooks.test_transport import self_signed
 
 
@@ -35,3 +36,18 @@ def test_redis_over_tls_is_told_its_password_only_once_it_is_trusted(
             assert (is_told("localhost"), is_told("127.0.0.1")) == (True, False)
         finally:
             server.shutdown()
+
+
+@pytest.mark.slow
+def test_a_worker_that_is_at_its_limit_when_redis_stops_can_take_more_tasks(settings):
+    with services.redis() as settings.REDIS_URL:
+        broker = configured("a worker").connection_for_read()
+        queue = broker.SimpleQueue("desk")
+        queue.consumer.qos(prefetch_count=1)
+        queue.put("a task")
+        taken = queue.get(timeout=5)
+    assert not queue.channel.qos.can_consume()
+    with suppress(*broker.connection_errors):  # As Celery does.
+        taken.ack()
+    assert queue.channel.qos.can_consume()
+    broker.collect()

@@ -111,6 +111,11 @@ def test_the_work_grows_no_faster_than_the_message(monkeypatch, unit):
 
 
 @pytest.mark.slow
+def test_part_of_a_pasted_address_is_not_taken_for_a_passport_number():
+    address = "/trip/f8893216-1d66-4f29-b49f-8093ea13f9df/"
+    assert masked(address) == address
+
+
 def test_the_page_and_the_api_both_store_only_the_mask(desk):
     booking, said = desk.booking(), {"text": f"Card {' '.join(VISA)}, passport 533380006"}
     conversation = desk.conversation(booking).pk
