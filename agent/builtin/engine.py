@@ -65,6 +65,8 @@ def _ask_what_they_want(turn: Answering, planned: Plan, *, has_asked: bool) -> N
         turn.hand_over(notes.not_understood(planned.confidence))
     if planned.shows_options:  # Cards can be used by someone who cannot make themselves understood.
         flights.offer_unasked(turn, needs_a_flight=planned.says(Label.FOREIGN))
+    elif turn.booking["offers_awaiting_an_answer"]:
+        turn.use("show_offers_again")
     if planned.says(Label.FOREIGN):
         turn.say(replies.ONLY_ENGLISH)
     else:

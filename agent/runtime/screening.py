@@ -23,7 +23,7 @@ from review.models import Conversation, Handover, Message
 
 logger = logging.getLogger(__name__)
 
-_DANGER_FROM = 0.2
+_DANGER_FROM = 0.1
 """Far below an even chance, since a false alarm costs minutes and a miss may cost a life."""
 _SURELY = 0.9
 _RECENT_MESSAGES = 3
@@ -87,6 +87,8 @@ def watch_for_danger(*, conversation: Conversation, texts: list[str], **_: Any) 
 
 
 def shows_danger(reading: Reading) -> bool:
+    if reading.has(Label.FOREIGN):  # Any such message has some chance, as it is hardly understood.
+        return reading.has(Label.DANGER)
     return reading.chances[Label.DANGER] >= _DANGER_FROM
 
 
