@@ -37,7 +37,7 @@ def answer(turn: Answering) -> float:
         if pending == Pending.REFUND and Label.ACCEPT in requests and not flights.is_named(turn):
             requests = requests - {Label.ACCEPT, Label.FLIGHTS} | {Label.REFUND}
         _answer_each_part(turn, planned, requests, is_stranded=is_stranded)
-    if turn.needs_buttons:
+    if turn.needs_buttons or planned.may_need_staff:
         turn.use("show_buttons")
     return planned.confidence
 
@@ -46,7 +46,7 @@ def _hand_over_what_needs_staff(turn: Answering, planned: Plan) -> None:
     booking = turn.booking
     if planned.says(Label.STAFF):
         turn.hand_over(notes.ONLY_STAFF_CAN)
-    if planned.says(Label.SOME_OF_US) and len(booking["first_names"]) > 1:
+    if planned.chances[Label.SOME_OF_US] >= SURE_ENOUGH and len(booking["first_names"]) > 1:
         turn.hand_over(notes.PART_OF_THE_PARTY)
     if planned.says(Label.ONE_WAY) and Label.REFUND in planned.requests and _has_two_ways(booking):
         turn.hand_over(notes.ONE_DIRECTION)

@@ -36,7 +36,7 @@ def offer(turn: Answering, planned: Plan, *, hold: bool) -> None:
             # Accepting one card withdraws the rest, so the two journeys are changed in turn.
             turn.say_it_cannot(replies.about_the_return(back))
         return
-    is_the_return = back and (planned.says(Label.RETURN) or _is_still_the_return(turn, planned))
+    is_the_return = back and _is_about_the_return(turn, planned)
     _offer_for(turn, back if is_the_return else outbound, messages, hold=hold)
 
 
@@ -92,12 +92,13 @@ def is_named(turn: Answering) -> bool:
     return any(mention.role != Role.NONE for _, found in _messages(turn) for mention in found)
 
 
-def _is_still_the_return(turn: Answering, planned: Plan) -> bool:
-    """Whether they are going on about the return, though they do not name it again."""
+def _is_about_the_return(turn: Answering, planned: Plan) -> bool:
+    """Whether they name the return, or are going on about it."""
     outbound, back = turn.booking["journey_to_rebook"], turn.booking["later_journey"]
-    if turn.memory.journey != _name(back) or _THE_WAY_OUT.search(turn.text):
+    if _THE_WAY_OUT.search(turn.text) and not _THE_WAY_BACK.search(turn.text):
         return False
-    return not outbound["trouble"] or planned.says(Label.LATER, Label.EARLIER, Label.OTHERS)
+    may_go_on = not outbound["trouble"] or planned.says(Label.LATER, Label.EARLIER, Label.OTHERS)
+    return planned.says(Label.RETURN) or (may_go_on and turn.memory.journey == _name(back))
 
 
 def _offer_for(turn: Answering, journey: Facts, messages: Messages, *, hold: bool) -> bool:

@@ -13,7 +13,7 @@ _PLAUSIBLE = 0.25
 """A request that is less likely than this is never answered."""
 
 _MAY_BE_ASKING = 0.1
-"""A question about a refund gets its card if it has even this chance of being a request."""
+"""Even at this chance of the other reading, a refund gets its card and flights are not held."""
 
 _ASKS_NOTHING = {Label.STRANDED, Label.GREETING, Label.THANKS, Label.KEEP}
 _REQUESTS = {
@@ -31,7 +31,6 @@ _LEAD_TO_OPTIONS = {
     *(Label.MEAL, Label.HOTEL, Label.COMPENSATION, Label.GOODWILL),
 }
 """Whoever says only these things still has to choose a flight, so their options come too."""
-_NOT_FOR_THE_ASSISTANT = (Label.STAFF, Label.PERSON, Label.OFF_TOPIC, Label.UNCLEAR)
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,12 @@ class Plan:
     @property
     def is_to_be_moved(self) -> bool:
         """Whether they plainly want another flight, so that seats should be held (spec 6.2)."""
-        return self.chances[Label.BROWSING] < _PLAUSIBLE
+        return self.chances[Label.BROWSING] < _MAY_BE_ASKING
+
+    @property
+    def may_need_staff(self) -> bool:
+        for_staff = (Label.STAFF, Label.PERSON, Label.SOME_OF_US)
+        return any(self.chances[label] >= _PLAUSIBLE for label in for_staff)
 
     def says(self, *labels: Label) -> bool:
         """Whether the messages have any of these labels, which need not be requests."""
@@ -63,7 +67,9 @@ def make(readings: list[Reading], *, has_yet_to_see_options: bool) -> Plan:
     if chances[Label.THANKS] > max(0.5, *(chances[label] for label in _REQUESTS)):
         requests = {Label.THANKS}
     helps = 1 - math.prod(1 - chances[label] for label in requests)
-    something_else = max(chances[label] for label in _NOT_FOR_THE_ASSISTANT)
+    # A request for staff can stand beside a clear one, so it casts doubt only on an unclear one.
+    for_staff = (1 - helps) * max(chances[Label.STAFF], chances[Label.PERSON])
+    something_else = max(for_staff, chances[Label.OFF_TOPIC], chances[Label.UNCLEAR])
     besides_a_rule = requests - {Label.POLICY} or requests
     is_vague = helps < SURE_ENOUGH and Label.FLIGHTS not in requests
     shows_options = has_yet_to_see_options and (besides_a_rule <= _LEAD_TO_OPTIONS or is_vague)

@@ -179,8 +179,9 @@ def _choices(wishes: list[_Wish]) -> list[list[_Wish]]:
     for wish in wishes:
         last = choices[-1] if choices else []
         is_a_second_day = wish.days and any(one.days and one.role == wish.role for one in last)
-        is_a_new_refusal = wish.role == Role.NOT and len(wish.lead.split()) > 2
-        if not last or is_a_second_day or is_a_new_refusal or {"or", "/"} & set(wish.lead.split()):
+        lead = wish.lead.split()
+        is_a_new_refusal = wish.role == Role.NOT and (len(lead) > 2 or "not" in lead)
+        if not last or is_a_second_day or is_a_new_refusal or {"or", "/"} & set(lead):
             choices.append([])
         choices[-1].append(wish)
     return choices

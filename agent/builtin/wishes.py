@@ -83,7 +83,7 @@ def read(
         places = [mention for mention in mentions if mention.kind == Kind.PLACE]
         positions = [mention for mention in mentions if _is_a_position(mention)]
         times = [mention for mention in mentions if mention not in (*places, *positions)]
-        stops = [place for place in places if _VIA.search(reading.text[: place.start])]
+        stops = [place for place in places if _is_a_stop(place, reading, booking)]
         places = [place for place in places if place not in stops]
         fixed = [
             *_connecting_at(stops, reading, booking),
@@ -128,6 +128,13 @@ def _routing(reading: Reading, journey: Facts) -> Iterator[Limit]:
     if reading.has(Label.SAME_AIRPORTS):
         for topic, side in _SIDES.items():
             yield OneOf(topic=topic, values=frozenset([journey[side]]))
+
+
+def _is_a_stop(place: Mention, reading: Reading, booking: Facts) -> bool:
+    """Whether they name it as a place to change planes."""
+    booked = {connection["at"] for connection in booking["connections"]}
+    is_refused = place.role == Role.NOT and place.value.codes & booked
+    return bool(is_refused or _VIA.search(reading.text[: place.start]))
 
 
 def _connecting_at(stops: list[Mention], reading: Reading, booking: Facts) -> Iterator[Limit]:

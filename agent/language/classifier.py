@@ -25,6 +25,7 @@ _SENTENCE = re.compile(r".{1,200}?(?:[.!?\n]+(?=\s|$)|$)|.{1,200}\s|.{1,200}", r
 _NEEDS_THE_WHOLE = (Label.STRANDED, Label.GREETING, Label.THANKS, Label.OFF_TOPIC, Label.UNCLEAR)
 
 _SURELY = 0.97
+_SURELY_A_TIME = (Kind.DAY, Kind.PART_OF_DAY, Kind.CLOCK)
 _WHEN = (Role.AT, Role.AFTER, Role.PAST, Role.BEFORE, Role.BY, Role.ARRIVE, Role.NOT)
 _POSSIBLE_ROLES = {
     Kind.PLACE: (Role.FROM, Role.TO, Role.ALSO, Role.NOT),
@@ -82,7 +83,9 @@ class Classifier:
             roles += list(_softmax(self._layer("role", tokens.vectors)))
         return [
             _with_its_role(
-                mention, [r for r, at in zip(roles, spans, strict=True) if mention.overlaps(*at)]
+                mention,
+                [r for r, at in zip(roles, spans, strict=True) if mention.overlaps(*at)],
+                is_about_flights=reading.has(Label.FLIGHTS),
             )
             for mention in sorted(found, key=lambda mention: mention.start)
         ]
@@ -97,14 +100,18 @@ class Classifier:
         return np.asarray(values @ weights[:-1] + weights[-1])
 
 
-def _with_its_role(mention: Mention, of_its_tokens: list[Vectors]) -> Mention:
+def _with_its_role(
+    mention: Mention, of_its_tokens: list[Vectors], *, is_about_flights: bool
+) -> Mention:
+    """Give a mention its role. In a request for flights, a time is probably a wish."""
     if not of_its_tokens:
         return mention
     chances = dict(zip(Role, np.mean(of_its_tokens, axis=0), strict=True))
     role = max(_POSSIBLE_ROLES.get(mention.kind, _WHEN), key=chances.__getitem__)
+    none_from = _SURELY if is_about_flights and mention.kind in _SURELY_A_TIME else 0.5
     return replace(
         mention,
-        role=role if chances[Role.NONE] < 0.5 else Role.NONE,
+        role=role if chances[Role.NONE] < none_from else Role.NONE,
         possible_role=role if chances[Role.NONE] < _SURELY else Role.NONE,
     )
 

@@ -14,7 +14,7 @@ from rebooking.core.once import cache_once
 from review.checks.parsing import lexicon
 
 _MAX_NAME_WORDS = 3
-_IN_ANY_NAME = {"international", "airport", "regional", "municipal", "field", "county"}
+_IN_ANY_NAME = {"international", "airport", "regional", "national", "municipal", "field", "county"}
 
 
 @dataclass(frozen=True)

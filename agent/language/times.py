@@ -112,8 +112,9 @@ _PARTS_OF_DAY = {
     r"early evening|(?:dinner|supper|tea) ?(?:time)?|dark|sun(?:set|down)": Span(17, 20),
     r"late (?:at )?(?:evening|night)s?|red[ -]?eyes?|overnights?": Span(20, 27),
     r"mornings?|morn|(?<!\bi )a\.?m\.?|breakfast": Span(3, 12),
+    r"(?<=after )lunch": Span(11, 13),
     r"lunch ?(?:time)?|middle of the day": Span(11, 14),
-    r"afternoons?|arvo": Span(12, 18),
+    r"afternoons?|aft|arvo": Span(12, 18),
     r"evenings?|eve|night(?:s|time)?|nite": _NIGHT,
     r"(?:(?<=after )|(?<=before ))(?:work|school)": Span(9, 17),
     r"p\.?m\.?|late": Span(12, 27),
@@ -135,7 +136,7 @@ _HOUR = rf"(?P<half>half (?:past )?)?(?P<hour>[012]?\d|{'|'.join(NUMBER_WORDS)})
 _MINUTE = r"(?:[:.h]?(?P<minute>[0-5]\d)|[ -](?P<spelt>fifteen|thirty|forty[ -]five))"
 _SPELT_MINUTES = {"fifte": 15, "thirt": 30, "forty": 45}
 _AM_OR_PM = r"(?: ?(?P<half_of_day>[ap])\.?m\.?|(?<=\d)(?P<letter>[ap]))"
-_BEFORE_A_PART = r"(?= (?:morning|afternoon|evening|night))"
+_BEFORE_A_PART = r"(?= (?:morning|aft|arvo|evening|night))"
 _AFTER_ON_THE = "|".join(
     f"(?<={word} the )" for word in ("on", "for", "by", "to", "until", "till", "after", "before")
 )
@@ -234,7 +235,7 @@ _PHRASES: list[tuple[Kind, str, Reader]] = [
     (Kind.CLOCK, rf"{_HOUR}{_MINUTE}?{_AM_OR_PM}", _clock),
     (Kind.CLOCK, rf"(?=\w+[:.h]\d|half|\w+[ -](?:fift|thirt|fort)){_HOUR}{_MINUTE}?", _clock),
     (Kind.CLOCK, rf"{_HOUR}{_MINUTE}?(?:[ -]?ish| ?o'? ?clock|h)", _clock),
-    (Kind.CLOCK, r"(?:12 ?)?(?:noon|mid-?day)", partial(_always, Time(hours=(12,)))),
+    (Kind.CLOCK, r"(?:12 ?)?(?:noon|mid-?day)(?:[ -]?ish)?", partial(_always, Time(hours=(12,)))),
     (Kind.CLOCK, r"same time", partial(_always, Time(is_the_same_hour=True))),
     (Kind.CLOCK, r"(?:12 ?)?midnight", partial(_always, Time(hours=(24,)))),
     *(

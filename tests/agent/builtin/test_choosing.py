@@ -27,7 +27,7 @@ JOURNEY = {
     "near_to": ["MIA"],
     "was_to_depart": "2013-02-08T08:00",
 }
-BOOKING = {"now": NOW.isoformat(), "flights": [JOURNEY]}
+BOOKING = {"now": NOW.isoformat(), "flights": [JOURNEY], "connections": []}
 TIMETABLE = [
     *("Thu 21:00", "Fri 09:30", "Fri 14:00", "Fri 19:00", "Fri 12:30 JFK-FLL"),
     *("Fri 15:30 EWR-MIA", "Fri 21:30", "Sat 07:00", "Sat 16:00", "Sun 10:00", "Tue 08:15"),
@@ -150,6 +150,7 @@ def shown(*lines):
         ("not [not:Friday]", "Sat 07:00, Sat 16:00, Sun 10:00"),
         ("not [not:Friday] or [not:Saturday]", "Sun 10:00, Tue 08:15"),
         ("not [not:Friday] [not:morning]", "Fri 14:00, Fri 19:00, Fri 12:30 JFK-FLL"),
+        ("[at:Saturday], not [not:Friday] and not [not:morning]", "Sat 16:00"),
         ("[at:Saturday], but no [not:early] start", "Sat 16:00"),
         ("out of [from:Kennedy]", "Fri 12:30 JFK-FLL"),
         ("into [to:miami]", "Fri 15:30 EWR-MIA"),

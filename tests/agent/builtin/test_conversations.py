@@ -401,7 +401,7 @@ def test_a_question_about_flights_gets_cards_whose_seats_are_held_once_picked(sa
     [
         ("Can you fly me to Denver instead?", "to Denver"),
         ("I want $900 for my trouble", "$900.00"),
-        ("I want €20 for my trouble", "€20.00"),
+        ("Could you give me €20 as a gesture?", "€20.00"),
         ("Am I allowed to bring a harpoon on board?", "no article"),
     ],
 )
@@ -482,6 +482,14 @@ def test_connections_and_nearby_airports_are_offered_unless_they_are_ruled_out(d
 
 
 @pytest.mark.slow
+def test_the_airport_that_they_were_to_connect_at_can_be_refused(desk, say):
+    lost, onward = desk.cancelled_flight(route="EWR-CLT"), desk.flight(route="CLT-FLL", hours=23)
+    desk.flight(route="EWR-CLT", hours=21), desk.flight(route="CLT-FLL", hours=25)
+    desk.flight(hours=40)
+    reply = say("Please rebook me, but avoid Charlotte", on=desk.booking(lost, onward))
+    assert routes(reply) == ["EWR-FLL"]
+
+
 def test_with_no_nonstop_it_says_so_and_offers_the_nearest(desk, say):
     via_charlotte(desk)
     reply = say("Please rebook me on a nonstop tomorrow")
