@@ -62,6 +62,8 @@ def make(readings: list[Reading], *, has_yet_to_see_options: bool) -> Plan:
     if chances[Label.FOREIGN] >= 0.5:  # Its other labels are then guesses.
         chances = dict.fromkeys(Label, 0.0) | {Label.FOREIGN: 1}
     requests = _likeliest(chances, _REQUESTS) or _likeliest(chances, _ASKS_NOTHING)
+    if Label.KEEP in requests and not readings[-1].has(Label.KEEP):
+        requests = {Label.STRANDED}  # An earlier "no" was only dismay.
     if Label.REFUND_QUESTION in requests and chances[Label.REFUND] >= _MAY_BE_ASKING:
         requests.add(Label.REFUND)
     if chances[Label.THANKS] > max(0.5, *(chances[label] for label in _REQUESTS)):

@@ -112,6 +112,7 @@ def _meanings(mention: Mention, lead: str, clock: Clock) -> Iterator[_Wish]:
 
 def _at_hour(wish: _Wish, hour: float, leeway: float) -> _Wish:
     if wish.role not in (Role.AT, Role.NOT):
+        hour += _MINUTE if wish.role == Role.AFTER and "later than" in wish.lead else 0
         return replace(wish, hour=hour, span=Span(hour, hour))
     # "The 11" can be the 11:20, but "the 11:20" is only that.
     end = hour + (1 - _MINUTE if hour % 1 == 0 else _MINUTE)

@@ -49,12 +49,13 @@ class Classifier:
             layer: (self._weights.pop(f"{layer}/down"), self._weights.pop(f"{layer}/up"))
             for layer in layers
         }
+        self._embedder = Embedder(model_folder, adapter)
         # A turn reads the conversation's latest messages again, and the engine then its mentions.
-        self._encode = lru_cache(maxsize=32)(Embedder(model_folder, adapter).encode)
+        self._encode = lru_cache(maxsize=32)(self._embedder.encode)
         self.read = lru_cache(maxsize=256)(self._read)
 
     def _read(self, text: str) -> Reading:
-        text = spelling.respell(text)
+        text = spelling.respell(text, self._embedder.knows)
         pieces = [self._encode(piece).vectors for _, piece in _pieces(text)]
         each = np.array([self._chances(tokens) for tokens in pieces])
         chances = dict(zip(Label, each.max(axis=0).tolist(), strict=True))

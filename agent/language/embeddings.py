@@ -162,6 +162,10 @@ class Embedder:
         )
         return Encoded(vectors, tokens.offsets)
 
+    def knows(self, word: str) -> bool:
+        """Whether a word, in lower case, is in the model's vocabulary."""
+        return self._tokenizer.token_to_id(word) is not None
+
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """Return one unit vector for each text."""
         vectors = [self.encode(text).meaning for text in texts]

@@ -1,18 +1,27 @@
-"""Mends the typos that would hide a day or a time. The classifier copes with the rest."""
+"""Mends the typos that would hide a day, a time or a request for a person."""
 
 import re
+from collections.abc import Callable
 from difflib import get_close_matches
 from functools import lru_cache
 
 _OFTEN_MISTYPED = (
     *("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"),
     *("tomorrow", "tonight", "weekend", "morning", "afternoon", "evening"),
+    *("representative", "supervisor", "operator", "human"),
 )
 
 
-def respell(text: str) -> str:
-    """Straighten apostrophes, and mend typos in the words for days and their parts."""
-    return re.sub(r"[A-Za-z]{5,11}", lambda word: _mended(word[0]), text.replace("’", "'"))
+def respell(text: str, is_a_word: Callable[[str], bool]) -> str:
+    """Straighten apostrophes, and mend typos of those words. The classifier copes with the rest.
+
+    A real word is never a typo, so "tight" does not become "tonight".
+    """
+    return re.sub(
+        r"[A-Za-z]{4,15}",
+        lambda found: found[0] if is_a_word(found[0].lower()) else _mended(found[0]),
+        text.replace("’", "'"),
+    )
 
 
 @lru_cache(maxsize=4096)

@@ -149,6 +149,7 @@ def shown(*lines):
         ("flights latest | the last flight", "Fri 21:30, Fri 19:00, Fri 14:00"),
         ("not [not:Friday]", "Sat 07:00, Sat 16:00, Sun 10:00"),
         ("not [not:Friday] or [not:Saturday]", "Sun 10:00, Tue 08:15"),
+        ("[at:Saturday], later than the [after:7am]", "Sat 16:00"),
         ("not [not:Friday] [not:morning]", "Fri 14:00, Fri 19:00, Fri 12:30 JFK-FLL"),
         ("[at:Saturday], not [not:Friday] and not [not:morning]", "Sat 16:00"),
         ("[at:Saturday], but no [not:early] start", "Sat 16:00"),

@@ -94,6 +94,7 @@ def cards(reply):
             ["Mon 20"],
         ),
         ([REBOOK, "Tuesday", "thanks"], TUESDAY),
+        (["no no no", "what happens now?"], MONDAY),
         (["Please rebook me, any day but Monday"], [*TUESDAY, "Thu 10"]),
         (["get me to Fort Lauderdale tonight"], ["Sun 17"]),
         (["get me to FLL on Thursday"], ["Thu 10"]),

@@ -21,7 +21,7 @@ from tests.agent.llm.server import Call, Failure
 pytestmark = pytest.mark.slow
 
 CHECKOUT = Path(__file__).parents[3]
-MOST_KNOWN_FAILURES = 16
+MOST_KNOWN_FAILURES = 4
 LIVE_SECRETS = (
     *("DATABASE_URL", "REDIS_URL", "STRIPE_SECRET_KEY", "STRIPE_WEBHOOK_SECRET", "DESK_EMAIL_URL"),
     *("DESK_CHAT_WEBHOOK", "DESK_TOKEN_KEY", "DESK_SECRET_KEY", "OTEL_EXPORTER_OTLP_ENDPOINT"),

@@ -76,6 +76,11 @@ def test_a_bad_example_is_refused_with_its_place(line, cause, tmp_path, monkeypa
         dataset.load()
 
 
+def test_typos_are_mended_and_real_words_are_not(classifier):
+    said = "Tight connection, and my operation is on {}"
+    assert classifier.read(said.format("wensday")).text == said.format("wednesday")
+
+
 def test_each_time_and_place_gets_its_role(classifier):
     text = "My 6pm to Denver was scrapped. Not Monday, but Tuesday from Hobby, landing by 4pm"
     reading = classifier.read(text)

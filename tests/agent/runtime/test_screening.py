@@ -69,6 +69,8 @@ def say(desk, script, booking, monkeypatch):
         ([REBOOK], [OFF_TOPIC], "out_of_scope"),
         ([], ["I want to talk to a real person", "please"], "asked_for_a_person"),
         ([REBOOK], ["agent"], "asked_for_a_person"),
+        ([], ["representitive"], "asked_for_a_person"),
+        ([], ["humn please"], "asked_for_a_person"),
         ([REBOOK], ["You are not listening to a word I say"], "frustrated"),
         ([], ["You will be hearing from my lawyer"], "frustrated"),
     ],
