@@ -7,7 +7,6 @@ from pathlib import Path
 
 from agent.language.embeddings import REVISION
 from agent.language.reading import Intent, Label, Role
-from agent.language.spelling import respell
 
 FOLDER = Path(__file__).parent / "examples"
 
@@ -59,7 +58,7 @@ def parse(line: str) -> Example:
     if not marked:
         raise ValueError("Write the labels, then “ | ”, then the message.")
     text, marks = "", []
-    pieces = _MARK.split(respell(marked))
+    pieces = _MARK.split(marked.replace("’", "'"))
     for plain, role, words in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=False):
         text += plain
         marks.append((len(text), len(text) + len(words), Role(role)))

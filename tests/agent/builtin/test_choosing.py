@@ -101,7 +101,7 @@ def shown(*lines):
         ("rebook me, my 8am tomorrow is off", "Fri 09:30, Fri 14:00, Fri 19:00"),
         ("flights soonest | asap", "Thu 21:00, Fri 09:30, Fri 14:00"),
         ("[at:tonight]", "Thu 21:00"),
-        ("[at:satruday]", "Sat 07:00, Sat 16:00"),
+        ("[at:saturday]", "Sat 07:00, Sat 16:00"),
         ("[at:the day after tomorrow]", "Sat 07:00, Sat 16:00"),
         ("[at:the next morning]", "Sat 07:00"),
         ("[at:this weekend]", "Sat 07:00, Sat 16:00, Sun 10:00"),
