@@ -33,7 +33,7 @@ class Example:
 
     @property
     def intent(self) -> Intent:
-        theirs = (name for name, labels in _INTENTS if not self.labels.isdisjoint(labels.split()))
+        theirs = (name for name, labels in _INTENTS if self.labels & {*map(Label, labels.split())})
         return next(theirs, Intent.OTHER)
 
     @property

@@ -17,11 +17,11 @@ def respell(text: str, is_a_word: Callable[[str], bool]) -> str:
 
     A real word is never a typo, so "tight" does not become "tonight".
     """
-    return re.sub(
-        r"[A-Za-z]{4,15}",
-        lambda found: found[0] if is_a_word(found[0].lower()) else _mended(found[0]),
-        text.replace("’", "'"),
-    )
+
+    def mend(found: re.Match[str]) -> str:
+        return found[0] if is_a_word(found[0].lower()) else _mended(found[0])
+
+    return re.sub(r"[A-Za-z]{4,15}", mend, text.replace("’", "'"))
 
 
 @lru_cache(maxsize=4096)
