@@ -120,9 +120,8 @@ def test_the_same_call_again_gets_the_same_answer_and_has_no_second_effect(desk,
         "offer_flights": {"flight_ids": [desk.flight().pk]},
         "offer_goodwill": {"amount": "20", "currency": "USD"},
     }.get(tool, {})
-    first, *again = play(
-        [call(tool, **arguments), call(tool, **arguments)], call(tool, **arguments)
-    )
+    same = call(tool, **arguments)
+    first, _, *again = play([same, call("show_buttons"), same], same)
     assert (again, len(first["offers"])) == ([first, first], 1)
     assert Offer.objects.count() == 1
 
