@@ -2,13 +2,14 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agent.language.embeddings import REVISION
 from agent.language.reading import Intent, Label, Role
 
 FOLDER = Path(__file__).parent / "examples"
+ENGLISH = "en"
 
 _MARK = re.compile(r"\[(\w+):([^\]]+)\]")
 _INTENTS = [
@@ -30,6 +31,7 @@ class Example:
     labels: frozenset[Label]
     marks: tuple[tuple[int, int, Role], ...] = ()
     """The start, end and role of each wish in the text."""
+    language: str = ENGLISH
 
     @property
     def intent(self) -> Intent:
@@ -42,15 +44,23 @@ class Example:
         return bool(self.labels & {Label.FLIGHTS, Label.ACCEPT})
 
 
-def load() -> list[Example]:
+def load(language: str = ENGLISH) -> list[Example]:
+    """Return one language's examples. Any but English has a folder of its own."""
     examples = []
-    for path in sorted(FOLDER.glob("*.txt")):
+    for path in sorted((FOLDER if language == ENGLISH else FOLDER / language).glob("*.txt")):
         for number, line in enumerate(path.read_text(encoding="utf-8").splitlines(), start=1):
             try:
-                examples.append(parse(line))
+                examples.append(replace(parse(line), language=language))
             except ValueError as error:
                 raise ValueError(f"{path.name}, line {number}: {error}") from None
     return examples
+
+
+def load_multilingual() -> tuple[list[Example], list[Example]]:
+    """Return what the multilingual classifier learns from: English, and the other languages."""
+    english = [example for example in load() if Label.FOREIGN not in example.labels]
+    folders = sorted(path.name for path in FOLDER.iterdir() if path.is_dir())
+    return english, [example for language in folders for example in load(language)]
 
 
 def parse(line: str) -> Example:

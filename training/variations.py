@@ -4,10 +4,11 @@ import random
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from string import ascii_lowercase
 
 from agent.language.reading import Label, Role
-from training.dataset import Example
+from training.dataset import ENGLISH, Example
 
 JOINED_SHARE = 0.15
 REWORDED_SHARE = 0.6
@@ -30,16 +31,27 @@ _SORTS = {
 }
 
 
+def varied(examples: list[Example]) -> list[Example]:
+    """Return the examples and their variations. No variation mixes two languages."""
+    made = list(examples)
+    for language in sorted({example.language for example in examples}):
+        same = [example for example in examples if example.language == language]
+        more = [*joined(same), *reworded(same), *gibberish(same)]
+        made += [replace(example, language=language) for example in more]
+    return made
+
+
 def joined(examples: list[Example]) -> Iterator[Example]:
     """Yield messages made of two, which teach that a request counts wherever it stands."""
     usable = [example for example in examples if not example.labels & _NEVER_JOINED]
     stories = [example for example in usable if example.labels == {Label.STRANDED}]
     others = [example for example in usable if not example.labels & _ONE_EACH]
-    for _ in range(int(len(examples) * JOINED_SHARE)):
+    for _ in range(int(len(examples) * JOINED_SHARE) if stories else 0):
         pair = [random.choice(usable), random.choice(random.choice([stories, others]))]
         first, second = random.sample(pair, 2)
         if labels := (first.labels | second.labels) - _ASKS_NOTHING:
-            start = first.text + random.choice([". ", " ", ". Also ", ", and "])
+            links = [". Also ", ", and "] if first.language == ENGLISH else [", "]
+            start = first.text + random.choice([". ", " ", *links])
             moved = [(at + len(start), end + len(start), role) for at, end, role in second.marks]
             yield Example(start + second.text, labels, (*first.marks, *moved))
 
@@ -59,7 +71,8 @@ def reworded(examples: list[Example]) -> Iterator[Example]:
             text += example.text[done:start]
             marks.append((len(text), len(text) + len(new), role))
             text, done = text + new, end
-        yield Example(text + example.text[done:], example.labels, tuple(marks))
+        if text != example.text[:done]:
+            yield Example(text + example.text[done:], example.labels, tuple(marks))
 
 
 def gibberish(examples: list[Example]) -> Iterator[Example]:
