@@ -9,7 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 WARM_UP := import agent.runtime.loop, onnx, onnxruntime, tokenizers, rebooking.config.processes, \
 	rebooking.config.urls
 
-.PHONY: install demo test test-all check bench train pins stored
+.PHONY: install demo test test-all check messages bench train pins stored
 
 install: .venv/installed
 
@@ -37,6 +37,12 @@ check: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+# Run after changing what passengers read, and again after translating it. It needs GNU gettext.
+messages: install
+	$(BIN)/python manage.py makemessages --all --no-obsolete --add-location file --extension html,txt,py \
+		--ignore tests --ignore training --ignore benchmarks
+	$(BIN)/python manage.py compilemessages --ignore .venv
 
 # For only some of them: make bench ONLY="turn_loop startup"
 bench: install

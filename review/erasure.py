@@ -138,12 +138,12 @@ INVENTORY: list[inventory.Entry] = [
     Erased(
         "Messages",
         lambda ids: _messages(ids).exclude(_notices_that_stay(ids) | _consent_messages(ids)),
-        overwrite(text="", citations=[], form_key=""),
+        overwrite(text="", translations={}, citations=[], form_key=""),
     ),
     Erased(
         "Notices of a divided party, which name its passengers",
         _notices_with_names,
-        overwrite(text=""),
+        overwrite(text="", translations={}),
         only_on_request=True,
     ),
     Erased("", _unaccepted_cards),

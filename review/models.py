@@ -15,8 +15,10 @@ from django.db.models import F, Q, QuerySet
 from django.urls import reverse
 from django.utils import timezone
 
+from rebooking.core import languages, times
 from rebooking.core.errors import Invalid
 from rebooking.core.models import Job, Staff
+from rebooking.core.phrases import Phrase, phrase
 from rebooking.models import Acceptance, Booking, Offer
 from rebooking.models.recovery import Extra, Reason, Stage
 
@@ -25,7 +27,7 @@ MAX_REPLY_LENGTH = 4_000
 MAX_TICKET_LENGTH = 32
 TEXT_KEY = "twilio:"
 """Begins the `form_key` of a message that came by text. Twilio's id for it follows."""
-ERASED = "What was written here has been erased."
+ERASED = phrase("What was written here has been erased.")
 
 MAX_SLUG_LENGTH = 80
 MAX_TITLE_LENGTH = 120
@@ -60,6 +62,12 @@ class Conversation(models.Model):
     booking = models.OneToOneField(Booking, models.PROTECT, related_name="conversation")
     state = models.CharField(max_length=20, choices=State, default=State.WITH_PASSENGER)
     waiting_since = models.DateTimeField(null=True, help_text="None when nobody owes an answer.")
+    language = models.CharField(
+        max_length=8,
+        blank=True,
+        db_default="",
+        help_text="The one that they switched to or, if the booking has none, their browser's.",
+    )
 
     # While it is with staff: its owner, and what sets its place in the inbox.
     owner = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
@@ -120,6 +128,12 @@ class Conversation(models.Model):
             return []
         self.self_served, self.priority = None, min(self.priority, self.Priority.NORMAL)
         return ["self_served", "priority"]
+
+    @property
+    def reads(self) -> str:
+        """The tag of the language to write to the passenger in."""
+        own = (languages.supported(tag) for tag in (self.language, self.booking.language))
+        return next(filter(None, own), languages.ENGLISH)
 
     @property
     def is_with_staff(self) -> bool:
@@ -201,6 +215,9 @@ class Message(models.Model):
     kind = models.CharField(max_length=16, choices=Kind, blank=True)
     about = models.JSONField(default=list, help_text="Pairs of an `About` and a record's id.")
     text = models.TextField()
+    translations = models.JSONField(
+        default=dict, db_default={}, help_text="The same in other languages, by their codes."
+    )
     at = models.DateTimeField(default=timezone.now)
     offers = models.ManyToManyField(Offer, related_name="+")
     sent_by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
@@ -226,8 +243,14 @@ class Message(models.Model):
 
     @property
     def words(self) -> str:
-        """The text to show. Only erasure leaves a message empty."""
-        return self.text or ERASED
+        """The text to show, with a notice's translations. Only erasure leaves a message empty."""
+        if not self.text:
+            return ERASED
+        return Phrase(self.text, self._translated) if self.role == self.Role.NOTICE else self.text
+
+    def _translated(self) -> str:
+        language = languages.base(languages.active())
+        return self.translations.get(language) or times.reclocked(self.text)
 
     @property
     def came_by_text(self) -> bool:

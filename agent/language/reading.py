@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import Any
 
+from rebooking.core.languages import ENGLISH
+
 SURE_ENOUGH = 0.7
 """The least confidence in a next step at which the assistant takes it (spec 7.1)."""
 
@@ -127,6 +129,8 @@ class Reading:
     intent: Intent
     confidence: float
     """The probability of `intent`."""
+    language: str = ENGLISH
+    """The code of the language that it is in, unless it has the label `FOREIGN`."""
 
     def has(self, *labels: Label) -> bool:
         """Whether any of these labels is likelier than not."""

@@ -18,7 +18,7 @@ from agent.language import loading
 from agent.language.reading import Intent, Label, Reading
 from agent.tools import facts
 from rebooking.bookings import trips
-from rebooking.core import database
+from rebooking.core import database, languages
 from rebooking.core.actors import DESK
 from rebooking.models import Booking, Passenger
 from review.conversations import handover
@@ -45,6 +45,14 @@ class Screening:
     @property
     def intent(self) -> Intent:
         return self.readings[-1].intent if self.readings else Intent.OTHER
+
+    def language_for(self, conversation: Conversation) -> str:
+        """Return the tag to reply in: the language that they wrote in, or else of their page."""
+        own = conversation.reads
+        if not self.readings or self.readings[-1].has(Label.FOREIGN):
+            return own
+        written = self.readings[-1].language
+        return own if languages.base(own) == written else written
 
 
 def screen(conversation: Conversation, messages: list[Message]) -> Screening:

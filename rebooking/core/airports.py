@@ -10,6 +10,7 @@ import airportsdata
 from rebooking.core import cities
 from rebooking.core.errors import Invalid
 from rebooking.core.once import cache_once
+from rebooking.core.phrases import Phrase
 
 _UNITED_STATES = {"US", "AS", "GU", "MP", "PR", "VI"}
 _EARTH_RADIUS_KM = 6371
@@ -25,9 +26,9 @@ class Airport:
     longitude: float
 
     @property
-    def label(self) -> str:
+    def label(self) -> Phrase:
         """Its name for a passenger, as in "Toronto (YYZ)"."""
-        return f"{self.city} ({self.code})"
+        return Phrase("{} ({})").format(self.city, self.code)
 
     @property
     def zone(self) -> ZoneInfo:

@@ -2,9 +2,17 @@
 
 `airportsdata` often gives the suburb where the runway lies, or a local spelling. Its list of
 metropolitan areas has only cities with several airports, so the busy ones are corrected here.
+A language's own names for cities are in its `cities.txt`.
 """
 
 import re
+from functools import cache, partial
+from pathlib import Path
+
+from django.conf import settings
+
+from rebooking.core import languages
+from rebooking.core.phrases import Phrase
 
 _TABLE = """
 BDL Hartford, CVG Cincinnati, CWA Wausau, EGE Vail, GSP Greenville-Spartanburg, GUM Guam,
@@ -35,6 +43,21 @@ XIY Xi'an
 CORRECTED = dict(entry.strip().split(" ", 1) for entry in _TABLE.split(","))
 
 
-def served_by(code: str, listed: str) -> str:
+def served_by(code: str, listed: str) -> Phrase:
     """Return an airport's city. Of several that are listed, as in "Lille/Lesquin", the first."""
-    return CORRECTED.get(code) or re.split(r"[/,(]", listed)[0].strip() or listed
+    city = CORRECTED.get(code) or re.split(r"[/,(]", listed)[0].strip() or listed
+    return Phrase(city, partial(_local_name, city))
+
+
+@cache
+def names_in(language: str) -> dict[str, str]:
+    """Return a language's names for cities, by their English ones, where the two differ."""
+    if language == languages.ENGLISH:
+        return {}
+    path = Path(settings.LOCALE_PATHS[0], language, "cities.txt")
+    pairs = (line.split(" = ") for line in path.read_text(encoding="utf-8").splitlines())
+    return dict(pairs)
+
+
+def _local_name(city: str) -> str:
+    return names_in(languages.base(languages.active())).get(city, city)

@@ -7,9 +7,12 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Self
 
+from babel import Locale
 from babel.numbers import format_currency, get_currency_symbol, is_currency
 
+from rebooking.core import languages
 from rebooking.core.errors import Invalid
+from rebooking.core.phrases import Phrase
 
 # ISO 4217, list one, as published on 1 January 2026. Every other code has two places. Amounts are
 # stored in minor units, so changing this table needs a migration. Babel's figures are no
@@ -78,7 +81,7 @@ class Money:
             return self.minor
         return str(self.decimal) if self._places else int(self.decimal)
 
-    def __str__(self) -> str:
+    def __str__(self) -> Phrase:
         return _formatted(self.decimal, self.currency, self._places)
 
     @property
@@ -167,6 +170,20 @@ def round_equivalent(amount: Money, currency: str, rounding: str) -> Money:
 
 
 @lru_cache(maxsize=1_024)  # Babel is slow, and a page or a check names the same sum many times.
-def _formatted(amount: Decimal, currency: str, places: int) -> str:
+def _formatted(amount: Decimal, currency: str, places: int) -> Phrase:
     pattern = f"¤#,##{0:.{places}f}"
-    return format_currency(amount, currency, pattern, "en_US", currency_digits=False)
+    english = format_currency(amount, currency, pattern, "en_US", currency_digits=False)
+
+    def translate() -> str:
+        if languages.is_english():
+            return english
+        return _formatted_for(languages.locale(), amount, currency, places)
+
+    return Phrase(english, translate)
+
+
+@lru_cache(maxsize=1_024)
+def _formatted_for(locale: Locale, amount: Decimal, currency: str, places: int) -> str:
+    """Write a sum by a locale's pattern, but with our decimal places, so that none is rounded."""
+    pattern = locale.currency_formats["standard"].pattern.replace("0.00", f"{0:.{places}f}")
+    return format_currency(amount, currency, pattern, locale, currency_digits=False)

@@ -10,11 +10,13 @@ from django.utils.html import format_html
 
 from rebooking.core import history, times, veto
 from rebooking.core.models import Countdown, Event, Staff
+from rebooking.core.phrases import local
 
 register = template.Library()
 
 _DETAILS = {"role": "as {}", "status": "{}"}
 
+register.filter("local", local)
 register.filter("clock", times.clock)
 register.filter("reclocked", times.reclocked)
 register.filter("spoken", times.spoken_duration)

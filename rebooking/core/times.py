@@ -1,67 +1,92 @@
 """Formatting times, and parsing and formatting durations.
 
-`day`, `clock` and `moment` take a time that is already in the right zone.
+`day`, `clock` and `moment` take a time that is already in the right zone. Like `spoken_duration`,
+they return a `Phrase`, which follows the conventions of a passenger's language and region.
 """
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from functools import lru_cache
 
-from babel import Locale, UnknownLocaleError
+from babel import Locale
+from babel.dates import format_date, format_skeleton, format_time
+from babel.units import format_unit
 
+from rebooking.core import languages
 from rebooking.core.errors import Invalid
+from rebooking.core.phrases import Phrase, joined, local
 
 _UNITS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
 _PART = r"(\d{1,9}) *(d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?) *"
 _SPOKEN = (("day", 86_400), ("hour", 3_600), ("minute", 60), ("second", 1))
 _WRITTEN_CLOCK = re.compile("([0-9]{1,2}):([0-5][0-9])\N{NO-BREAK SPACE}([ap])m")
 
-_has_24_hours = ContextVar("has_24_hours", default=False)
 
-
-@contextmanager
-def in_clock_of(languages: str) -> Iterator[None]:
-    """Format times on the clock of an `Accept-Language` header's first locale: 12 or 24 hours."""
-    outside = _has_24_hours.set(_counts_24_hours(re.split("[,;]", languages)[0].strip()[:35]))
-    try:
-        yield
-    finally:
-        _has_24_hours.reset(outside)
-
-
-@lru_cache(maxsize=256)
-def _counts_24_hours(tag: str) -> bool:
-    try:
-        return "%(H" in Locale.parse(tag, sep="-").time_formats["short"].format
-    except (ValueError, UnknownLocaleError):
-        return False
-
-
-def day(at: date) -> str:
+def day(at: date) -> Phrase:
     """Format a date like "Mon 8 Feb"."""
-    return f"{at:%a} {at.day} {at:%b}"
+    return _date(f"{at:%a} {at.day} {at:%b}", at, "MMMEd")
 
 
-def clock(at: datetime | time) -> str:
-    """Format a time like "7:05 am", or like "07:05" within `in_clock_of` a locale that does."""
-    if _has_24_hours.get():
-        return f"{at:%H:%M}"
-    return f"{at.hour % 12 or 12}:{at.minute:02}\N{NO-BREAK SPACE}{'am' if at.hour < 12 else 'pm'}"
+def short_day(at: date) -> Phrase:
+    """Format a date like "8 Feb"."""
+    return _date(f"{at.day} {at:%b}", at, "MMMd")
+
+
+def full_date(at: date) -> Phrase:
+    """Format a date like "8 February 2027"."""
+    english = f"{at.day} {at:%B} {at.year}"
+    return _in_other_languages(english, lambda locale: format_date(at, "long", locale))
+
+
+def clock(at: datetime | time) -> Phrase:
+    """Format a time like "7:05 am". Where people count 24 hours, even in English, it is "07:05"."""
+    hour, minute = at.hour, at.minute
+    english = f"{hour % 12 or 12}:{minute:02}\N{NO-BREAK SPACE}{'am' if hour < 12 else 'pm'}"
+
+    def translate() -> str:
+        written = _local_clock(hour, minute, languages.locale())
+        return english if languages.is_english() and written[-1].isalpha() else written
+
+    return Phrase(english, translate)
 
 
 def reclocked(text: str) -> str:
-    """Format again the times that `clock` wrote into a stored text, on the clock now in use."""
+    """Write the times in a stored English text on the active region's clock."""
     return _WRITTEN_CLOCK.sub(
-        lambda at: clock(time(int(at[1]) % 12 + (12 if at[3] == "p" else 0), int(at[2]))), text
+        lambda at: local(clock(time(int(at[1]) % 12 + (12 if at[3] == "p" else 0), int(at[2])))),
+        text,
     )
 
 
-def moment(at: datetime) -> str:
+def moment(at: datetime) -> Phrase:
     """Format a time like "Mon 8 Feb, 7:05 am EST"."""
-    return f"{day(at)}, {clock(at)} {at.tzname() or ''}".strip()
+    zone = at.tzname()
+    return Phrase("{}, {} {}" if zone else "{}, {}").format(day(at), clock(at), zone)
+
+
+def _date(english: str, at: date, skeleton: str) -> Phrase:
+    return _in_other_languages(
+        english, lambda locale: _local_date(at.year, at.month, at.day, skeleton, locale)
+    )
+
+
+def _in_other_languages(english: str, write: Callable[[Locale], str]) -> Phrase:
+    return Phrase(english, lambda: english if languages.is_english() else write(languages.locale()))
+
+
+# Babel is slow, and a storm's notices name the same few days and times.
+
+
+@lru_cache(maxsize=1_024)
+def _local_date(year: int, month: int, number: int, skeleton: str, locale: Locale) -> str:
+    return format_skeleton(skeleton, date(year, month, number), locale=locale)
+
+
+@lru_cache(maxsize=8_192)
+def _local_clock(hour: int, minute: int, locale: Locale) -> str:
+    written = format_time(time(hour, minute), "short", locale=locale)
+    return "\N{NO-BREAK SPACE}".join(written.split())
 
 
 def parse_duration(text: str) -> timedelta:
@@ -78,9 +103,16 @@ def short_duration(length: timedelta) -> str:
     return "".join(f"{count}{unit[0]}" for count, unit in _parts(length))
 
 
-def spoken_duration(length: timedelta) -> str:
+def spoken_duration(length: timedelta) -> Phrase:
     """Format a duration like "1 hour 30 minutes"."""
-    return " ".join(f"{count} {unit}{'' if count == 1 else 's'}" for count, unit in _parts(length))
+    return joined(_counted(count, unit) for count, unit in _parts(length))
+
+
+def _counted(count: int, unit: str) -> Phrase:
+    return _in_other_languages(
+        f"{count} {unit}{'' if count == 1 else 's'}",
+        lambda locale: format_unit(count, f"duration-{unit}", locale=locale),
+    )
 
 
 def _parts(length: timedelta) -> list[tuple[int, str]]:

@@ -44,6 +44,9 @@ def open_conversations(bookings: Collection[Booking], *, actor: Actor) -> dict[i
         conversation.booking_id: conversation
         for conversation in Conversation.objects.filter(booking__in=bookings)
     }
+    for booking in bookings:
+        if booking.pk in existing:
+            existing[booking.pk].booking = booking
     opened = Conversation.objects.bulk_create(
         Conversation(booking=booking) for booking in bookings if booking.pk not in existing
     )

@@ -14,6 +14,7 @@ from django.db.models import Max
 
 from rebooking.core import events
 from rebooking.core.actors import Actor
+from rebooking.core.phrases import translations
 from review import signals
 from review.models import Conversation, Message
 
@@ -34,6 +35,8 @@ def append(
 ) -> Message:
     """Add the next message and record `event`. The caller holds the booking's lock."""
     last = next(iter(_LATEST_NUMBERS.filter(conversation=conversation.pk)[:1]), 0)
+    if role == Message.Role.NOTICE:
+        fields["translations"] = translations(text, conversation.reads)
     message = Message.objects.create(
         conversation=conversation, number=last + 1, role=role, text=text, **fields
     )
@@ -59,6 +62,7 @@ def append_notices(
             kind=kind,
             about=about.get(conversation.booking_id, []),
             text=text,
+            translations=translations(text, conversation.reads),
         )
         for conversation, text in notices.items()
     ]

@@ -17,10 +17,10 @@ from uuid import UUID, uuid4
 from django.db.models import Q
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.utils import timezone
+from django.utils import timezone, translation
 from django_htmx.http import retarget
 
-from rebooking.core import branding, policy, times
+from rebooking.core import branding, languages, policy
 from rebooking.core.errors import Refusal
 from rebooking.core.policy import IMMINENT_WITHIN
 from rebooking.core.times import spoken_duration
@@ -201,7 +201,8 @@ def render_page(request: HttpRequest, name: str, context: dict[str, Any]) -> Htt
     """Render one of the portal's templates. A `problem` in the context sets the HTTP status."""
     status = problem.status if (problem := context.get("problem")) else 200
     template = f"review/portal/{name}.html"
-    with times.in_clock_of(request.headers.get("Accept-Language", "")):
+    first = request.headers.get("Accept-Language", "").split(",")[0].partition(";")[0]
+    with translation.override(languages.supported(first) or languages.ENGLISH):
         return render(request, template, {**context, "airline": Airline()}, status=status)
 
 

@@ -82,7 +82,14 @@ MIDDLEWARE = [
 ]
 ROOT_URLCONF = "rebooking.config.urls"
 WSGI_APPLICATION = "rebooking.config.wsgi.application"
-USE_I18N = False
+
+# No middleware activates a language, so staff pages are in English. See `core/phrases.py`.
+LANGUAGE_CODE = "en"
+LOCALE_PATHS = [env.PACKAGE / "locale"]
+LANGUAGES = [
+    (code, code)
+    for code in ("en", *sorted(path.name for path in LOCALE_PATHS[0].iterdir() if path.is_dir()))
+]
 
 DATABASES = {
     "default": env.postgresql(DATABASE_URL)
