@@ -22,6 +22,7 @@ from rebooking.bookings import feed
 from rebooking.core import money
 from rebooking.core.models import Countdown, Job, Staff
 from rebooking.core.money import USD, Money
+from rebooking.core.phrases import phrase
 from rebooking.models import Booking, Confirmation, Offer, offers
 
 MAX_FACTOR = 3
@@ -265,7 +266,7 @@ class RefundRequest(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"{self.what} of {self.amount}"
+        return phrase("{what} of {amount}", what=self.what, amount=self.amount)
 
     def get_absolute_url(self) -> str:
         return reverse("approvals:request", args=[self.pk])

@@ -6,7 +6,7 @@ TRIGGERS = [
     triggers.fixed_columns(
         "rebooking_offer",
         *("booking_id", "kind", "ground", "amount_minor", "currency", "party_size"),
-        *("made_by_id", "release", "basis", "waiver_id"),
+        *("made_by_id", "release", "basis", "basis_translations", "waiver_id"),
         *("return_departs", "return_segments", "return_is_broken", "passenger_ids", "lap_infants"),
     ),
     *triggers.append_only("rebooking_leg"),

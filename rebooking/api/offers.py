@@ -85,7 +85,7 @@ class OfferOut(serializers.Serializer[Any]):
     seats_held = serializers.BooleanField(
         source="is_held", help_text="If not, its flights are offered subject to availability."
     )
-    basis = serializers.CharField(help_text="The rule behind it. Show it.")
+    basis = serializers.CharField(source="basis_words", help_text="The rule behind it. Show it.")
     marks = MarkOut(many=True, help_text="Such as another airport or a lower cabin. Show them.")
     assistance = serializers.ListField(
         child=serializers.CharField(), help_text="What goes with the party to the new flights."

@@ -6,6 +6,7 @@ from typing import Any
 from django import forms
 
 from rebooking.core.errors import Invalid
+from rebooking.core.phrases import Phrase, phrase
 from rebooking.core.tables import MAX_FILE_SIZE
 
 
@@ -26,7 +27,8 @@ class Form(forms.Form):
         """Return the cleaned data, or raise Invalid with the first error."""
         if not self.is_valid():
             name, errors = next(iter(self.errors.items()))
-            raise Invalid(f"{self[name].label}: {errors[0]}")
+            error = Phrase.of(lambda: errors[0])
+            raise Invalid(phrase("{field}: {error}", field=self[name].label, error=error))
         return self.cleaned_data
 
 
@@ -49,7 +51,7 @@ class IdListField(forms.Field):
 
     def to_python(self, value: Any) -> list[int]:
         if not all(re.fullmatch(r"[0-9]{1,18}", item) for item in value or []):
-            raise forms.ValidationError("That is not one of the choices.")
+            raise forms.ValidationError(phrase("That is not one of the choices."))
         return list(dict.fromkeys(map(int, value or [])))
 
 
@@ -63,7 +65,8 @@ class UploadField(forms.FileField):
     def clean(self, data: Any, initial: Any = None) -> bytes:
         file = super().clean(data, initial)
         if file and file.size > self.largest:
-            raise forms.ValidationError(f"The file is over {self.largest // 2**20} MB.")
+            too_large = phrase("The file is over {size} MB.", size=self.largest // 2**20)
+            raise forms.ValidationError(too_large)
         return file.read() if file else b""
 
 

@@ -41,7 +41,8 @@ def countdown(due_at: datetime) -> str:
     """Render a timer that counts down from the seconds left, whatever the browser's clock says."""
     left = max(due_at - timezone.now(), timedelta(0))
     return format_html(
-        '<span class="countdown" role="timer" data-seconds-left="{}">{}</span>',
+        '<span class="countdown" role="timer" data-in-hours="{}" data-seconds-left="{}">{}</span>',
+        times.HOURS_AND_MINUTES,
         f"{left.total_seconds():.1f}",
         times.roughly(left),
     )

@@ -15,7 +15,9 @@ from babel.units import format_unit
 
 from rebooking.core import languages
 from rebooking.core.errors import Invalid
-from rebooking.core.phrases import Phrase, joined, local
+from rebooking.core.phrases import Phrase, joined, local, phrase
+
+HOURS_AND_MINUTES = phrase("{hours} h {minutes} min")
 
 _UNITS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
 _PART = r"(\d{1,9}) *(d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?) *"
@@ -125,12 +127,14 @@ def _parts(length: timedelta) -> list[tuple[int, str]]:
     return parts or [(0, "second")]
 
 
-def roughly(span: timedelta) -> str:
+def roughly(span: timedelta) -> Phrase:
     """Format a duration approximately: 45 s, 12 min, 3 h 5 min or 2 d 4 h."""
     seconds = int(abs(span).total_seconds())
     minutes, hours, days = seconds // 60 % 60, seconds // 3600 % 24, seconds // 86_400
     if days:
-        return f"{days} d {hours} h" if hours else f"{days} d"
-    if hours:
-        return f"{hours} h {minutes} min" if minutes else f"{hours} h"
-    return f"{minutes} min" if minutes else f"{seconds} s"
+        pattern = phrase("{days} d {hours} h") if hours else phrase("{days} d")
+    elif hours:
+        pattern = HOURS_AND_MINUTES if minutes else phrase("{hours} h")
+    else:
+        pattern = phrase("{minutes} min") if minutes else phrase("{seconds} s")
+    return pattern.format(days=days, hours=hours, minutes=minutes, seconds=seconds)

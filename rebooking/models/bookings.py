@@ -14,6 +14,7 @@ from django.utils import timezone
 
 from rebooking.core.locks import Reads, Space, lock
 from rebooking.core.money import Money
+from rebooking.core.phrases import phrase
 from rebooking.core.queries import sorted_by
 from rebooking.models.flights import Cabin, Flight
 
@@ -259,7 +260,7 @@ class Segment(models.Model):
 
     class State(models.TextChoices):
         ACTIVE = "active"
-        FROZEN = "frozen", "Refund waiting"
+        FROZEN = "frozen", phrase("Refund waiting")
         REPLACED = "replaced"
         GIVEN_UP = "given_up", "Given up for a refund"
         REMOVED = "removed", "Removed by the airline"

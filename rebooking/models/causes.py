@@ -5,6 +5,8 @@
 
 from django.db import models
 
+from rebooking.core.phrases import phrase
+
 
 class Cause(models.TextChoices):
     """The first three are legal conclusions. The others say what happened."""
@@ -38,31 +40,31 @@ class Cause(models.TextChoices):
 
 
 IN_WORDS: dict[str, str] = {
-    Cause.CARRIER: "a problem within the airline's control",
-    Cause.SAFETY: "a problem that the airline had to deal with for safety",
-    Cause.EXTRAORDINARY: "something outside the airline's control, such as weather",
-    Cause.WEATHER: "the weather",
-    Cause.LIGHTNING: "a lightning strike",
-    Cause.NATURAL_DISASTER: "a natural disaster",
-    Cause.BIRD_STRIKE: "a bird strike",
-    Cause.SECURITY: "a security matter",
-    Cause.TECHNICAL: "a technical fault with the aircraft",
-    Cause.MAINTENANCE: "maintenance on the aircraft",
-    Cause.SCHEDULED_MAINTENANCE: "planned maintenance on the aircraft",
-    Cause.CREW: "a problem with crew availability",
-    Cause.CREW_SICKNESS: "illness among the crew",
-    Cause.CREW_HOURS: "the limit on the crew's working hours",
-    Cause.COMMERCIAL: "a commercial decision by the airline",
-    Cause.OWN_STRIKE: "a strike by the airline's own staff",
-    Cause.OTHER_STRIKE: "a strike outside the airline",
-    Cause.STRIKE: "a strike",
-    Cause.ATC: "an air traffic control restriction",
-    Cause.AIRPORT: "a problem at the airport",
-    Cause.MEDICAL: "a medical emergency",
-    Cause.LATE_AIRCRAFT: "the late arrival of the incoming aircraft or crew",
-    Cause.DE_ICING: "de-icing of the aircraft",
-    Cause.HANDLING: "a problem with ground handling",
-    Cause.IT_FAILURE: "a computer system failure",
-    Cause.OPERATIONAL: "an operational problem",
+    Cause.CARRIER: phrase("a problem within the airline's control"),
+    Cause.SAFETY: phrase("a problem that the airline had to deal with for safety"),
+    Cause.EXTRAORDINARY: phrase("something outside the airline's control, such as weather"),
+    Cause.WEATHER: phrase("the weather"),
+    Cause.LIGHTNING: phrase("a lightning strike"),
+    Cause.NATURAL_DISASTER: phrase("a natural disaster"),
+    Cause.BIRD_STRIKE: phrase("a bird strike"),
+    Cause.SECURITY: phrase("a security matter"),
+    Cause.TECHNICAL: phrase("a technical fault with the aircraft"),
+    Cause.MAINTENANCE: phrase("maintenance on the aircraft"),
+    Cause.SCHEDULED_MAINTENANCE: phrase("planned maintenance on the aircraft"),
+    Cause.CREW: phrase("a problem with crew availability"),
+    Cause.CREW_SICKNESS: phrase("illness among the crew"),
+    Cause.CREW_HOURS: phrase("the limit on the crew's working hours"),
+    Cause.COMMERCIAL: phrase("a commercial decision by the airline"),
+    Cause.OWN_STRIKE: phrase("a strike by the airline's own staff"),
+    Cause.OTHER_STRIKE: phrase("a strike outside the airline"),
+    Cause.STRIKE: phrase("a strike"),
+    Cause.ATC: phrase("an air traffic control restriction"),
+    Cause.AIRPORT: phrase("a problem at the airport"),
+    Cause.MEDICAL: phrase("a medical emergency"),
+    Cause.LATE_AIRCRAFT: phrase("the late arrival of the incoming aircraft or crew"),
+    Cause.DE_ICING: phrase("de-icing of the aircraft"),
+    Cause.HANDLING: phrase("a problem with ground handling"),
+    Cause.IT_FAILURE: phrase("a computer system failure"),
+    Cause.OPERATIONAL: phrase("an operational problem"),
 }
 """Each completes the sentence "The cause is"."""

@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from rebooking.core import airlines, times
 from rebooking.core.airports import Airport, airport
+from rebooking.core.phrases import Phrase, phrase, phrase_in
 from rebooking.models import causes
 
 
@@ -23,6 +24,14 @@ class Cabin(models.TextChoices):
     BUSINESS = "business"
     FIRST = "first"
 
+
+CABIN_NAMES: dict[str, str] = {
+    Cabin.ECONOMY: phrase_in("cabin", "economy"),
+    Cabin.PREMIUM: phrase_in("cabin", "premium economy"),
+    Cabin.BUSINESS: phrase_in("cabin", "business"),
+    Cabin.FIRST: phrase_in("cabin", "first"),
+}
+"""As they are written inside a sentence for a passenger."""
 
 _LOWEST_FIRST: list[str] = Cabin.values
 
@@ -152,7 +161,8 @@ class Flight(models.Model):
     @property
     def full_name(self) -> str:
         """Its name for a sentence, as in "United UA 8840 (operated by Lufthansa)"."""
-        return f"{self.name} ({self.operated_by})" if self.operated_by else self.name
+        operated_by = self.operated_by
+        return Phrase("{} ({})").format(self.name, operated_by) if operated_by else self.name
 
     @property
     def aircraft_id(self) -> int:
@@ -177,8 +187,9 @@ class Flight(models.Model):
     @property
     def operated_by(self) -> str:
         """The words to show beside its number if another carrier flies it, or else ""."""
-        is_own = self.operator == self.carrier
-        return "" if is_own else f"operated by {airlines.name(self.operator)}"
+        if self.operator == self.carrier:
+            return ""
+        return phrase("operated by {airline}", airline=airlines.name(self.operator))
 
     @property
     def origin_airport(self) -> Airport:
@@ -204,7 +215,9 @@ class Flight(models.Model):
     @property
     def cause_in_words(self) -> str:
         """Why it is disrupted, as a sentence for the passenger, or "" if that is not known."""
-        return f"The cause is {causes.IN_WORDS[self.cause]}." if self.cause else ""
+        if not self.cause:
+            return ""
+        return phrase("The cause is {cause}.", cause=causes.IN_WORDS[self.cause])
 
     @property
     def is_cancelled(self) -> bool:

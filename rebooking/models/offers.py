@@ -14,34 +14,35 @@ from django.db.models import Q, QuerySet, prefetch_related_objects
 from django.urls import reverse
 from django.utils import timezone
 
-from rebooking.core import airlines
+from rebooking.core import airlines, languages
 from rebooking.core.airports import Airport, airport
 from rebooking.core.errors import Refusal
 from rebooking.core.models import ActorKind, Staff
 from rebooking.core.money import Money
+from rebooking.core.phrases import Phrase, capitalised, listed, phrase, phrase_in
 from rebooking.core.queries import sorted_by
 from rebooking.models import bookings
 from rebooking.models.bookings import Booking, Passenger, Segment, once_per_snapshot
-from rebooking.models.flights import Cabin, Flight, cabins_up_to
+from rebooking.models.flights import CABIN_NAMES, Cabin, Flight, cabins_up_to
 from rebooking.models.groups import one_per_flight
 
 FLOWN_BY = "Flown by "
 
 # IATA's service codes. Any other is shown as it came.
 _ASSISTANCE = {
-    "WCHR": "wheelchair to the aircraft",
-    "WCHS": "wheelchair to the aircraft door",
-    "WCHC": "wheelchair to the seat",
-    "BLND": "help for a blind passenger",
-    "DEAF": "help for a deaf passenger",
-    "MAAS": "meet and assist",
+    "WCHR": phrase("wheelchair to the aircraft"),
+    "WCHS": phrase("wheelchair to the aircraft door"),
+    "WCHC": phrase("wheelchair to the seat"),
+    "BLND": phrase("help for a blind passenger"),
+    "DEAF": phrase("help for a deaf passenger"),
+    "MAAS": phrase("meet and assist"),
 }
 
 
 MAX_REASON_LENGTH = 500
 
 
-STILL_CONFIRMING = (
+STILL_CONFIRMING = phrase(
     "We are still confirming a change to this booking with the airline's reservation system. "
     "Until it answers, these flights cannot be changed again or refunded."
 )
@@ -114,21 +115,21 @@ class Offer(models.Model):
     class Kind(models.TextChoices):
         """What the passenger gets."""
 
-        ITINERARY = "itinerary"
-        REFUND = "refund"
-        COMPENSATION = "compensation"
-        VOUCHER = "voucher"
+        ITINERARY = "itinerary", phrase("Itinerary")
+        REFUND = "refund", phrase("Refund")
+        COMPENSATION = "compensation", phrase("Compensation")
+        VOUCHER = "voucher", phrase("Voucher")
 
     class Ground(models.TextChoices):
         """Why they get it."""
 
         DISRUPTION = "disruption", "Owed for a disrupted trip"
-        GOODWILL = "goodwill", "Goodwill"
-        EXPENSES = "expenses", "Expenses"
-        MEAL = "meal", "Meal"
-        HOTEL = "hotel", "Hotel"
-        WAIVER = "waiver", "Free under a waiver"
-        FARE_RULES = "fare_rules", "Under the fare's rules"
+        GOODWILL = "goodwill", phrase("Goodwill")
+        EXPENSES = "expenses", phrase("Expenses")
+        MEAL = "meal", phrase("Meal")
+        HOTEL = "hotel", phrase("Hotel")
+        WAIVER = "waiver", phrase("Free under a waiver")
+        FARE_RULES = "fare_rules", phrase("Under the fare's rules")
 
     PARTIAL_KINDS = ("partial_itinerary", "partial_refund", "partial_voucher")
     CARE = (Ground.MEAL, Ground.HOTEL)
@@ -156,6 +157,7 @@ class Offer(models.Model):
     lap_infants = models.PositiveSmallIntegerField(default=0, help_text="Among those.")
     passenger_ids = models.JSONField(default=list, help_text="Whom it is for, unless everyone.")
     basis = models.CharField(max_length=200, blank=True, help_text="The rule behind it, as shown.")
+    basis_translations = models.JSONField(default=dict, db_default={}, help_text="By language.")
     waiver = models.ForeignKey(Waiver, models.PROTECT, null=True, related_name="offers")
     segments = models.ManyToManyField(Segment, related_name="+", help_text="What it replaces.")
     # New flights may move the next journey too, when the first is broken.
@@ -192,7 +194,7 @@ class Offer(models.Model):
         if self.kind == self.Kind.ITINERARY:
             ways = (" then ".join(str(leg.flight) for leg in legs) for legs in self.itineraries)
             return ", and for others ".join(ways)
-        return f"{self.title} of {self.amount}"
+        return phrase("{what} of {amount}", what=self.title, amount=self.amount)
 
     @property
     def is_care(self) -> bool:
@@ -207,9 +209,25 @@ class Offer(models.Model):
     @property
     def title(self) -> str:
         if self.kind == self.Kind.VOUCHER and self.is_care:
-            return f"{self.get_ground_display()} voucher"
+            is_meal = self.ground == self.Ground.MEAL
+            return phrase("Meal voucher") if is_meal else phrase("Hotel voucher")
         is_cash = self.kind == self.Kind.COMPENSATION and self.ground != self.Ground.DISRUPTION
         return self.get_ground_display() if is_cash else self.get_kind_display()
+
+    @property
+    def basis_words(self) -> Phrase:
+        """`basis`, with the translations that were stored with it, or else the catalogue's."""
+
+        def translate() -> str:
+            stored: str = self.basis_translations.get(languages.base(languages.active()), "")
+            return stored or phrase(self.basis).local()
+
+        return Phrase(self.basis, translate)
+
+    @property
+    def why_withdrawn(self) -> Phrase:
+        """`withdrawn_because`, looked up in the catalogue. So a reason must have no placeholder."""
+        return phrase(self.withdrawn_because)
 
     @property
     def amount(self) -> Money:
@@ -591,19 +609,24 @@ def find_differences(old: Sequence[Segment], new: Sequence[tuple[Flight, str]]) 
     if old[0].flight.is_diverted and old[0].flight.diverted_to == origin.code:
         was_from = origin  # They are already there.
     if origin != was_from:
-        found.append(Difference("other_origin", f"Leaves from {origin.label}, not {was_from.code}"))
+        text = phrase("Leaves from {new}, not {old}", new=origin.label, old=was_from.code)
+        found.append(Difference("other_origin", text))
     if destination != was_to:
-        text = f"Arrives at {destination.label}, not {was_to.code}"
+        text = phrase("Arrives at {new}, not {old}", new=destination.label, old=was_to.code)
         found.append(Difference("other_destination", text))
     for flight, cabin in new:
         if cabin in cabins_up_to(booked)[1:]:
-            text = f"{Cabin(cabin).label} on {flight.code}, not {Cabin(booked).label.lower()}"
+            text = phrase_in("cabin", "{new} on {flight}, not {old}").format(
+                new=capitalised(CABIN_NAMES[cabin]), flight=flight.code, old=CABIN_NAMES[booked]
+            )
             found.append(Difference("lower_cabin", text))
     others = {flight.operator for flight, _ in new} - {segment.flight.operator for segment in old}
     others -= {segment.flight.carrier for segment in old}
     if others:
+        names = sorted(map(airlines.name, others))
+        text = phrase("Flown by {airlines}", airlines=listed(names))
         found.append(
-            Difference("other_carrier", FLOWN_BY + " and ".join(sorted(map(airlines.name, others))))
+            Difference("other_carrier", Phrase(FLOWN_BY + " and ".join(names), text.local))
         )
     return found
 
@@ -612,7 +635,7 @@ def describe_assistance(passengers: Iterable[Passenger]) -> list[str]:
     """List the party's assistance codes once each, in words where the code is known."""
     codes = (code for person in passengers for code in person.assistance.replace(",", " ").split())
     return [
-        f"{_ASSISTANCE[code]} ({code})" if code in _ASSISTANCE else code
+        Phrase("{} ({})").format(_ASSISTANCE[code], code) if code in _ASSISTANCE else code
         for code in dict.fromkeys(codes)
     ]
 

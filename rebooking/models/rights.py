@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from rebooking.core.models import Staff
 from rebooking.core.money import Money
+from rebooking.core.phrases import phrase
 from rebooking.models.bookings import Booking
 from rebooking.models.flights import Flight
 from rebooking.models.offers import Offer
@@ -14,11 +15,11 @@ from rebooking.models.offers import Offer
 class Head(models.TextChoices):
     """A head of claim: the kind of thing that is owed."""
 
-    REFUND = "refund"
-    COMPENSATION = "compensation"
-    DOWNGRADE = "downgrade", "Repayment for a lower cabin"
-    MEAL = "meal", "Meal voucher"
-    HOTEL = "hotel", "Hotel voucher"
+    REFUND = "refund", phrase("Refund")
+    COMPENSATION = "compensation", phrase("Compensation")
+    DOWNGRADE = "downgrade", phrase("Repayment for a lower cabin")
+    MEAL = "meal", phrase("Meal voucher")
+    HOTEL = "hotel", phrase("Hotel voucher")
 
 
 CARE_HEADS = [Head(ground.value) for ground in Offer.CARE]

@@ -13,9 +13,11 @@ from rebooking import entitlements
 from rebooking.bookings import feed, parties, signals, trips
 from rebooking.core import bulk, events, jobs
 from rebooking.core.actors import DESK, Actor
+from rebooking.core.languages import supported
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import ActorKind
 from rebooking.core.money import Money
+from rebooking.core.phrases import translations
 from rebooking.core.policy import UNSENT_HOLD_TIME
 from rebooking.entitlements.results import NO_LONGER_OWED, TRIP_CHANGED
 from rebooking.models import Booking, Offer, Passenger, Segment
@@ -214,6 +216,7 @@ def build_offer(
     ground: Offer.Ground,
     amount: Money,
     actor: Actor,
+    basis: str = "",
     **fields: object,
 ) -> Offer:
     """Return an unsaved offer, for `name_passengers` and then `store_offers`."""
@@ -226,6 +229,8 @@ def build_offer(
         currency=amount.currency,
         made_by_kind=actor.kind,
         made_by=actor.staff,
+        basis=basis,
+        basis_translations=translations(basis, supported(booking.language)) if basis else {},
         expires_at=timezone.now() + feed.offer_lifetime(UNSENT_HOLD_TIME),
         **fields,
     )

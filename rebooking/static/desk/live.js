@@ -8,7 +8,8 @@ function tick() {
     const left = Math.max(0, Math.ceil((deadlines.get(timer) - Date.now()) / 1000));
     const [hours, minutes] = [Math.floor(left / 3600), Math.floor(left / 60) % 60];
     const seconds = String(left % 60).padStart(2, "0");
-    timer.textContent = hours ? `${hours} h ${minutes} min` : `${minutes}:${seconds}`;
+    const inHours = timer.dataset.inHours.replace("{hours}", hours).replace("{minutes}", minutes);
+    timer.textContent = hours ? inHours : `${minutes}:${seconds}`;
     timer.toggleAttribute("data-ended", left === 0);
   }
 }
