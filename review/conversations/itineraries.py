@@ -6,12 +6,13 @@ from itertools import pairwise
 
 from rebooking.bookings import trips
 from rebooking.core import times
+from rebooking.core.phrases import phrase
 from rebooking.models import Flight, Leg, Offer, Passenger
 from rebooking.offers.search import MIN_STAY
 
 _NOTICEABLY_EARLIER = timedelta(hours=1)
-_EARLIER = "This leaves {time} earlier than the flight that you booked."
-_SHORT_STAY = (
+_EARLIER = phrase("This leaves {time} earlier than the flight that you booked.")
+_SHORT_STAY = phrase(
     "You would land in {city} only {time} before your next flight, {flight}, leaves. "
     "Check that this is long enough."
 )
@@ -84,7 +85,7 @@ def _short_stays(stages: list[Stage], changed: list[trips.Journey]) -> list[str]
         turns.insert(0, (Stage(previous, previous), stages[0]))
     if (following := changed[-1].following) and not stages[-1].is_kept:
         turns.append((stages[-1], Stage(following, following)))
-    warnings = []
+    warnings: list[str] = []
     for landing, leaving in turns:
         stay = leaving.times.local_departs.timestamp() - landing.times.local_arrives.timestamp()
         both_fly = not (landing.flight.is_cancelled or leaving.flight.is_cancelled)

@@ -8,11 +8,10 @@ hand-over note.
 from collections.abc import Mapping
 from typing import Any
 
-from django.utils.dateformat import format as date_format
-
 from approvals.models import Decision, RefundRequest
 from rebooking.core import events, times
 from rebooking.core.actors import DESK
+from rebooking.core.phrases import Phrase, joined, phrase, plural
 from rebooking.models import Booking, Confirmation, Leg, Offer
 from rebooking.models.offers import pending_changes
 from review import drafts
@@ -21,50 +20,77 @@ from review.models import Conversation, Handover, Message
 
 About, RefundState = Message.About, RefundRequest.State
 
-SAFETY_NOTICE = (
+SAFETY_NOTICE = phrase(
     "We have alerted our staff. If anyone is in danger now, do not wait for us: tell the nearest "
     "airport or airline staff, or call the local emergency number."
 )
 """Shown while a hand-over for danger is unanswered. The agent cannot post it as a message."""
 
-_REFUND_NOTICES: dict[str, str] = {
-    RefundState.IN_VETO_WINDOW: "We have your request for {amount}. You need do nothing more.",
-    RefundState.AWAITING_APPROVAL: (
+_REFUND_NOTICES: dict[str, Phrase] = {
+    RefundState.IN_VETO_WINDOW: phrase(
+        "We have your request for {amount}. You need do nothing more."
+    ),
+    RefundState.AWAITING_APPROVAL: phrase(
         "Your request for {amount} is with our Finance team for a decision."
     ),
-    RefundState.PAID: "We have paid {amount}. It can take some days to show on your statement.",
-    RefundState.FAILED: "Our payment of {amount} did not go through. It is still owed to you.",
-    RefundState.WITHDRAWN: "You withdrew your request for {amount}. Your booking is as it was.",
-    RefundState.SETTLED_ELSEWHERE: (
+    RefundState.PAID: phrase(
+        "We have paid {amount}. It can take some days to show on your statement."
+    ),
+    RefundState.FAILED: phrase(
+        "Our payment of {amount} did not go through. It is still owed to you."
+    ),
+    RefundState.WITHDRAWN: phrase(
+        "You withdrew your request for {amount}. Your booking is as it was."
+    ),
+    RefundState.SETTLED_ELSEWHERE: phrase(
         "Our Finance team has found that your {amount} was paid to you in another way, so we "
         "will not pay it again. If you have not had it, write to us here."
     ),
 }
+_VOUCHER_READY = phrase("Your voucher for {amount} is ready. Use it by {expiry}.")
+_CARE_READY: dict[str, Phrase] = {
+    Offer.Ground.MEAL: phrase("Your meal voucher for {amount} is ready. Use it by {expiry}."),
+    Offer.Ground.HOTEL: phrase("Your hotel voucher for {amount} is ready. Use it by {expiry}."),
+}
 _WAITING = (RefundState.IN_VETO_WINDOW, RefundState.AWAITING_APPROVAL)
-_CONFIRMING = (
+_CONFIRMING = phrase(
     "You chose {flights}. We are confirming this with the airline's reservation system, and will "
     "tell you here when it answers. Until then your seats are held, and your trip is as it was."
 )
-_CONFIRMED_BUT_CHANGED = (
+_CONFIRMED_BUT_CHANGED = phrase(
     "The airline has confirmed your change to {flights}. But a flight has been cancelled or "
     "retimed since you chose it, so check your flights at the top of this page."
 )
 
 ChangeState, Source, Reason = Confirmation.State, Confirmation.Source, Handover.Reason
 
-_STAFF_WILL_WRITE = "A member of staff will write to you here."
-_NOTHING_LOST = f"The change was not made, and you have lost no rights. {_STAFF_WILL_WRITE}"
-_REFUSED = f"Sorry: the reservation system did not confirm your new flights. {_NOTHING_LOST}"
-_WITHDRAWN: dict[str, str] = {
-    Source.FLIGHT_CANCELLED: (
-        f"Sorry: a flight that you chose was cancelled while we were confirming it. {_NOTHING_LOST}"
+_STAFF_WILL_WRITE = phrase("A member of staff will write to you here.")
+_REFUSED = phrase(
+    "Sorry: the reservation system did not confirm your new flights. The change was not made, and "
+    "you have lost no rights."
+)
+_WITHDRAWN: dict[str, Phrase] = {
+    Source.FLIGHT_CANCELLED: phrase(
+        "Sorry: a flight that you chose was cancelled while we were confirming it. The change was "
+        "not made, and you have lost no rights."
     ),
-    Source.BOOKING_UPDATE: (
+    Source.BOOKING_UPDATE: phrase(
         "The airline changed your booking while we were confirming your new flights, so the change "
-        f"that you chose was not made. Your trip is shown on this page. {_STAFF_WILL_WRITE}"
+        "that you chose was not made. Your trip is shown on this page."
     ),
 }
-_SLOW = "We are still confirming your {what}, which is taking longer than it should."
+_FLIGHTS_ARE_SLOW = phrase(
+    "We are still confirming your new flights, which is taking longer than it should. Your seats "
+    "are still held. We have asked our staff to look."
+)
+_REFUND_IS_SLOW = phrase(
+    "We are still confirming your refund, which is taking longer than it should. We have asked our "
+    "staff to look."
+)
+_VOUCHER_IS_SLOW = phrase(
+    "We are still confirming your voucher, which is taking longer than it should. We have asked "
+    "our staff to look."
+)
 
 
 def post(booking: Booking, text: str, *about: tuple[str, int]) -> Message:
@@ -121,19 +147,21 @@ def confirm_rebooking(*, offer: Offer, **_: Any) -> None:
     if offer.kind != Offer.Kind.ITINERARY:
         return
     Offer.load_legs([offer])
-    flights = "; and ".join(map(_describe_itinerary, offer.itineraries))
+    flights = joined(map(_describe_itinerary, offer.itineraries), phrase("; and "))
     if offer.state == Offer.State.CONFIRMING:
         text = _CONFIRMING.format(flights=flights)
     elif any(map(_has_changed, offer.every_leg)):
         text = _CONFIRMED_BUT_CHANGED.format(flights=flights)
     elif offer.is_partial:
-        text = "Confirmed. " + "\n\n".join(map(_who_is_booked, offer.itineraries))
+        text = joined(
+            [phrase("Confirmed."), joined(map(_who_is_booked, offer.itineraries), "\n\n")]
+        )
     else:
-        text = f"Confirmed. You are now booked on {flights}."
+        text = phrase("Confirmed. You are now booked on {flights}.", flights=flights)
     apart = [party_wording.TRAVEL_APART] if offer.divides else []
     post(
         offer.booking,
-        "\n\n".join([text, *apart, *party_wording.what_stays(offer)]),
+        joined([text, *apart, *party_wording.what_stays(offer)], "\n\n"),
         (About.CHANGE, offer.pk),
     )
 
@@ -148,24 +176,33 @@ def _describe_itinerary(legs: list[Leg]) -> str:
     flights, offer = _describe_legs(legs), legs[0].offer
     if not offer.is_partial:
         return flights
-    return f"{flights}, for {party_wording.first_names(legs[0].passengers, offer.booking.party())}"
+    names = party_wording.first_names(legs[0].passengers, offer.booking.party())
+    return phrase("{flights}, for {names}", flights=flights, names=names)
 
 
 def _who_is_booked(legs: list[Leg]) -> str:
-    who = party_wording.subject(legs[0].passengers, legs[0].offer.booking.party(), "is", "are")
-    return f"{who} now booked on {_describe_legs(legs)}."
+    return plural(
+        "{names} is now booked on {flights}.",
+        "{names} are now booked on {flights}.",
+        len(legs[0].passengers),
+        names=party_wording.first_names(legs[0].passengers, legs[0].offer.booking.party()),
+        flights=_describe_legs(legs),
+    )
 
 
 def _describe_legs(legs: list[Leg]) -> str:
-    return ", then ".join(map(_describe_leg, legs))
+    return joined(map(_describe_leg, legs), phrase(", then "))
 
 
 def _describe_leg(leg: Leg) -> str:
     flight = leg.flight
-    return (
-        f"{flight.full_name}, leaving {flight.origin_airport.label} on "
-        f"{times.moment(leg.local_departs)} and reaching {flight.destination_airport.label} on "
-        f"{times.moment(leg.local_arrives)}"
+    return phrase(
+        "{flight}, leaving {origin} on {departs} and reaching {destination} on {arrives}",
+        flight=flight.full_name,
+        origin=flight.origin_airport.label,
+        departs=times.moment(leg.local_departs),
+        destination=flight.destination_airport.label,
+        arrives=times.moment(leg.local_arrives),
     )
 
 
@@ -186,25 +223,27 @@ def report_refund(*, refund: RefundRequest, **_: Any) -> None:
         amount = refund.payable if refund.payable.minor else refund.amount
         text = _REFUND_NOTICES[refund.state].format(amount=amount)
         if refund.elsewhere_minor and refund.payable.minor:
-            text += f" The other {refund.elsewhere} was paid to you in another way."
-        post(refund.booking, text + _whose(refund), (About.REQUEST, refund.pk))
+            text += " " + phrase(
+                "The other {amount} was paid to you in another way.", amount=refund.elsewhere
+            )
+        post(refund.booking, _with_whose(text, refund), (About.REQUEST, refund.pk))
 
 
-def _whose(refund: RefundRequest) -> str:
-    """Say whom a request is for, unless everyone, and what stays booked while it waits."""
-    offer, text = refund.offer, ""
+def _with_whose(text: Phrase, refund: RefundRequest) -> str:
+    """Add whom a request is for, unless everyone, and what stays booked while it waits."""
+    offer = refund.offer
     if offer.passenger_ids:
-        text = f" It is for {party_wording.first_names(offer.passengers, refund.booking.party())}."
+        names = party_wording.first_names(offer.passengers, refund.booking.party())
+        text += " " + phrase("It is for {names}.", names=names)
     if refund.state in _WAITING and offer.acceptance.how != "by_law":
-        return "\n\n".join([text, *party_wording.what_stays(offer)])
+        return joined([text, *party_wording.what_stays(offer)], "\n\n")
     return text
 
 
 def _report_voucher(refund: RefundRequest) -> None:
-    expiry = date_format(refund.voucher.expires_on, "j F Y")
-    what = refund.what.lower()
-    text = f"Your {what} for {refund.amount} is ready. Use it by {expiry}."
-    post(refund.booking, text + _whose(refund), (About.REQUEST, refund.pk))
+    ready = _CARE_READY.get(refund.offer.ground, _VOUCHER_READY)
+    text = ready.format(amount=refund.amount, expiry=times.full_date(refund.voucher.expires_on))
+    post(refund.booking, _with_whose(text, refund), (About.REQUEST, refund.pk))
 
 
 def _report_rejection(refund: RefundRequest) -> None:
@@ -214,13 +253,14 @@ def _report_rejection(refund: RefundRequest) -> None:
         _report_debt(decision)
         return
     lower = decision.lower_offer
-    instead = f" It offers {lower.amount} instead, which you are free to refuse." if lower else ""
-    notice = post(
-        refund.booking,
-        f"Our Finance team did not approve your request for {refund.amount}.{instead} "
-        "A member of staff will write to you here.",
-        (About.REQUEST, refund.pk),
+    text = phrase(
+        "Our Finance team did not approve your request for {amount}.", amount=refund.amount
     )
+    if lower:
+        text += " " + phrase(
+            "It offers {amount} instead, which you are free to refuse.", amount=lower.amount
+        )
+    notice = post(refund.booking, joined([text, _STAFF_WILL_WRITE]), (About.REQUEST, refund.pk))
     notice.offers.add(*filter(None, [lower]))
     note = f"{refund}. {decision.approver} wrote: “{decision.reason}”"
     note += f" and offered {lower.amount} instead." if lower else ""
@@ -232,7 +272,9 @@ def _report_rejection(refund: RefundRequest) -> None:
 def _report_debt(decision: Decision) -> None:
     """Report Finance's later decision on a request that it had rejected but that was still owed."""
     if offer := decision.lower_offer:
-        text = f"You are still owed {offer.amount}. Press Accept to ask for it."
+        text = phrase(
+            "You are still owed {amount}. Press Accept to ask for it.", amount=offer.amount
+        )
         post(decision.request.booking, text).offers.add(offer)
     elif decision.verdict == Decision.Verdict.SETTLED_ELSEWHERE:
         text = _REFUND_NOTICES[RefundState.SETTLED_ELSEWHERE].format(amount=decision.amount)
@@ -244,11 +286,12 @@ def _report_debt(decision: Decision) -> None:
 def _report_write_off(decision: Decision) -> None:
     """Report that Finance has written a request off, and hand the case to staff."""
     refund = decision.request
+    text = phrase(
+        "Our Finance team has decided not to pay {amount} that you asked for.",
+        amount=decision.amount,
+    )
     notice = post(
-        refund.booking,
-        f"Our Finance team has decided not to pay {decision.amount} that you asked for. "
-        "A member of staff will write to you here.",
-        (About.DEBT_WRITTEN_OFF, refund.pk),
+        refund.booking, joined([text, _STAFF_WILL_WRITE]), (About.DEBT_WRITTEN_OFF, refund.pk)
     )
     note = f"{refund}. {decision.approver} closed it, and wrote: “{decision.reason}”"
     _hand_over_refund(notice.conversation, note)
@@ -271,9 +314,8 @@ def report_settled_change(*, change: Confirmation, **_: Any) -> None:
         confirm_rebooking(offer=change.offer)
         drafts.redraft_after_acceptance(offer=change.offer)
     elif change.is_rebooking:
-        post(
-            change.booking, _WITHDRAWN.get(change.source, _REFUSED), (About.CHANGE, change.offer_id)
-        )
+        text = joined([_WITHDRAWN.get(change.source, _REFUSED), _STAFF_WILL_WRITE])
+        post(change.booking, text, (About.CHANGE, change.offer_id))
         what = f"{change} was {change.state}, and its seats are free again."
         _hand_over_change(change, Reason.CHANGE_FAILED, f"{what} {_describe_source(change)}")
     unanswered = pending_changes().filter(booking=change.booking_id, is_overdue=True)
@@ -283,12 +325,10 @@ def report_settled_change(*, change: Confirmation, **_: Any) -> None:
 
 def report_overdue_change(*, change: Confirmation, **_: Any) -> None:
     """Tell the passenger that confirmation is slow, and ask staff to look into it."""
-    what = "new flights" if change.is_rebooking else change.offer.title.lower()
-    held = " Your seats are still held." if change.is_rebooking else ""
-    text = f"{_SLOW.format(what=what)}{held} We have asked our staff to look."
     if change.is_rebooking:
-        post(change.booking, text, (About.CHANGE, change.offer_id))
+        post(change.booking, _FLIGHTS_ARE_SLOW, (About.CHANGE, change.offer_id))
     else:
+        text = _REFUND_IS_SLOW if change.offer.kind == Offer.Kind.REFUND else _VOUCHER_IS_SLOW
         post(change.booking, text, (About.REQUEST, change.offer.refund_request.pk))
     note = f"{change} has had no answer. Look in the reservation system, and record what it shows."
     _hand_over_change(change, Reason.CHANGE_UNANSWERED, note)

@@ -7,17 +7,16 @@ conversation, and the model is never given last names.
 import re
 from collections.abc import Iterable, Sequence
 
-from django.utils.text import get_text_list
-
 from rebooking.bookings import trips
 from rebooking.core import times
+from rebooking.core.phrases import Phrase, joined, listed, local, phrase, plural
 from rebooking.models import Flight, Offer, Passenger, Segment
 from review.conversations import itineraries
 
-TRAVEL_APART = "Your party will travel apart, on different flights."
-_GONE = "passengers who have left this booking"
-_OPENING = re.compile(r"For [^:\n]+: ")
-_UNDER_THE_FARE = (
+TRAVEL_APART = phrase("Your party will travel apart, on different flights.")
+_GONE = phrase("passengers who have left this booking")
+_FOR_SOME = phrase("For {names}:")
+_UNDER_THE_FARE = phrase(
     "What is kept is then under the fare's own rules, so changing or cancelling it may cost money "
     "unless it is disrupted itself."
 )
@@ -27,17 +26,17 @@ def first_names(passengers: Iterable[Passenger], party: Sequence[Passenger]) -> 
     """List passengers, as in "Ada, Bo and Cy". Those who share a first name get their position."""
     every = [passenger.first_name.casefold() for passenger in party]
     names = (
-        f"{one.first_name} (passenger {party.index(one) + 1})"
+        phrase("{name} (passenger {number})", name=one.first_name, number=party.index(one) + 1)
         if every.count(one.first_name.casefold()) > 1
         else one.first_name
         for one in passengers
     )
-    return _listed(names) or _GONE
+    return listed(names) or _GONE
 
 
 def full_names(passengers: Iterable[Passenger]) -> str:
     """List passengers for a heading, which is drawn from the records and never stored."""
-    return _listed(map(str, passengers)) or _GONE
+    return listed(map(str, passengers)) or _GONE
 
 
 def for_some(passengers: Sequence[Passenger], paragraph: str) -> str:
@@ -45,13 +44,21 @@ def for_some(passengers: Sequence[Passenger], paragraph: str) -> str:
     if not passengers:
         return paragraph
     names = first_names(passengers, passengers[0].booking.party())
-    return f"For {' '.join(names.replace(':', ' ').split())}: {paragraph}"
+    plain = Phrase.of(lambda: " ".join(local(names).replace(":", " ").split()))
+    return joined([_FOR_SOME.format(names=plain), paragraph])
 
 
 def without_names(paragraph: str) -> str:
-    """Undo `for_some`."""
-    opening = _OPENING.match(paragraph)
-    return paragraph[opening.end() :] if opening else paragraph
+    """Undo `for_some`, in every language."""
+    english = _after(_FOR_SOME, paragraph)
+    if english == paragraph:
+        return paragraph
+    return Phrase(english, lambda: _after(local(_FOR_SOME), _after(_FOR_SOME, local(paragraph))))
+
+
+def _after(opening: str, paragraph: str) -> str:
+    before, _, after = map(re.escape, opening.partition("{names}"))
+    return re.sub(f"^{before}[^:\n]+{after} ", "", paragraph)
 
 
 def paragraphs(sentences: Iterable[tuple[Sequence[Passenger], str]]) -> str:
@@ -59,12 +66,17 @@ def paragraphs(sentences: Iterable[tuple[Sequence[Passenger], str]]) -> str:
     about: dict[tuple[Passenger, ...], list[str]] = {}
     for passengers, sentence in sentences:
         about.setdefault(tuple(passengers), []).append(sentence)
-    return "\n\n".join(for_some(whom, " ".join(said)) for whom, said in about.items())
+    return joined((for_some(whom, joined(said)) for whom, said in about.items()), "\n\n")
 
 
 def flight_list(flights: Iterable[Flight]) -> str:
-    return _listed(
-        f"{flight.name} from {flight.origin_airport.label} on {times.day(flight.date)}"
+    return listed(
+        phrase(
+            "{flight} from {origin} on {day}",
+            flight=flight.name,
+            origin=flight.origin_airport.label,
+            day=times.day(flight.date),
+        )
         for flight in flights
     )
 
@@ -106,7 +118,8 @@ def on_laps(offer: Offer) -> str:
     party = offer.booking.party() if offer.lap_infants else []
     if not (infants := [one for one in party if offer.is_for(one) and not one.needs_a_seat]):
         return ""
-    return f"{first_names(infants, party)} on {'laps' if len(infants) > 1 else 'a lap'}"
+    names = first_names(infants, party)
+    return plural("{names} on a lap", "{names} on laps", len(infants), names=names)
 
 
 def card_notes(offer: Offer) -> list[str]:
@@ -114,11 +127,20 @@ def card_notes(offer: Offer) -> list[str]:
     party, notes = offer.booking.party(), []
     if offer.divides:
         notes.append(TRAVEL_APART)
-        for legs in offer.itineraries:
-            flights = flight_list(leg.flight for leg in legs)
-            notes.append(f"{subject(legs[0].passengers, party, 'takes', 'take')} {flights}.")
+        notes += (
+            plural(
+                "{names} takes {flights}.",
+                "{names} take {flights}.",
+                len(legs[0].passengers),
+                names=first_names(legs[0].passengers, party),
+                flights=flight_list(leg.flight for leg in legs),
+            )
+            for legs in offer.itineraries
+        )
     elif offer.passenger_ids:
-        notes.append(f"This is for {first_names(offer.passengers, party)} only.")
+        notes.append(
+            phrase("This is for {names} only.", names=first_names(offer.passengers, party))
+        )
     notes += (text for itinerary in itineraries.of_offer(offer) for text in itinerary.warnings)
     return notes + (what_stays(offer) if offer.state in Offer.OPEN else [])
 
@@ -133,27 +155,52 @@ def what_stays(offer: Offer) -> list[str]:
         return []
     booking = offer.booking.snapshot()
     ahead, party = trips.segments_ahead(booking), booking.party()
-    sentences = []
+    sentences: list[str] = []
     if not is_itinerary:
         kept = [segment for segment in ahead if segment not in offer.replaced]
-        for whose, theirs in _by_flights(filter(offer.is_for, party), kept):
-            who = "You keep" if whose == party else subject(whose, party, "keeps", "keep")
-            sentences.append(f"{who} {flight_list(s.flight for s in theirs)}.")
+        sentences = [
+            _keeps(*pair, party) for pair in _by_flights(filter(offer.is_for, party), kept)
+        ]
         if sentences:
-            sentences = [" ".join([*sentences, _UNDER_THE_FARE])]
+            sentences = [joined([*sentences, _UNDER_THE_FARE])]
     others = (passenger for passenger in party if not offer.is_for(passenger))
     return sentences + [_unchanged(*pair, party) for pair in _by_flights(others, ahead)]
 
 
+def _keeps(whose: list[Passenger], theirs: list[Segment], party: list[Passenger]) -> str:
+    flights = flight_list(segment.flight for segment in theirs)
+    if whose == party:
+        return phrase("You keep {flights}.", flights=flights)
+    return plural(
+        "{names} keeps {flights}.",
+        "{names} keep {flights}.",
+        len(whose),
+        names=first_names(whose, party),
+        flights=flights,
+    )
+
+
 def _unchanged(whose: list[Passenger], theirs: list[Segment], party: list[Passenger]) -> str:
     """Say that these passengers keep their flights, without calling a lost flight booked."""
-    text = f"Nothing changes for {first_names(whose, party)}"
+    names = first_names(whose, party)
+    text = phrase("Nothing changes for {names}.", names=names)
     if flying := [segment.flight for segment in theirs if not trips.is_broken(segment)]:
-        text += f", who {'stay' if len(whose) > 1 else 'stays'} booked on {flight_list(flying)}"
+        text = plural(
+            "Nothing changes for {names}, who stays booked on {flights}.",
+            "Nothing changes for {names}, who stay booked on {flights}.",
+            len(whose),
+            names=names,
+            flights=flight_list(flying),
+        )
     if lost := [segment.flight for segment in theirs if trips.is_broken(segment)]:
-        who = subject(whose, party, "still has", "still have")
-        text += f". {who} to choose what to do about {flight_list(lost)}"
-    return f"{text}."
+        text += " " + plural(
+            "{names} still has to choose what to do about {flights}.",
+            "{names} still have to choose what to do about {flights}.",
+            len(whose),
+            names=names,
+            flights=flight_list(lost),
+        )
+    return text
 
 
 def _by_flights(
@@ -166,12 +213,3 @@ def _by_flights(
             key = tuple(segment.flight_id for segment in theirs)
             alike.setdefault(key, ([], theirs))[0].append(passenger)
     return list(alike.values())
-
-
-def subject(whose: list[Passenger], party: list[Passenger], one: str, several: str) -> str:
-    """Name the passengers, followed by the verb for `one` or for `several`."""
-    return f"{first_names(whose, party)} {several if len(whose) > 1 else one}"
-
-
-def _listed(words: Iterable[str]) -> str:
-    return str(get_text_list(list(words), "and"))
