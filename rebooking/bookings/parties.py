@@ -3,12 +3,13 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from rebooking.core.errors import Invalid, Refusal
+from rebooking.core.phrases import phrase
 from rebooking.core.policy import DIVIDE_PARTIES
 from rebooking.models import Booking, Passenger, Segment
 
-NOT_DIVIDED_HERE = "Only our staff can change a booking for some of its passengers."
-CHILD_ALONE = "A child must stay with an adult from this booking."
-INFANT_WITHOUT_A_LAP = "Each infant must stay with an adult of their own."
+NOT_DIVIDED_HERE = phrase("Only our staff can change a booking for some of its passengers.")
+CHILD_ALONE = phrase("A child must stay with an adult from this booking.")
+INFANT_WITHOUT_A_LAP = phrase("Each infant must stay with an adult of their own.")
 
 
 class CannotDivide(Refusal):
@@ -21,7 +22,8 @@ def at_positions(booking: Booking, positions: Iterable[int]) -> list[Passenger]:
     """Return the passengers at these positions, counted from 1, in the booking's order."""
     party, wanted = booking.party(), set(positions)
     if unknown := wanted - set(range(1, len(party) + 1)):
-        raise Invalid(f"There is no passenger {min(unknown)}: this booking has {len(party)}.")
+        problem = phrase("There is no passenger {position}: this booking has {count}.")
+        raise Invalid(problem.format(position=min(unknown), count=len(party)))
     return [passenger for at, passenger in enumerate(party, 1) if at in wanted]
 
 

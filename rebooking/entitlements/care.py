@@ -10,6 +10,7 @@ from itertools import pairwise
 from django.utils import timezone
 
 from rebooking.core.money import Money
+from rebooking.core.phrases import phrase
 from rebooking.entitlements import diversions, facts, histories, law
 from rebooking.entitlements.histories import History, Wait
 from rebooking.entitlements.law.terms import DAY, HOUR, Case, Finding, for_staff, hotel_with
@@ -25,7 +26,7 @@ _BEDTIME_TO_DAWN = timedelta(hours=8)
 _LONG_CONNECTION = timedelta(hours=2)
 _AMPLE_NOTICE = 14 * DAY
 _OWN_PROMISE_FROM = 3 * HOUR
-_OWN_PROMISE = Finding(True, "The airline's promise, when a long wait is its own fault")
+_OWN_PROMISE = Finding(True, phrase("The airline's promise, when a long wait is its own fault"))
 _BY_CHOICE = for_staff("A sooner flight was offered, so they may be waiting by choice")
 
 

@@ -13,6 +13,7 @@ from itertools import dropwhile
 from django.utils import timezone
 
 from rebooking.core.money import Money
+from rebooking.core.phrases import phrase
 from rebooking.entitlements import diversions, facts, histories, law
 from rebooking.entitlements.histories import History
 from rebooking.entitlements.law.terms import Case, Finding, for_staff, not_owed
@@ -30,7 +31,7 @@ _REMOVED = for_staff("The airline took this flight off the booking, and may have
 _OTHER_CARRIER = for_staff("Another carrier on this journey may be liable for it (C-367/20)")
 _TWO_LAWS = for_staff("The passengers' fares bring them under different laws")
 _OLD = for_staff("The trip is over nine months old, so the time to claim may have run out")
-_GIVEN_UP_BEFORE = not_owed("The trip was given up before it was disrupted")
+_GIVEN_UP_BEFORE = not_owed(phrase("The trip was given up before it was disrupted"))
 
 _MIN_CLAIM_PERIOD = timedelta(days=273)
 """The time limit in Regulation 2026/2202. Canada allows a year, and national law sets the rest."""

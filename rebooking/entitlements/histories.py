@@ -14,6 +14,7 @@ from functools import cached_property
 from itertools import takewhile
 
 from rebooking.bookings import diversions, trips
+from rebooking.core.phrases import phrase
 from rebooking.core.policy_travel import Transfers
 from rebooking.entitlements.law.terms import Finding
 from rebooking.entitlements.records import Records
@@ -152,7 +153,9 @@ class History:
         for ruling in reversed(records.rulings[self.current[0].booking_id]):
             is_its_own = ruling.flight_id in self.flight_ids
             if is_its_own and (ruling.head, ruling.question) == (head, finding.rule):
-                return Finding(bool(ruling.amount_minor), "As decided by our staff", ruling.amount)
+                return Finding(
+                    bool(ruling.amount_minor), phrase("As decided by our staff"), ruling.amount
+                )
         return finding
 
     def since(self, baseline: list[Segment]) -> list[Segment]:

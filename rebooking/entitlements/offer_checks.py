@@ -11,6 +11,7 @@ from django.utils import timezone
 from rebooking.bookings import trips
 from rebooking.core import money
 from rebooking.core.money import Money
+from rebooking.core.phrases import joined, phrase
 from rebooking.core.policy import GO_LIVE_DATE
 from rebooking.entitlements import assessing, histories, refunds, results
 from rebooking.entitlements.records import Records
@@ -22,6 +23,7 @@ from rebooking.models.rights import Claim, Head
 Kind, Ground = Offer.Kind, Offer.Ground
 _Changes = list[tuple[list[Segment], list[Leg]]]
 
+_AND = phrase(" and ")
 _LEFT_AFTER_ROUNDING = Decimal("0.9")
 """`money.round_equivalent` takes off less than a tenth."""
 
@@ -167,8 +169,10 @@ def compensation_note(offer: Offer, rights: Rights | None = None) -> str:
         (legs[0].passengers, _note_for(offer, legs[0].passengers, [(old, legs)]))
         for old, legs in offer.journeys
     )
-    return " ".join(
-        f"{' and '.join(one.first_name for one in part)}: {note}" for part, note in notes if note
+    return joined(
+        phrase("{names}: {note}", names=joined((one.first_name for one in part), _AND), note=note)
+        for part, note in notes
+        if note
     )
 
 
@@ -184,11 +188,12 @@ def _note_for(offer: Offer, only: list[Passenger], changes: _Changes) -> str:
     if any(question.head == Head.COMPENSATION for question in after.questions):
         return results.STAFF_DECIDE_IF_ACCEPTED
     if debts:
-        sums = " and ".join(str(debt.amount) for debt in debts)
+        sums = joined((str(debt.amount) for debt in debts), _AND)
         is_flights = offer.kind == Offer.Kind.ITINERARY
-        return (results.OWED_IF_FLOWN if is_flights else results.OWED_IF_ACCEPTED).format(sums)
+        owed = results.OWED_IF_FLOWN if is_flights else results.OWED_IF_ACCEPTED
+        return owed.format(amount=sums)
     if after.no_compensation:
-        return results.NONE_IF_ACCEPTED.format(after.no_compensation)
+        return results.NONE_IF_ACCEPTED.format(rule=after.no_compensation)
     return results.NO_MORE_IF_ACCEPTED
 
 

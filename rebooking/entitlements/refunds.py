@@ -7,10 +7,11 @@ from itertools import dropwhile, takewhile
 from rebooking.bookings import trips
 from rebooking.bookings.trips import Trouble
 from rebooking.core.money import Money
+from rebooking.core.phrases import phrase
 from rebooking.core.policy_travel import Transfers
 from rebooking.entitlements import diversions, facts, histories, law, results
 from rebooking.entitlements.histories import History
-from rebooking.entitlements.law.terms import Finding, for_staff
+from rebooking.entitlements.law.terms import WAS_CANCELLED, WAS_DENIED_BOARDING, Finding, for_staff
 from rebooking.entitlements.records import Records
 from rebooking.entitlements.results import Break, RefundDue
 from rebooking.models import Booking, Passenger, Segment
@@ -18,14 +19,17 @@ from rebooking.models.groups import Group, paid_for
 
 State = Segment.State
 
-REST_OF_THE_TRIP = "Part of the trip was refunded automatically, so the rest can be refunded too"
+REST_OF_THE_TRIP = phrase(
+    "Part of the trip was refunded automatically, so the rest can be refunded too"
+)
 IF_UNFLOWN = for_staff("It is owed only if they did not fly, and the airline has not said")
 
 _OWN_PROMISE = {
-    Trouble.CANCELLED: "The flight was cancelled",
-    Trouble.DENIED_BOARDING: "Boarding was denied",
-    Trouble.MISSED_CONNECTION: "A connection can no longer be made",
+    Trouble.CANCELLED: WAS_CANCELLED,
+    Trouble.DENIED_BOARDING: WAS_DENIED_BOARDING,
+    Trouble.MISSED_CONNECTION: phrase("A connection can no longer be made"),
 }
+_LONG_DELAY = phrase("The delay is long")
 _REMOVED = for_staff("The airline took a disrupted flight off the booking, and may have settled it")
 _SKIPPED = for_staff(
     "They flew a later part of this journey, and the airline may have carried them"
@@ -111,7 +115,7 @@ def judge(history: History, records: Records) -> tuple[Finding, bool]:
     if history.lost and (trouble == Trouble.MISSED_CONNECTION or not finding.owed):
         finding = Finding(True, _OWN_PROMISE[trouble])
     elif finding in (law.NOT_COVERED, law.NO_TABLE):
-        finding = Finding(any(map(trips.was_disrupted, history.current)), "The delay is long")
+        finding = Finding(any(map(trips.was_disrupted, history.current)), _LONG_DELAY)
     if question := diversions.refund(finding, history, records):
         return question, False
     is_no_show = any(segment.no_show for segment in history.current)

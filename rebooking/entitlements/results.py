@@ -9,28 +9,31 @@ from datetime import date, datetime
 from operator import attrgetter
 
 from rebooking.core.money import Money
+from rebooking.core.phrases import phrase
 from rebooking.entitlements import law
 from rebooking.entitlements.law.terms import Case, Period, Regime
 from rebooking.models import Flight, Passenger, Segment
 from rebooking.models.groups import by_group
 from rebooking.models.rights import Claim, Head
 
-REFUND_RIGHT = (
+REFUND_RIGHT = phrase(
     "You do not have to accept other flights or a voucher. If you choose not to travel, you can "
     "have a refund of what you paid for the flights that you have not flown."
 )
-THROUGH_AGENCY = (
+THROUGH_AGENCY = phrase(
     "You paid through a travel agency, so a refund of the fare comes from them. "
     "Write to us about any extras that you bought from the airline."
 )
-CHARGED_BACK = "Your bank has already taken this payment back, so there is nothing to refund."
-TRIP_CHANGED = "Your trip has changed since this was offered."
-NO_LONGER_OWED = "This is no longer owed, or you have already asked for it."
-OWED_IF_FLOWN = "If you accept and arrive as shown, you are owed {} in compensation."
-OWED_IF_ACCEPTED = "If you accept, you are also owed {} in compensation."
-NONE_IF_ACCEPTED = "If you accept, no compensation is owed. {}."
-NO_MORE_IF_ACCEPTED = "If you accept, no further compensation is owed."
-STAFF_DECIDE_IF_ACCEPTED = "If you accept, our staff decide whether compensation is owed."
+CHARGED_BACK = phrase(
+    "Your bank has already taken this payment back, so there is nothing to refund."
+)
+TRIP_CHANGED = phrase("Your trip has changed since this was offered.")
+NO_LONGER_OWED = phrase("This is no longer owed, or you have already asked for it.")
+OWED_IF_FLOWN = phrase("If you accept and arrive as shown, you are owed {amount} in compensation.")
+OWED_IF_ACCEPTED = phrase("If you accept, you are also owed {amount} in compensation.")
+NONE_IF_ACCEPTED = phrase("If you accept, no compensation is owed. {rule}.")
+NO_MORE_IF_ACCEPTED = phrase("If you accept, no further compensation is owed.")
+STAFF_DECIDE_IF_ACCEPTED = phrase("If you accept, our staff decide whether compensation is owed.")
 
 
 @dataclass(frozen=True)
@@ -190,8 +193,9 @@ class Rights:
     @property
     def why_no_compensation(self) -> str:
         """That none is owed and why, for the passenger, or "" if some is or may be."""
-        is_settled = self.no_compensation and not (self.compensation or self.may_follow)
-        return f"No compensation is owed. {self.no_compensation}." if is_settled else ""
+        if self.compensation or self.may_follow or not self.no_compensation:
+            return ""
+        return phrase("No compensation is owed. {rule}.", rule=self.no_compensation)
 
     def debt_behind(self, claim: Claim) -> Debt | None:
         """Return the debt that the claim is for, if it is still owed."""

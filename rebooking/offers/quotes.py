@@ -15,6 +15,7 @@ from rebooking.core.actors import Actor
 from rebooking.core.errors import Refusal
 from rebooking.core.models import ActorKind
 from rebooking.core.money import Money
+from rebooking.core.phrases import phrase
 from rebooking.core.policy_travel import FareTerms, fare_terms_for
 from rebooking.core.times import spoken_duration
 from rebooking.models import Booking, Offer, Passenger, Segment
@@ -23,8 +24,11 @@ from rebooking.models.offers import Waiver
 
 Kind, Ground = Offer.Kind, Offer.Ground
 
-WAIVER_ENDED = "The waiver behind this offer has ended."
-_CHARGED_BACK = "Your bank has taken this payment back, so other flights are not free."
+WAIVER_ENDED = phrase("The waiver behind this offer has ended.")
+_TERMS_CHANGED = phrase("The terms for cancelling this trip have changed.")
+_NO_LONGER_FREE = phrase("This change is no longer free.")
+_CHARGED_BACK = phrase("Your bank has taken this payment back, so other flights are not free.")
+_DISRUPTED = phrase("This trip is disrupted, so changing it is free.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,17 +80,21 @@ def for_change(booking: Booking, journey: Journey, *, leaving: datetime | None =
     if booking.charged_back:
         return Quote(sentence=_CHARGED_BACK)
     if journey.is_broken:
-        sentence = "This trip is disrupted, so changing it is free."
-        return Quote(sentence=sentence, is_free=True, ground=Ground.DISRUPTION)
+        return Quote(sentence=_DISRUPTED, is_free=True, ground=Ground.DISRUPTION)
     by_fare = _change_by_fare(booking, journey)
     if by_fare.is_free:
         return by_fare
     if why := _goodwill(booking, journey.segments):
-        return Quote(sentence=f"The airline makes this change free, {why}.", is_free=True)
+        sentence = phrase("The airline makes this change free, {why}.", why=why)
+        return Quote(sentence=sentence, is_free=True)
     if waiver := _waiver(journey, leaving):
         return Quote(
-            sentence=f"Changes are free under the waiver “{waiver}”, for a new trip that begins "
-            f"by {times.day(waiver.rebook_by)}.",
+            sentence=phrase(
+                "Changes are free under the waiver “{waiver}”, for a new trip that begins "
+                "by {day}.",
+                waiver=waiver.name,
+                day=times.day(waiver.rebook_by),
+            ),
             is_free=True,
             ground=Ground.WAIVER,
             waiver=waiver,
@@ -104,7 +112,9 @@ def for_cancelling(
     """
     if due := entitlements.refund_due(booking, passengers, flight_ids):
         return Quote(
-            sentence=f"This trip is disrupted, so a refund of {due.amount} is owed.",
+            sentence=phrase(
+                "This trip is disrupted, so a refund of {amount} is owed.", amount=due.amount
+            ),
             is_free=True,
             ground=Ground.DISRUPTION,
             kind=Kind.REFUND,
@@ -120,19 +130,23 @@ def for_cancelling(
     segments = [segment for journey in journeys for segment in journey.every_segment]
     paid = entitlements.fares_paid(booking, segments, passengers)
     if not paid.minor:
-        return Quote(sentence="No paid flight is left to cancel.", has_a_rule=False)
+        return Quote(sentence=phrase("No paid flight is left to cancel."), has_a_rule=False)
     if why := entitlements.why_not_refundable(booking):
         return Quote(sentence=why, has_a_rule=False)
     if _follow_a_diversion(booking, segments):
         return Quote(
-            sentence="This trip was diverted, so staff decide any refund.", has_a_rule=False
+            sentence=phrase("This trip was diverted, so staff decide any refund."), has_a_rule=False
         )
     whose = [one for one in passengers_on(booking, segments) if not passengers or one in passengers]
     quote = _cancel_by_fare(booking, segments, paid, seats_for(whose))
     if not quote.is_free and policy_travel.GOODWILL_CREDIT.get():
         is_waived = any(_waiver(journey, None) for journey in journeys)
-        if why := "under its waiver" if is_waived else _goodwill(booking, segments):
-            sentence = f"The airline lets this trip be cancelled for {paid} in credit, {why}."
+        if why := phrase("under its waiver") if is_waived else _goodwill(booking, segments):
+            sentence = phrase(
+                "The airline lets this trip be cancelled for {paid} in credit, {why}.",
+                paid=paid,
+                why=why,
+            )
             quote = Quote(sentence=sentence, is_free=True, kind=Kind.VOUCHER, back=paid)
     return replace(quote, segments=segments, passengers=whose)
 
@@ -147,7 +161,7 @@ def why_no_longer_allowed(offer: Offer) -> str:
         quote = for_cancelling(offer.booking, only, flight_ids)
         is_same = (quote.kind, set(quote.segments)) == (offer.kind, set(offer.replaced))
         is_enough = quote.back and quote.back.minor >= offer.amount_minor
-        return "" if is_same and is_enough else "The terms for cancelling this trip have changed."
+        return "" if is_same and is_enough else _TERMS_CHANGED
     journeys = trips.journeys_of(offer.booking, only)
     journey = next(found for found in journeys if offer.replaced[0] in found.every_segment)
     leaving = max(legs[0].departs for legs in offer.itineraries)
@@ -155,54 +169,65 @@ def why_no_longer_allowed(offer: Offer) -> str:
         leaving = journey.segments[0].flight.estimated_departs
     if for_change(offer.booking, journey, leaving=leaving).is_free:
         return ""
-    return WAIVER_ENDED if offer.ground == Ground.WAIVER else "This change is no longer free."
+    return WAIVER_ENDED if offer.ground == Ground.WAIVER else _NO_LONGER_FREE
 
 
 def _change_by_fare(booking: Booking, journey: Journey) -> Quote:
     terms = _terms_of(booking)
     if terms is None:
-        return _no_rule("changing")
+        return Quote(
+            sentence=phrase("The desk has no rule for changing a trip on this fare."),
+            has_a_rule=False,
+        )
     if terms.change_fee is None:
-        return Quote(sentence="This fare allows no changes.")
-    if late := _too_late(terms, journey.segments, "changed"):
-        return late
+        return Quote(sentence=phrase("This fare allows no changes."))
+    if until := _missed_cut_off(terms, journey.segments):
+        return Quote(sentence=phrase("This fare could be changed only {until}.", until=until))
     if not terms.change_fee.minor:
-        return Quote(sentence="This fare allows free changes.", is_free=True)
+        return Quote(sentence=phrase("This fare allows free changes."), is_free=True)
     fee = _for_seats(journey.seats, terms.change_fee)
-    return Quote(sentence=f"Changing this trip costs {fee}, plus any difference in fare.", fee=fee)
+    sentence = phrase("Changing this trip costs {fee}, plus any difference in fare.", fee=fee)
+    return Quote(sentence=sentence, fee=fee)
 
 
 def _cancel_by_fare(booking: Booking, segments: list[Segment], paid: Money, seats: int) -> Quote:
     terms = _terms_of(booking)
     if terms is None:
-        return _no_rule("cancelling")
+        return Quote(
+            sentence=phrase("The desk has no rule for cancelling a trip on this fare."),
+            has_a_rule=False,
+        )
     if terms.cancel_fee is None:
-        return Quote(sentence="This fare gives nothing back if it is cancelled.")
-    if late := _too_late(terms, segments, "cancelled"):
-        return late
-    kind, how = (Kind.REFUND, "as a refund") if terms.refundable else (Kind.VOUCHER, "in credit")
+        return Quote(sentence=phrase("This fare gives nothing back if it is cancelled."))
+    if until := _missed_cut_off(terms, segments):
+        return Quote(sentence=phrase("This fare could be cancelled only {until}.", until=until))
+    kind = Kind.REFUND if terms.refundable else Kind.VOUCHER
+    how = phrase("as a refund") if terms.refundable else phrase("in credit")
     if not terms.cancel_fee.minor:
-        sentence = f"This fare can be cancelled free of charge, for {paid} {how}."
+        sentence = phrase(
+            "This fare can be cancelled free of charge, for {paid} {how}.", paid=paid, how=how
+        )
         return Quote(sentence=sentence, is_free=True, kind=kind, back=paid)
     fee = _for_seats(seats, terms.cancel_fee)
-    costs = f"Cancelling this trip costs {fee} of the {paid} paid"
     if fee.currency != paid.currency:
-        return Quote(sentence=f"{costs}. The rest comes back {how}.", fee=fee, kind=kind)
+        costs = phrase(
+            "Cancelling this trip costs {fee} of the {paid} paid. The rest comes back {how}."
+        )
+        return Quote(sentence=costs.format(fee=fee, paid=paid, how=how), fee=fee, kind=kind)
     if fee.minor >= paid.minor:
-        return Quote(sentence=f"The fee for cancelling takes all of the {paid} paid.", fee=paid)
+        sentence = phrase("The fee for cancelling takes all of the {paid} paid.", paid=paid)
+        return Quote(sentence=sentence, fee=paid)
     back = Money(paid.minor - fee.minor, paid.currency)
-    return Quote(sentence=f"{costs}, which leaves {back} {how}.", fee=fee, kind=kind, back=back)
+    costs = phrase(
+        "Cancelling this trip costs {fee} of the {paid} paid, which leaves {back} {how}."
+    )
+    sentence = costs.format(fee=fee, paid=paid, back=back, how=how)
+    return Quote(sentence=sentence, fee=fee, kind=kind, back=back)
 
 
 def _terms_of(booking: Booking) -> FareTerms | None:
     terms = fare_terms_for(booking.fare_family)
     return terms and terms.for_booking(booking.currency)
-
-
-def _no_rule(doing: str) -> Quote:
-    return Quote(
-        sentence=f"The desk has no rule for {doing} a trip on this fare.", has_a_rule=False
-    )
 
 
 def _follow_a_diversion(booking: Booking, segments: list[Segment]) -> bool:
@@ -218,11 +243,13 @@ def _follow_a_diversion(booking: Booking, segments: list[Segment]) -> bool:
     return any(segment in diverted for segment in earlier)
 
 
-def _too_late(terms: FareTerms, segments: list[Segment], done: str) -> Quote | None:
+def _missed_cut_off(terms: FareTerms, segments: list[Segment]) -> str:
+    """Return words such as "until departure" if the fare's cut-off has passed, or else ""."""
     if timezone.now() <= segments[0].flight.estimated_departs - terms.cut_off:
-        return None
-    until = f"{spoken_duration(terms.cut_off)} before departure" if terms.cut_off else "departure"
-    return Quote(sentence=f"This fare could be {done} only until {until}.")
+        return ""
+    if not terms.cut_off:
+        return phrase("until departure")
+    return phrase("until {time} before departure", time=spoken_duration(terms.cut_off))
 
 
 def _for_seats(seats: int, fee: Money) -> Money:
@@ -234,9 +261,9 @@ def _goodwill(booking: Booking, segments: list[Segment]) -> str:
     """Return why policy makes this free (a delay or a loyalty tier), or an empty string."""
     delay, tier = policy_travel.GOODWILL_DELAY.get(), policy_travel.GOODWILL_TIER.get()
     if delay and any(segment.lateness >= delay for segment in segments):
-        return "because of the delay"
+        return phrase("because of the delay")
     if tier and booking.passengers.aggregate(top=Max("tier", default=0))["top"] >= tier:
-        return "for a frequent flyer"
+        return phrase("for a frequent flyer")
     return ""
 
 

@@ -4,10 +4,13 @@ from dataclasses import dataclass
 from datetime import date
 
 from rebooking.core.money import Money
+from rebooking.core.phrases import Phrase, phrase
 from rebooking.entitlements.law.terms import (
     DAY,
     HOUR,
     TRAVELLED,
+    WAS_CANCELLED,
+    WAS_DENIED_BOARDING,
     Award,
     Case,
     Cause,
@@ -15,6 +18,7 @@ from rebooking.entitlements.law.terms import (
     Finding,
     Period,
     Start,
+    cited,
     for_staff,
     hotel_with,
     not_owed,
@@ -23,10 +27,9 @@ from rebooking.entitlements.law.terms import (
 _TO_REFUND = Period(30, "30 days: APPR, section 18.2")
 _TO_ANSWER = Period(30, "30 days: APPR, section 19")
 _AFTER_BUMPING = Period(2, "48 hours: APPR, section 20", runs_from=Start.FLIGHT, to_the_hour=True)
-_TRIGGERS = {
-    Event.CANCELLED: "The flight was cancelled",
-    Event.DENIED_BOARDING: "Boarding was denied",
-}
+_TRIGGERS = {Event.CANCELLED: WAS_CANCELLED, Event.DENIED_BOARDING: WAS_DENIED_BOARDING}
+_LONG_DELAY = phrase("The delay is 3 hours or more")
+_SECTION = phrase("APPR, section {section}")
 
 
 @dataclass(frozen=True)
@@ -89,14 +92,14 @@ class Edition:
             return TRAVELLED
         if not self._is_disrupted(case):
             return not_owed("The delay is under 3 hours (APPR, sections 10 to 12)")
-        trigger = _TRIGGERS.get(case.event, "The delay is 3 hours or more")
+        trigger = _TRIGGERS.get(case.event, _LONG_DELAY)
         if case.cause != Cause.EXTRAORDINARY:
-            return Finding(True, f"{trigger} (APPR, section 17)", case.fare, _TO_REFUND)
+            return Finding(True, _rule(trigger, "17"), case.fare, _TO_REFUND)
         if self.rebook_within is None:
             return not_owed("The cause was outside the airline's control (APPR, section 18)")
         if case.departure_shift is None or case.departure_shift > self.rebook_within:
-            rule = f"{trigger}, with no other flight booked within 48 hours (APPR, section 18)"
-            return Finding(True, rule, case.fare, _TO_REFUND)
+            words = phrase("{trigger}, with no other flight booked within 48 hours")
+            return Finding(True, _rule(words, "18", trigger=trigger), case.fare, _TO_REFUND)
         return not_owed(
             "The cause was outside the airline's control, and a flight leaves within 48 hours "
             "(APPR, section 18)"
@@ -106,42 +109,45 @@ class Edition:
         if case.cause == Cause.EXTRAORDINARY:
             return not_owed("The cause was outside the airline's control (APPR, section 10)")
         if case.event == Event.DENIED_BOARDING:
-            return Finding(True, "Care after denied boarding (APPR, section 16)")
+            return Finding(True, _rule(phrase("Care after denied boarding"), "16"))
         if case.notice < self.care_notice_under and case.leaves_late_by(self.care_from):
-            return Finding(True, "Care after a wait of 2 hours (APPR, section 14)")
+            return Finding(True, _rule(phrase("Care after a wait of 2 hours"), "14"))
         return not_owed("Care needs under 12 hours' notice and 2 hours' wait (APPR, section 14)")
 
     def _compensation(self, case: Case) -> Finding:
         if case.event == Event.DOWNGRADED and case.travels:
             return for_staff("The difference between the two cabins' fares is owed (APPR)")
         if case.cause != Cause.CARRIER:
-            return not_owed(
-                "The cause was safety, or outside the airline's control (APPR, sections 10 and 11)"
-            )
+            words = phrase("The cause was safety, or outside the airline's control")
+            return not_owed(cited(words, phrase("APPR, sections 10 and 11")))
         if case.event == Event.DENIED_BOARDING:
             return self._for_denied_boarding(case)
         if case.notice > self.short_notice:
-            return not_owed("Notice came over 14 days ahead (APPR, section 12)")
+            return not_owed(_rule(phrase("Notice came over 14 days ahead"), "12"))
         if not case.travels and self._is_disrupted(case):
-            rule = "A refund was taken in place of the trip (APPR, section 19(2))"
+            rule = _rule(phrase("A refund was taken in place of the trip"), "19(2)")
             return Finding(True, rule, self.tiers[-1].for_delay(case), _TO_ANSWER)
         if case.arrival_shift is None:
             return for_staff("The time of arrival is not known (APPR, section 19)")
         if tier := self._tier(case):
-            rule = f"Arrival {tier.hours_late} hours or more late (APPR, section 19)"
+            rule = _rule(phrase("Arrival {hours} hours or more late"), "19", hours=tier.hours_late)
             return Finding(True, rule, tier.for_delay(case), _TO_ANSWER)
-        return not_owed("The trip arrives under 3 hours late (APPR, section 19)")
+        return not_owed(_rule(phrase("The trip arrives under 3 hours late"), "19"))
 
     def _for_denied_boarding(self, case: Case) -> Finding:
         if not case.travels or case.arrival_shift is None:
             return for_staff("Denied boarding is paid by arrival, and there is none (APPR)")
         tier = self._tier(case) or self.tiers[-1]
-        rule = "Denied boarding, by how late the trip arrives (APPR, section 20)"
+        rule = _rule(phrase("Denied boarding, by how late the trip arrives"), "20")
         return Finding(True, rule, Money(tier.denied_boarding, "CAD"), _AFTER_BUMPING)
 
     def _tier(self, case: Case) -> Tier | None:
         reached = (tier for tier in self.tiers if case.arrives_late_by(tier.hours_late * HOUR))
         return next(reached, None)
+
+
+def _rule(words: Phrase, section: str, **values: object) -> Phrase:
+    return cited(words, _SECTION, section=section, **values)
 
 
 EDITIONS = (

@@ -7,10 +7,13 @@ from datetime import date
 
 from rebooking.core.airports import kilometres
 from rebooking.core.money import Money
+from rebooking.core.phrases import Phrase, phrase
 from rebooking.entitlements.law.terms import (
     DAY,
     HOUR,
     TRAVELLED,
+    WAS_CANCELLED,
+    WAS_DENIED_BOARDING,
     Award,
     Case,
     Cause,
@@ -18,9 +21,11 @@ from rebooking.entitlements.law.terms import (
     Finding,
     Period,
     Start,
+    cited,
     for_staff,
     hotel_with,
     not_owed,
+    percentage,
 )
 
 FRENCH_OVERSEAS = frozenset({"GF", "GP", "MF", "MQ", "RE", "YT"})
@@ -29,6 +34,13 @@ FRENCH_OVERSEAS = frozenset({"GF", "GP", "MF", "MQ", "RE", "YT"})
 _MEMBERS = "AT BE BG CY CZ DE DK EE ES FI FR GR HR HU IE IT LT LU LV MT NL PL PT RO SE SI SK"
 EUROPEAN_UNION = frozenset(_MEMBERS.split()) | FRENCH_OVERSEAS | {"AX"}
 UNDER_EU261 = EUROPEAN_UNION | {"CH", "IS", "LI", "NO"}
+
+_ARTICLE = phrase("{law}, Article {article}")
+_LEAVES_EARLY = phrase("The flight leaves over an hour early")
+_LEAVES_LATE = phrase("The flight leaves 5 hours or more late")
+_CARE = phrase("Care while waiting, whatever the cause")
+_IN_FULL = phrase("{what}, on a trip of {distance}")
+_HALVED = phrase("{what}, on a trip of {distance}, halved for arriving within {hours} hours")
 
 
 @dataclass(frozen=True)
@@ -42,9 +54,9 @@ class Band:
     words: str
 
 
-SHORT = Band(1500, 2, 30, "1,500 km or less")
-MEDIUM = Band(3500, 3, 50, "over 1,500 km")
-LONG = Band(math.inf, 4, 75, "over 3,500 km")
+SHORT = Band(1500, 2, 30, phrase("1,500 km or less"))
+MEDIUM = Band(3500, 3, 50, phrase("over 1,500 km"))
+LONG = Band(math.inf, 4, 75, phrase("over 3,500 km"))
 
 
 @dataclass(frozen=True)
@@ -112,21 +124,20 @@ class Edition:
         if case.travels:
             return TRAVELLED
         triggers = {
-            "The flight was cancelled": case.event == Event.CANCELLED,
-            "Boarding was denied": case.event == Event.DENIED_BOARDING,
-            "The flight leaves over an hour early": self._counts_as_cancelled(case),
-            "The flight leaves 5 hours or more late": case.leaves_late_by(self.refund_from),
+            WAS_CANCELLED: case.event == Event.CANCELLED,
+            WAS_DENIED_BOARDING: case.event == Event.DENIED_BOARDING,
+            _LEAVES_EARLY: self._counts_as_cancelled(case),
+            _LEAVES_LATE: case.leaves_late_by(self.refund_from),
         }
-        if trigger := next((words for words, holds in triggers.items() if holds), ""):
-            rule = f"{trigger} ({self.name}, Article 8)"
-            return Finding(True, rule, case.fare, self.refund_period(case))
+        if trigger := next((words for words, holds in triggers.items() if holds), None):
+            return Finding(True, self._rule(trigger, "8"), case.fare, self.refund_period(case))
         return not_owed(f"The flight leaves under 5 hours late ({self.name}, Article 6)")
 
     def _meals(self, case: Case) -> Finding:
         hours = self._band(case).hours
         is_unseated = case.event in (Event.CANCELLED, Event.DENIED_BOARDING)
         if is_unseated or self._counts_as_cancelled(case) or case.leaves_late_by(hours * HOUR):
-            return Finding(True, f"Care while waiting, whatever the cause ({self.name}, Article 9)")
+            return Finding(True, self._rule(_CARE, "9"))
         return not_owed(f"The flight leaves under {hours} hours late ({self.name}, Article 6)")
 
     def _hotel(self, meals: Finding, case: Case) -> Finding:
@@ -142,7 +153,7 @@ class Edition:
             return self._for_downgrade(case)
         finding = self._for_lost_time(case)
         if finding.owed is not False and case.is_lap_infant and case.is_free:
-            return not_owed(f"An infant who flies free is not covered ({self.name}, Article 3(3))")
+            return not_owed(self._rule(phrase("An infant who flies free is not covered"), "3(3)"))
         if finding.owed and case.is_lap_infant and not self.is_the_union:
             return for_staff(f"Courts have held that a lap infant's fee is no fare ({self.name})")
         if finding.owed and case.is_free:
@@ -153,12 +164,12 @@ class Edition:
 
     def _for_lost_time(self, case: Case) -> Finding:
         if case.event == Event.DENIED_BOARDING:
-            return self._sum(case, "Denied boarding", halved=self._is_rerouted_soon(case))
+            return self._sum(case, phrase("Denied boarding"), halved=self._is_rerouted_soon(case))
         if case.cause == Cause.EXTRAORDINARY:
-            return not_owed(f"The circumstances were extraordinary ({self.name}, Article 5(3))")
+            return not_owed(self._rule(phrase("The circumstances were extraordinary"), "5(3)"))
         may_be_foretold = case.event != Event.DELAYED or self._counts_as_cancelled(case)
         if may_be_foretold and case.notice >= self.ample_notice:
-            return not_owed(f"Notice came 14 days or more ahead ({self.name}, Article 5(1)(c))")
+            return not_owed(self._rule(phrase("Notice came 14 days or more ahead"), "5(1)(c)"))
         if self._counts_as_cancelled(case):
             return self._for_cancellation(case)
         return self._for_delay(case)
@@ -167,20 +178,23 @@ class Edition:
         window = next(limits for limits in self.windows if max(case.notice, 0) >= limits.notice)
         is_too_early = case.leaves_early_by > window.early_at_most
         if not (is_too_early or case.arrives_late_by(window.late_under)):
-            return not_owed(f"The new times are close to the old ({self.name}, Article 5(1)(c))")
+            return not_owed(self._rule(phrase("The new times are close to the old"), "5(1)(c)"))
         # Azurair, C-146/20: arriving early is no reason to halve.
         arrives_early = self._is_brought_forward(case) and not case.arrives_late_by(0)
         if case.event != Event.CANCELLED or arrives_early:
-            return self._sum(case, "Brought forward at short notice", halved=False)
-        return self._sum(case, "Cancelled at short notice", halved=self._is_rerouted_soon(case))
+            return self._sum(case, phrase("Brought forward at short notice"), halved=False)
+        return self._sum(
+            case, phrase("Cancelled at short notice"), halved=self._is_rerouted_soon(case)
+        )
 
     def _for_delay(self, case: Case) -> Finding:
         if not case.travels:
-            return not_owed("A delay is compensated only for those who fly (C-474/22)")
+            return not_owed(phrase("A delay is compensated only for those who fly (C-474/22)"))
         if case.arrival_shift is None:
             return for_staff(f"The time of arrival is not known ({self.name}, Article 7)")
         if case.arrival_shift < self.compensation_from:
-            return not_owed(f"The trip arrives under 3 hours late ({self.name}; C-402/07)")
+            words = phrase("The trip arrives under 3 hours late")
+            return not_owed(cited(words, phrase("{law}; C-402/07"), law=self.name))
         is_long_haul, halved_under = self._band(case) is LONG, LONG.hours * HOUR
         is_on_the_edge = is_long_haul and case.arrival_shift == halved_under
         if is_on_the_edge or case.arrival_shift in self.disputed_delays:
@@ -189,7 +203,7 @@ class Edition:
         if self.is_the_union and case.countries & UNDER_EU261 == {"CH"}:
             return for_staff("Swiss courts differ on compensation for delay")
         halved = is_long_haul and case.arrival_shift < halved_under
-        return self._sum(case, "Arrival 3 hours or more late", halved=halved)
+        return self._sum(case, phrase("Arrival 3 hours or more late"), halved=halved)
 
     def _for_downgrade(self, case: Case) -> Finding:
         if not case.travels:
@@ -203,7 +217,8 @@ class Edition:
         km = kilometres(origin, destination)
         percent = (band(km) if to_europe else self._band(leg)).downgrade_percent
         amount = Money(-(-case.fare.minor * percent // 100), case.fare.currency)
-        rule = f"A lower cabin: {percent}% of that flight's fare ({self.name}, Article 10)"
+        words = phrase("A lower cabin: {share} of that flight's fare")
+        rule = self._rule(words, "10", share=percentage(percent))
         return Finding(bool(amount.minor), rule, amount, self.period_to_compensate(case))
 
     def _is_rerouted_soon(self, case: Case) -> bool:
@@ -213,9 +228,12 @@ class Edition:
     def _sum(self, case: Case, what: str, *, halved: bool) -> Finding:
         distance = self._band(case)
         amount = Money(self.amounts[distance] // (2 if halved else 1), self.currency)
-        half = f", halved for arriving within {distance.hours} hours" if halved else ""
-        rule = f"{what}, on a trip of {distance.words}{half} ({self.name}, Article 7)"
+        words = _HALVED if halved else _IN_FULL
+        rule = self._rule(words, "7", what=what, distance=distance.words, hours=distance.hours)
         return Finding(True, rule, amount, self.period_to_compensate(case))
+
+    def _rule(self, words: Phrase, article: str, **values: object) -> Phrase:
+        return cited(words, _ARTICLE, law=self.name, article=article, **values)
 
 
 def _under_eu261(case: Case) -> bool:
@@ -239,7 +257,7 @@ def _under_uk261(case: Case) -> bool:
 
 _EU261 = Edition(
     since=date(2005, 2, 17),
-    name="EU261",
+    name=phrase("EU261"),
     covers=_under_eu261,
     currency="EUR",
     amounts={SHORT: 250_00, MEDIUM: 400_00, LONG: 600_00},

@@ -10,6 +10,7 @@ import holidays
 
 from rebooking.core.airports import Airport
 from rebooking.core.money import Money
+from rebooking.core.phrases import Phrase, phrase
 
 HOUR = 60
 DAY = 24 * HOUR
@@ -165,6 +166,7 @@ class Finding:
     owed: bool | None
     """None when staff must decide. `rule` then says why."""
     rule: str
+    """A `Phrase` if passengers see it: why something is owed, or why no compensation is."""
     amount: Money | None = None
     within: Period | None = None
 
@@ -189,8 +191,20 @@ class Award:
         return {head: getattr(self, head) for head in HEADS}
 
 
+WAS_CANCELLED = phrase("The flight was cancelled")
+WAS_DENIED_BOARDING = phrase("Boarding was denied")
 HEADS = ("refund", "compensation", "meals", "hotel")
 TRAVELLED = Finding(False, "The passenger travels, so the fare is not refunded")
+
+
+@cache  # The law is asked many times for each booking, and has few rules.
+def cited(rule: Phrase, source: Phrase, **values: object) -> Phrase:
+    """Write a rule with its source in brackets. `values` fill the placeholders of both."""
+    return Phrase("{} ({})").format(rule.format(**values), source.format(**values))
+
+
+def percentage(number: int) -> Phrase:
+    return phrase("{number}%", number=number)
 
 
 def not_owed(rule: str) -> Finding:

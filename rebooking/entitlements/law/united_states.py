@@ -4,9 +4,12 @@ from dataclasses import dataclass
 from datetime import date
 
 from rebooking.core.money import USD, Money
+from rebooking.core.phrases import Phrase, phrase
 from rebooking.entitlements.law.terms import (
     HOUR,
     TRAVELLED,
+    WAS_CANCELLED,
+    WAS_DENIED_BOARDING,
     Award,
     Case,
     Cause,
@@ -14,8 +17,10 @@ from rebooking.entitlements.law.terms import (
     Finding,
     Period,
     Start,
+    cited,
     for_staff,
     not_owed,
+    percentage,
 )
 
 _BY_CREDIT_CARD = Period(
@@ -25,8 +30,15 @@ _BY_OTHER_MEANS = Period(
     20, "20 days, not a credit card: 14 CFR 260.2", runs_from=Start.REFUND_FELL_DUE
 )
 _AFTER_BUMPING = Period(1, "24 hours: 14 CFR 250.8", runs_from=Start.FLIGHT, to_the_hour=True)
-NO_COMPENSATION = not_owed("US law gives no compensation for delays or cancellations")
+NO_COMPENSATION = not_owed(phrase("US law gives no compensation for delays or cancellations"))
 _NO_CARE = not_owed("US law requires no meals or hotel")
+_PART = Phrase("14 CFR {part}")
+_ARRIVES_LATE = phrase("The trip arrives {hours} hours or more late")
+_LEAVES_EARLY = phrase("The trip leaves {hours} hours or more early")
+_OTHER_AIRPORT = phrase("The trip starts or ends at another airport")
+_MORE_CONNECTIONS = phrase("The trip has more connections")
+_LOWER_CABIN = phrase("The cabin is lower")
+_LESS_ACCESSIBLE = phrase("The trip is less accessible")
 
 
 @dataclass(frozen=True)
@@ -73,20 +85,21 @@ class Edition:
         if case.travels:
             return TRAVELLED
         limit = self._limits(case).significant_change
-        hours = f"{limit // HOUR} hours or more"
         triggers = {
-            "The flight was cancelled": case.event == Event.CANCELLED,
-            "Boarding was denied": case.event == Event.DENIED_BOARDING,
-            f"The trip arrives {hours} late": case.arrives_late_by(limit),
-            f"The trip leaves {hours} early": case.leaves_early_by >= limit,
-            "The trip starts or ends at another airport": case.other_airport,
-            "The trip has more connections": case.more_connections,
-            "The cabin is lower": case.lower_cabin or case.event == Event.DOWNGRADED,
-            "The trip is less accessible": case.less_accessible,
+            WAS_CANCELLED: case.event == Event.CANCELLED,
+            WAS_DENIED_BOARDING: case.event == Event.DENIED_BOARDING,
+            _ARRIVES_LATE: case.arrives_late_by(limit),
+            _LEAVES_EARLY: case.leaves_early_by >= limit,
+            _OTHER_AIRPORT: case.other_airport,
+            _MORE_CONNECTIONS: case.more_connections,
+            _LOWER_CABIN: case.lower_cabin or case.event == Event.DOWNGRADED,
+            _LESS_ACCESSIBLE: case.less_accessible,
         }
-        if trigger := next((words for words, holds in triggers.items() if holds), ""):
+        if trigger := next((words for words, holds in triggers.items() if holds), None):
             part = "250.9" if case.event == Event.DENIED_BOARDING else "260.6"
-            return Finding(True, f"{trigger} (14 CFR {part})", case.fare, self.refund_period(case))
+            rule = cited(trigger, _PART, part=part, hours=limit // HOUR)
+            return Finding(True, rule, case.fare, self.refund_period(case))
+        hours = f"{limit // HOUR} hours or more"
         return not_owed(f"The trip neither arrives late nor leaves early by {hours} (14 CFR 260.2)")
 
     def _compensation(self, case: Case) -> Finding:
@@ -95,20 +108,21 @@ class Edition:
         if case.event != Event.DENIED_BOARDING:
             return NO_COMPENSATION
         if not case.affected_leg[0].in_united_states:
-            return not_owed("Only flights from the US are covered (14 CFR 250.2)")
+            return not_owed(phrase("Only flights from the US are covered (14 CFR 250.2)"))
         if case.cause == Cause.SAFETY:
-            return not_owed("Seats were lost for safety, not oversold (14 CFR 250.6)")
+            return not_owed(phrase("Seats were lost for safety, not oversold (14 CFR 250.6)"))
         if case.arrival_shift is not None and case.arrival_shift <= self.free_after_bumping:
-            return not_owed("The other flight arrives within an hour (14 CFR 250.5)")
+            return not_owed(phrase("The other flight arrives within an hour (14 CFR 250.5)"))
         if case.is_lap_infant and case.is_free:
-            return not_owed("An infant with no fare has no reserved space (14 CFR 250.1)")
+            return not_owed(phrase("An infant with no fare has no reserved space (14 CFR 250.1)"))
         if case.fare.currency != USD:
             return for_staff("The cap is in dollars, and the fare is not (14 CFR 250.5)")
         if case.is_free or not case.fare.minor:
             return for_staff("A ticket with no fare counts at its cabin's lowest (14 CFR 250.5)")
         is_long = case.arrives_late_by(self._limits(case).long_after_bumping)
         times, cap = (4, self.upper_cap) if is_long else (2, self.lower_cap)
-        rule = f"Denied boarding: {times * 100}% of the fare, up to {Money(cap)} (14 CFR 250.5)"
+        words = phrase("Denied boarding: {share} of the fare, up to {cap}")
+        rule = cited(words, _PART, part="250.5", share=percentage(times * 100), cap=Money(cap))
         return Finding(True, rule, Money(min(times * case.fare.minor, cap)), _AFTER_BUMPING)
 
 
