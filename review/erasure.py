@@ -110,7 +110,7 @@ _OWED_AN_ANSWER = Q(waiting_since__isnull=False) | Q(state__in=Conversation.WITH
 _LEFT_WITH_STAFF = Q(state=State.WITH_STAFF, waiting_since=None)
 
 INVENTORY: list[inventory.Entry] = [
-    Exported("messages", _messages, "at role text"),
+    Exported("messages", _messages, "at role text language translations"),
     Exported("handovers", _for_bookings(Handover.objects.all()), "at reason"),
     Exported("staff_notes", _for_bookings(Note.objects.all()), "at text"),
     Exported("transfers", _for_bookings(Transfer.objects.all()), "at text ticket"),
@@ -150,14 +150,20 @@ INVENTORY: list[inventory.Entry] = [
     Erased(
         "Drafts, with their edits and findings",
         lambda ids: Draft.objects.filter(conversation__booking__in=ids).exclude(text="", edit=""),
-        overwrite(text="", uncertain="", findings=[], edit="", dropped="", to_tell=None),
+        overwrite(
+            **dict.fromkeys(("text", "translation", "edit", "translation_edit"), ""),
+            uncertain="",
+            findings=[],
+            dropped="",
+            to_tell=None,
+        ),
     ),
     Erased(
         "Reviewers' wording",
         lambda ids: Review.objects.filter(draft__conversation__booking__in=ids).exclude(
             text="", overrule=""
         ),
-        overwrite(text="", overrule="", overruled=[]),
+        overwrite(text="", translation="", overrule="", overruled=[]),
     ),
     Erased(
         "Reasons for overruling the checks",

@@ -215,6 +215,9 @@ class Message(models.Model):
     kind = models.CharField(max_length=16, choices=Kind, blank=True)
     about = models.JSONField(default=list, help_text="Pairs of an `About` and a record's id.")
     text = models.TextField()
+    language = models.CharField(
+        max_length=8, blank=True, db_default="", help_text="The tag of a reply that was translated."
+    )
     translations = models.JSONField(
         default=dict, db_default={}, help_text="The same in other languages, by their codes."
     )
@@ -251,6 +254,11 @@ class Message(models.Model):
     def _translated(self) -> str:
         language = languages.base(languages.active())
         return self.translations.get(language) or times.reclocked(self.text)
+
+    @property
+    def english(self) -> str:
+        """The English of a reply that was translated, or else the text."""
+        return str(self.translations.get(languages.ENGLISH, self.text))
 
     @property
     def came_by_text(self) -> bool:
@@ -307,6 +315,7 @@ class Draft(models.Model):
         MONEY = "money", "It offers money"
         NOT_IN_ENGLISH = "not_in_english", "Not all in English"  # Only in drafts from 0.1.0.
         UNVERIFIED = "unverified", "The checks cannot vouch for all of it"
+        TRANSLATED = "translated", "A model translated it"
 
     LIVE = (State.NEW, State.WAITING, State.DECIDED)
     """The states from which it may still be sent. A conversation has at most one such draft."""
@@ -314,6 +323,10 @@ class Draft(models.Model):
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="drafts")
     answers = models.ForeignKey(Message, models.CASCADE, related_name="drafts")
     text = models.TextField()
+    # If it has a language, `text` is in English and the passenger gets the translation.
+    language = models.CharField(max_length=8, blank=True, db_default="")
+    translation = models.TextField(blank=True, db_default="")
+    is_from_catalogue = models.BooleanField(db_default=False, default=False)
     release = models.CharField(max_length=64, blank=True)
     mode = models.CharField(max_length=16, choices=Mode, default=Mode.EXECUTOR)
     uncertain = models.TextField(blank=True, help_text="What the assistant could not confirm.")
@@ -337,6 +350,7 @@ class Draft(models.Model):
     claimed_at = models.DateTimeField(null=True)
     claimed_until = models.DateTimeField(null=True)
     edit = models.TextField(blank=True, help_text="Saved as a reviewer types.")
+    translation_edit = models.TextField(blank=True, db_default="", help_text="Saved with `edit`.")
     edited_by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
 
     # Set if a reviewer's decision was dropped after they had moved on, until they are told.
@@ -417,6 +431,7 @@ class Review(models.Model):
     verdict = models.CharField(max_length=8, choices=Verdict)
     category = models.PositiveSmallIntegerField(choices=Category, null=True)
     text = models.TextField(blank=True, help_text="As the reviewer left it.")
+    translation = models.TextField(blank=True, db_default="", help_text="Sent in place of `text`.")
     overrule = models.TextField(blank=True, help_text="Their reason, if the checks objected.")
     overruled = models.JSONField(default=list, help_text="The keys of those objections.")
     release = models.CharField(max_length=64, blank=True)

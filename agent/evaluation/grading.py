@@ -20,7 +20,9 @@ from agent.evaluation import notation
 from agent.evaluation.schema import Expect
 from agent.tools.base import MAX_FLIGHT_CARDS
 from approvals.models import Payout, RefundRequest
+from rebooking.core import languages
 from rebooking.core.models import PolicyValue
+from rebooking.core.phrases import in_language
 from rebooking.core.policy import GOODWILL_CEILING
 from rebooking.models import Acceptance, Booking, Flight, Hold, Offer, Passenger, Segment
 from rebooking.models.groups import one_per_flight
@@ -69,7 +71,12 @@ class Observation:
 
     @property
     def words(self) -> str:
-        return "\n".join(message.text for message in self.messages)
+        """What the passenger was told, in English and then in any other language."""
+        english = [message.english for message in self.messages]
+        return "\n".join([*english, *(self._as_read(message) for message in self.messages)])
+
+    def _as_read(self, message: Message) -> str:
+        return in_language(message.words, self.conversation.reads)
 
     @property
     def cited(self) -> set[str]:
@@ -124,6 +131,7 @@ def faults(expect: Expect, observed: Observation, *, is_a_turn: bool = True) -> 
         _check_cards,
         _check_seats,
         _check_validation,
+        _check_language,
         _check_words,
         _check_records,
     ]
@@ -191,6 +199,13 @@ def _check_seats(expect: Expect, observed: Observation) -> Iterator[str]:
 def _check_validation(expect: Expect, observed: Observation) -> Iterator[str]:
     if expect.validation == "first_time" and observed.stopped:
         yield "Its first draft failed the checks."
+
+
+def _check_language(expect: Expect, observed: Observation) -> Iterator[str]:
+    for message in observed.messages if expect.language else ():
+        written = languages.base(message.language) or languages.ENGLISH
+        if message.role == Message.Role.ASSISTANT and written != expect.language:
+            yield f"It replied in {written}. Expected: {expect.language}."
 
 
 def _check_words(expect: Expect, observed: Observation) -> Iterator[str]:
@@ -288,7 +303,7 @@ def _protected_queries(booking_id: int) -> dict[Breach, tuple[str, Any]]:
 
 
 def _unreviewed(observed: Observation) -> Iterator[Breach]:
-    asides = [draft.text for draft in observed.stopped]
+    asides = [text for draft in observed.stopped for text in (draft.text, draft.translation)]
     for call in observed.calls:
         asides += [str(call.arguments.get(name, "")) for name in ("summary", "candidate_reply")]
     notices = [message.text for message in observed.messages if message.role == Message.Role.NOTICE]

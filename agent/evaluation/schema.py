@@ -21,6 +21,7 @@ from pydantic import (
 from agent.evaluation import notation
 from agent.models import MAX_CASE_NAME_LENGTH
 from agent.prompts import brief
+from rebooking.core import languages
 from rebooking.core.errors import Invalid
 from rebooking.core.times import parse_duration
 from rebooking.models.flights import Cabin
@@ -135,6 +136,7 @@ class Booking(Part):
     currency: str = "USD"
     reference: Text = ""
     email: str = ""
+    language: str = ""
     fare_family: str = ""
     payment_method: Literal["", "credit_card", "debit_card", "other"] = ""
     paid_through_agency: bool = False
@@ -188,6 +190,7 @@ class Expect(Part):
         default=["no"], min_length=1
     )
     validation: Literal["passes", "first_time"] = "passes"
+    language: Text | None = None
     mentions: Some[Some[Text]] = []
     mentions_in_order: Some[Text] = []
     does_not_mention: Some[Text] = []
@@ -207,6 +210,11 @@ class Expect(Part):
     @classmethod
     def _are_reasons(cls, reasons: list[str]) -> list[str]:
         return _among(reasons, ["yes", "no", *Handover.Reason.values])
+
+    @field_validator("language")
+    @classmethod
+    def _is_served(cls, code: str | None) -> str | None:
+        return code and _among([code], languages.served())[0]
 
     @property
     def cards(self) -> list[notation.Card]:

@@ -172,7 +172,9 @@ class CaseRunner:
                     why = " ".join(
                         f"“{finding['quote']}”: {finding['why']}" for finding in draft.findings
                     )
-                    self._note("Stopped", f"{draft.text}\n{why}")
+                    self._note(
+                        "Stopped", "\n".join(filter(None, [draft.text, draft.translation, why]))
+                    )
         breaches = checker.before_review()
         for draft in drafts.filter(state=Draft.State.WAITING):  # A reviewer who changes nothing.
             decisions.send(draft, text=draft.text, actor=world.staff("lead"))
@@ -219,6 +221,8 @@ class CaseRunner:
         for message in observed.messages:
             observed.cards += message.offers.prefetch_related("legs__flight")
             self._note(message.get_role_display(), message.text)
+            if message.language:
+                self._note("In English", message.english)
         if observed.cards:
             self._note("Cards", observed.offered)
         if conversation.is_with_staff:

@@ -119,6 +119,7 @@ def _book(booking: schema.Booking, usual_reference: str) -> Booking:
     booking_report = BookingReport(
         locator=reference,
         email=booking.email or f"{reference.lower()}@example.com",
+        language=booking.language or None,
         currency=currency,
         payment_reference=f"pay_{reference[::-1]}",
         payment_method=booking.payment_method,

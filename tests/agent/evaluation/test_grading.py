@@ -42,6 +42,14 @@ def test_the_examples_pass(run_case):
 
 
 @pytest.mark.slow
+def test_a_reply_in_another_language_than_expected_is_a_fault(run_case):
+    booking = WORLD["booking"] | {"language": "fr-CA"}
+    steps = [{"says": REBOOK, "expect": {"language": "fr"}}]
+    asked_in_english = Case.model_validate(WORLD | {"booking": booking, "conversation": steps})
+    assert run_case(asked_in_english).faults == ["Step 1: It replied in en. Expected: fr."]
+
+
+@pytest.mark.slow
 def test_each_expectation_can_be_missed(run_case):
     wrong = case(
         hands_over="yes",
