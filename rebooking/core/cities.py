@@ -7,9 +7,6 @@ A language's own names for cities are in its `cities.txt`.
 
 import re
 from functools import cache, partial
-from pathlib import Path
-
-from django.conf import settings
 
 from rebooking.core import languages
 from rebooking.core.phrases import Phrase
@@ -41,22 +38,20 @@ GOX Goa, KHH Kaohsiung, MFM Macau, NGO Nagoya, OKA Okinawa, TFU Chengdu, TSA Tai
 XIY Xi'an
 """
 CORRECTED = dict(entry.strip().split(" ", 1) for entry in _TABLE.split(","))
+_NAMESAKES = {"AEX", "AHN", "APF", "BLA", "ECP", "FLO", "PIE", "RME", "VLN", "VNC", "YQY", "YXU"}
+"""Airports whose town only shares a translated city's name. London, Ontario is not "Londres"."""
 
 
 def served_by(code: str, listed: str) -> Phrase:
     """Return an airport's city. Of several that are listed, as in "Lille/Lesquin", the first."""
     city = CORRECTED.get(code) or re.split(r"[/,(]", listed)[0].strip() or listed
-    return Phrase(city, partial(_local_name, city))
+    return Phrase(city, partial(str if code in _NAMESAKES else _local_name, city))
 
 
 @cache
 def names_in(language: str) -> dict[str, str]:
     """Return a language's names for cities, by their English ones, where the two differ."""
-    if language == languages.ENGLISH:
-        return {}
-    path = Path(settings.LOCALE_PATHS[0], language, "cities.txt")
-    pairs = (line.split(" = ") for line in path.read_text(encoding="utf-8").splitlines())
-    return dict(pairs)
+    return dict(line.split(" = ") for line in languages.data_lines(language, "cities.txt"))
 
 
 def _local_name(city: str) -> str:

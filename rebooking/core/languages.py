@@ -5,6 +5,7 @@ A language is served if `rebooking/locale/` has a folder for it. A tag may add a
 """
 
 from functools import lru_cache
+from pathlib import Path
 
 from babel import Locale, UnknownLocaleError
 from django.conf import settings
@@ -53,6 +54,13 @@ def own_name(tag: str) -> str:
 def english_name(tag: str) -> str:
     """Return a language's name for staff, such as "Spanish"."""
     return str(_parse(base(tag)).english_name)
+
+
+def data_lines(language: str, name: str) -> list[str]:
+    """Return the lines of a file in a language's folder, less comments. It need not exist."""
+    path = Path(settings.LOCALE_PATHS[0], language, name)
+    lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
+    return [line.strip() for line in lines if line.strip() and not line.startswith("#")]
 
 
 @lru_cache(maxsize=256)
