@@ -871,8 +871,12 @@ class Letter(Job):
         OPTED_OUT = "opted_out"
         UNDELIVERED = "undelivered"
         UNCONFIRMED = "unconfirmed"
+        UNREAD = "unread"
 
-    FINAL = (Problem.BAD_ADDRESS, Problem.OPTED_OUT, Problem.UNDELIVERED, Problem.UNCONFIRMED)
+    FINAL = (
+        *(Problem.BAD_ADDRESS, Problem.OPTED_OUT, Problem.UNDELIVERED),
+        *(Problem.UNCONFIRMED, Problem.UNREAD),
+    )
 
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="letters")
     topic = models.PositiveSmallIntegerField(choices=Topic)
@@ -928,6 +932,13 @@ class Delivery(models.Model):
     doubts = models.PositiveSmallIntegerField(default=0, help_text="Attempts that got no answer.")
     sid = models.CharField(max_length=34, blank=True, help_text="Twilio's id for it.")
     error_code = models.PositiveIntegerField(null=True, help_text="Twilio's.")
+    handover = models.OneToOneField(
+        Handover,
+        models.CASCADE,
+        null=True,
+        related_name="safety_text",
+        help_text="For danger. Such a text holds the safety notice, and tells no `Letter`.",
+    )
 
     class Meta:
         ordering = ["at"]

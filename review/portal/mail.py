@@ -15,7 +15,7 @@ from django.core.mail import EmailMessage, get_connection
 from django.core.mail.backends.base import BaseEmailBackend
 from django.db import transaction
 from django.template.loader import render_to_string
-from django.utils import timezone
+from django.utils import timezone, translation
 from django.utils.encoding import force_str
 
 from rebooking.core import events, jobs
@@ -172,12 +172,10 @@ def compose(conversation: Conversation, summary: Summary, airline: Airline) -> E
         "has_token": has_token,
         "lifetime": access_tokens.LIFETIME,
     }
-    return EmailMessage(
-        summary.subject,
-        render_to_string("review/portal/mail.txt", context),
-        to=[booking.email],
-        headers={"Auto-Submitted": "auto-generated"},
-    )
+    with translation.override(summary.language):
+        body = render_to_string("review/portal/mail.txt", context)
+    headers = {"Auto-Submitted": "auto-generated", "Content-Language": summary.language}
+    return EmailMessage(summary.subject, body, to=[booking.email], headers=headers)
 
 
 # Reading the server's refusals

@@ -2,6 +2,7 @@
 
 Each describes its record as it is now, so news that was overtaken before it left is never sent.
 Nothing here reads what a passenger, a member of staff or a model wrote, or a voucher's code.
+The context "news" tells translators to be brief, since most of these must fit a text.
 """
 
 from collections.abc import Sequence
@@ -14,6 +15,7 @@ from django.utils import timezone
 from approvals.models import RefundRequest
 from rebooking.bookings.trips import Trouble
 from rebooking.core.airports import airport
+from rebooking.core.phrases import phrase_in
 from rebooking.models import Flight, Leg, Offer, Passenger
 from review.conversations import party_wording
 from review.models import Message
@@ -53,28 +55,30 @@ class News:
 # Flights
 
 _FLIGHTS: dict[str, str] = {
-    Trouble.CANCELLED: "{flight} is cancelled.",
-    Trouble.DENIED_BOARDING: "You were denied boarding on {flight}.",
-    Trouble.MISSED_CONNECTION: "You can no longer make your connection to {flight}.",
-    Trouble.DELAYED: "{flight} is delayed to {departs}.",
-    Trouble.EARLIER: "{flight} now leaves earlier, on {departs}.",
-    Trouble.MOVED: "You were moved to {flight}, leaving {departs}.",
-    Trouble.DIVERTED: "{flight} was diverted.",
-    About.REINSTATED: "{flight} is no longer cancelled. It leaves {departs}.",
-    About.RETIMED: "{flight} now leaves {departs}.",
-    About.CONNECTS: "Your connection to {flight} can be made after all.",
-    About.WENT_ON: "{flight} has gone on after its diversion.",
-    About.TAKEN_OFF: "The airline has taken {flight} off your booking.",
+    Trouble.CANCELLED: phrase_in("news", "{flight} is cancelled."),
+    Trouble.DENIED_BOARDING: phrase_in("news", "You were denied boarding on {flight}."),
+    Trouble.MISSED_CONNECTION: phrase_in(
+        "news", "You can no longer make your connection to {flight}."
+    ),
+    Trouble.DELAYED: phrase_in("news", "{flight} is delayed to {departs}."),
+    Trouble.EARLIER: phrase_in("news", "{flight} now leaves earlier, on {departs}."),
+    Trouble.MOVED: phrase_in("news", "You were moved to {flight}, leaving {departs}."),
+    Trouble.DIVERTED: phrase_in("news", "{flight} was diverted."),
+    About.REINSTATED: phrase_in("news", "{flight} is no longer cancelled. It leaves {departs}."),
+    About.RETIMED: phrase_in("news", "{flight} now leaves {departs}."),
+    About.CONNECTS: phrase_in("news", "Your connection to {flight} can be made after all."),
+    About.WENT_ON: phrase_in("news", "{flight} has gone on after its diversion."),
+    About.TAKEN_OFF: phrase_in("news", "The airline has taken {flight} off your booking."),
 }
 _FLIGHTS_ONCE_LEFT = _FLIGHTS | {
-    Trouble.DELAYED: "{flight} was delayed, and is due in {arrives}.",
-    Trouble.EARLIER: "{flight} left early, on {departs}.",
-    Trouble.MOVED: "You were moved to {flight}, which left {departs}.",
-    About.REINSTATED: "{flight} was not cancelled after all. It left {departs}.",
-    About.RETIMED: "{flight} left {departs}.",
+    Trouble.DELAYED: phrase_in("news", "{flight} was delayed, and is due in {arrives}."),
+    Trouble.EARLIER: phrase_in("news", "{flight} left early, on {departs}."),
+    Trouble.MOVED: phrase_in("news", "You were moved to {flight}, which left {departs}."),
+    About.REINSTATED: phrase_in("news", "{flight} was not cancelled after all. It left {departs}."),
+    About.RETIMED: phrase_in("news", "{flight} left {departs}."),
 }
-_ARRIVES_LATE = "{flight} is delayed, and is due in {arrives}."
-_DIVERTED_TO = "{flight} was diverted to {airport}."
+_ARRIVES_LATE = phrase_in("news", "{flight} is delayed, and is due in {arrives}.")
+_DIVERTED_TO = phrase_in("news", "{flight} was diverted to {airport}.")
 
 
 def of_flight(flight: Flight, what: str, only: Sequence[Passenger]) -> News:
@@ -91,33 +95,43 @@ def of_flight(flight: Flight, what: str, only: Sequence[Passenger]) -> News:
 
 # Offers, and changes that were accepted
 
-_LEG = "{flight} leaves on {departs}, and is due in on {arrives}."
-_STAFF_WILL_WRITE = "A member of staff will write to you on your trip page."
-_NO_RIGHTS_LOST = "You have lost no rights. Your trip page shows what you can do."
+_LEG = phrase_in("news", "{flight} leaves on {departs}, and is due in on {arrives}.")
+_STAFF_WILL_WRITE = phrase_in("news", "A member of staff will write to you on your trip page.")
+_NO_RIGHTS_LOST = phrase_in(
+    "news", "You have lost no rights. Your trip page shows what you can do."
+)
 _MONEY_OFFERS: dict[str, str] = {
-    Offer.Kind.REFUND: "Accept a refund of {amount} by {deadline}.",
-    Offer.Kind.COMPENSATION: "Accept a payment of {amount} by {deadline}.",
-    Offer.Kind.VOUCHER: "Accept a voucher for {amount} by {deadline}.",
+    Offer.Kind.REFUND: phrase_in("news", "Accept a refund of {amount} by {deadline}."),
+    Offer.Kind.COMPENSATION: phrase_in("news", "Accept a payment of {amount} by {deadline}."),
+    Offer.Kind.VOUCHER: phrase_in("news", "Accept a voucher for {amount} by {deadline}."),
 }
-_UNSENT_CLAIM = "Your claim for {amount} is not sent yet. Send it by {deadline}."
+_UNSENT_CLAIM = phrase_in("news", "Your claim for {amount} is not sent yet. Send it by {deadline}.")
 
 
 def of_change(offer: Offer) -> News:
     """Report what became of new flights that the passenger accepted."""
     legs, only = offer.itineraries[0], _whose(offer)
     if offer.state == Offer.State.UNCONFIRMED:
-        headline = Sentence("Your change to {flights} was not made.", only, flights=_flights(offer))
+        headline = Sentence(
+            phrase_in("news", "Your change to {flights} was not made."),
+            only,
+            flights=_flights(offer),
+        )
         return News(
             Rank.CHANGE_FAILED, headline, [Sentence(_NO_RIGHTS_LOST), Sentence(_STAFF_WILL_WRITE)]
         )
     if offer.state == Offer.State.CONFIRMING:
-        template = "We are still confirming your change to {flights}. Your seats are held."
+        template = phrase_in(
+            "news", "We are still confirming your change to {flights}. Your seats are held."
+        )
     elif any(leg.flight.is_cancelled or leg.flight.is_diverted for leg in offer.every_leg):
-        template = "Your change to {flights} is confirmed, but has since been disrupted."
+        template = phrase_in(
+            "news", "Your change to {flights} is confirmed, but has since been disrupted."
+        )
     elif offer.divides:
-        template = "Confirmed: your party travels apart, on {flights}."
+        template = phrase_in("news", "Confirmed: your party travels apart, on {flights}.")
     else:
-        template = "Confirmed: you are booked on {flights}, leaving {departs}."
+        template = phrase_in("news", "Confirmed: you are booked on {flights}, leaving {departs}.")
     departs = legs[0].flight.local_departs
     headline = Sentence(template, only, flights=_flights(offer), departs=departs)
     return News(Rank.CHANGE, headline, _itinerary(offer))
@@ -125,12 +139,14 @@ def of_change(offer: Offer) -> News:
 
 def of_ended_offer(offer: Offer) -> News:
     if offer.kind == Offer.Kind.ITINERARY:
-        template, what = "Our offer of {flights} has ended.", Rank.OFFER_ENDED
+        template, what = phrase_in("news", "Our offer of {flights} has ended."), Rank.OFFER_ENDED
         headline = Sentence(template, _whose(offer), flights=_flights(offer))
     else:
-        template, what = "Our offer of {amount} has ended.", Rank.OTHER
+        template, what = phrase_in("news", "Our offer of {amount} has ended."), Rank.OTHER
         if offer.is_own_claim:
-            template = "Your claim for {amount} was not sent. Press Renew to send it."
+            template = phrase_in(
+                "news", "Your claim for {amount} was not sent. Press Renew to send it."
+            )
         headline = Sentence(template, _whose(offer), amount=offer.amount)
     return News(what, headline, [Sentence(_NO_RIGHTS_LOST)])
 
@@ -142,11 +158,13 @@ def how_to_accept(offer: Offer, zone: tzinfo, *, may_refund: bool) -> Sentence:
         template = _UNSENT_CLAIM if offer.is_own_claim else _MONEY_OFFERS[offer.kind]
         return Sentence(template, only, amount=offer.amount, deadline=deadline)
     if offer.divides:
-        plain = "Accept separate flights by {deadline}."
-        or_refund = "Get a refund, or accept separate flights by {deadline}."
+        plain = phrase_in("news", "Accept separate flights by {deadline}.")
+        or_refund = phrase_in("news", "Get a refund, or accept separate flights by {deadline}.")
     else:
-        plain = "Accept {flights} ({departs}) by {deadline}."
-        or_refund = "Get a refund, or accept {flights} ({departs}) by {deadline}."
+        plain = phrase_in("news", "Accept {flights} ({departs}) by {deadline}.")
+        or_refund = phrase_in(
+            "news", "Get a refund, or accept {flights} ({departs}) by {deadline}."
+        )
     first = offer.every_leg[0]
     return Sentence(
         or_refund if may_refund else plain,
@@ -162,7 +180,7 @@ def terms(offer: Offer, zone: tzinfo) -> list[Sentence]:
     if offer.kind != Offer.Kind.ITINERARY:
         return [how_to_accept(offer, zone, may_refund=False)]
     opening = Sentence(
-        "An offer is waiting for your answer until {deadline}.",
+        phrase_in("news", "An offer is waiting for your answer until {deadline}."),
         _whose(offer),
         deadline=offer.expires_at.astimezone(zone),
     )
@@ -177,7 +195,7 @@ def _itinerary(offer: Offer) -> list[Sentence]:
 
 def _leg(leg: Leg) -> Sentence:
     flight, only = leg.flight, leg.passengers if leg.passenger_ids else ()
-    template = "{flight} is cancelled." if flight.is_cancelled else _LEG
+    template = phrase_in("news", "{flight} is cancelled.") if flight.is_cancelled else _LEG
     return Sentence(
         template, only, flight=flight, departs=flight.local_departs, arrives=flight.local_arrives
     )
@@ -194,44 +212,80 @@ def _whose(offer: Offer) -> list[Passenger]:
 # Requests for money
 
 _REQUESTS: dict[str, tuple[str, ...]] = {
-    State.IN_VETO_WINDOW: ("We have your request for {amount}.", "You need do nothing more."),
+    State.IN_VETO_WINDOW: (
+        phrase_in("news", "We have your request for {amount}."),
+        phrase_in("news", "You need do nothing more."),
+    ),
     State.AWAITING_APPROVAL: (
-        "Your request for {amount} is with our Finance team.",
-        "We will tell you what it decides.",
+        phrase_in("news", "Your request for {amount} is with our Finance team."),
+        phrase_in("news", "We will tell you what it decides."),
     ),
-    State.PAYING: ("Your request for {amount} is approved.", "We will tell you when it is paid."),
-    State.PAID: ("We have paid you {amount}.", "It can take some days to show on your statement."),
+    State.PAYING: (
+        phrase_in("news", "Your request for {amount} is approved."),
+        phrase_in("news", "We will tell you when it is paid."),
+    ),
+    State.PAID: (
+        phrase_in("news", "We have paid you {amount}."),
+        phrase_in("news", "It can take some days to show on your statement."),
+    ),
     State.FAILED: (
-        "Our payment of {amount} did not go through. It is still owed to you.",
-        "Our Finance team knows.",
+        phrase_in("news", "Our payment of {amount} did not go through. It is still owed to you."),
+        phrase_in("news", "Our Finance team knows."),
     ),
-    State.REJECTED: ("Your request for {amount} was not approved.", _STAFF_WILL_WRITE),
-    State.WITHDRAWN: ("You withdrew your request for {amount}.", "Your booking is as it was."),
+    State.REJECTED: (
+        phrase_in("news", "Your request for {amount} was not approved."),
+        _STAFF_WILL_WRITE,
+    ),
+    State.WITHDRAWN: (
+        phrase_in("news", "You withdrew your request for {amount}."),
+        phrase_in("news", "Your booking is as it was."),
+    ),
     State.SETTLED_ELSEWHERE: (
-        "Our records show that your {amount} was paid in another way.",
-        "We will not pay it again. If you have not had it, write to us on your trip page.",
+        phrase_in("news", "Our records show that your {amount} was paid in another way."),
+        phrase_in(
+            "news",
+            "We will not pay it again. If you have not had it, write to us on your trip page.",
+        ),
     ),
-    State.WRITTEN_OFF: ("We have decided not to pay your request for {amount}.", _STAFF_WILL_WRITE),
+    State.WRITTEN_OFF: (
+        phrase_in("news", "We have decided not to pay your request for {amount}."),
+        _STAFF_WILL_WRITE,
+    ),
 }
 _VOUCHER_REQUESTS = _REQUESTS | {
-    State.PAYING: ("Your voucher for {amount} is approved.", "We will tell you when it is ready."),
-    State.FAILED: ("We could not issue your voucher for {amount}. It is still owed to you.",),
+    State.PAYING: (
+        phrase_in("news", "Your voucher for {amount} is approved."),
+        phrase_in("news", "We will tell you when it is ready."),
+    ),
+    State.FAILED: (
+        phrase_in("news", "We could not issue your voucher for {amount}. It is still owed to you."),
+    ),
 }
 _VOUCHERS: dict[str, str] = {
-    Offer.Ground.MEAL: "Your meal voucher for {amount} is ready. Use it by {expiry}.",
-    Offer.Ground.HOTEL: "Your hotel voucher for {amount} is ready. Use it by {expiry}.",
+    Offer.Ground.MEAL: phrase_in(
+        "news", "Your meal voucher for {amount} is ready. Use it by {expiry}."
+    ),
+    Offer.Ground.HOTEL: phrase_in(
+        "news", "Your hotel voucher for {amount} is ready. Use it by {expiry}."
+    ),
 }
-_VOUCHER = "Your voucher for {amount} is ready. Use it by {expiry}."
+_VOUCHER = phrase_in("news", "Your voucher for {amount} is ready. Use it by {expiry}.")
 _BY_LAW = (
-    "We are refunding {amount} automatically. To stop it, press Withdraw now.",
-    "US law requires it when a disrupted flight is not taken and no other is chosen. You can "
-    "withdraw it on your trip page until it is paid.",
+    phrase_in("news", "We are refunding {amount} automatically. To stop it, press Withdraw now."),
+    phrase_in(
+        "news",
+        "US law requires it when a disrupted flight is not taken and no other is chosen. You can "
+        "withdraw it on your trip page until it is paid.",
+    ),
 )
 _BY_LAW_IF_UNFLOWN = (
-    "Our Finance team is checking an automatic refund of {amount}.",
-    "If you did fly, or still want to, press Withdraw on your trip page before it is paid.",
+    phrase_in("news", "Our Finance team is checking an automatic refund of {amount}."),
+    phrase_in(
+        "news",
+        "If you did fly, or still want to, press Withdraw on your trip page before it is paid.",
+    ),
 )
-_PART_ELSEWHERE = "The other {elsewhere} was paid to you in another way."
+_PART_ELSEWHERE = phrase_in("news", "The other {elsewhere} was paid to you in another way.")
 
 
 def of_request(request: RefundRequest, *, is_automatic: bool) -> News:
@@ -244,7 +298,10 @@ def of_request(request: RefundRequest, *, is_automatic: bool) -> News:
     templates = (_VOUCHER_REQUESTS if is_voucher else _REQUESTS)[request.state]
     is_urgent = False
     if is_voucher and request.state == State.PAID:
-        templates = (_VOUCHERS.get(offer.ground, _VOUCHER), "Its code is on your trip page.")
+        templates = (
+            _VOUCHERS.get(offer.ground, _VOUCHER),
+            phrase_in("news", "Its code is on your trip page."),
+        )
         facts["expiry"], is_urgent = request.voucher.expires_on, offer.is_care
     elif is_automatic and request.state in request.WAITING:
         is_urgent = request.state == State.IN_VETO_WINDOW
@@ -267,17 +324,18 @@ def of_debt(request: RefundRequest, what: str) -> News:
 
 REPLY = News(
     Rank.REPLY,
-    Sentence("We have replied to you."),
-    [Sentence("Read our reply on your trip page.")],
+    Sentence(phrase_in("news", "We have replied to you.")),
+    [Sentence(phrase_in("news", "Read our reply on your trip page."))],
 )
-ANSWER = News(Rank.OTHER, Sentence("We have written to you on your trip page."))
+ANSWER = News(Rank.OTHER, Sentence(phrase_in("news", "We have written to you on your trip page.")))
 PLAIN: dict[str, News] = {
     About.OWED: News(
-        Rank.MONEY, Sentence("What you are owed for your disrupted trip has changed.")
+        Rank.MONEY,
+        Sentence(phrase_in("news", "What you are owed for your disrupted trip has changed.")),
     ),
     About.HELPDESK: News(
         Rank.OTHER,
-        Sentence("We have passed your case to the airline's helpdesk."),
-        [Sentence("Its reference is on your trip page.")],
+        Sentence(phrase_in("news", "We have passed your case to the airline's helpdesk.")),
+        [Sentence(phrase_in("news", "Its reference is on your trip page."))],
     ),
 }

@@ -1,14 +1,21 @@
-"""Fill sentences in from records, at the length that an e-mail or a text message allows."""
+"""Fill sentences in from records, at the length that an e-mail or a text message allows.
 
+Everything here is written in the active language.
+"""
+
+import re
+import unicodedata
 from collections.abc import Sequence
 from datetime import date, datetime
 from enum import Enum, auto
 
 from anyascii import anyascii
+from babel.numbers import get_decimal_symbol
 
-from rebooking.core import times
+from rebooking.core import languages, times
 from rebooking.core.airports import Airport
 from rebooking.core.money import Money
+from rebooking.core.phrases import listed, local, phrase_in
 from rebooking.models import Flight, Passenger
 from review.conversations import party_wording
 
@@ -21,6 +28,7 @@ _GSM = frozenset(
 )
 _GSM_EXTENSION = frozenset("^{}\\[~]|€")
 _GSM_ALL = _GSM | _GSM_EXTENSION
+_QUOTES = re.compile(r"«\s?|\s?»")
 
 
 class Style(Enum):
@@ -33,10 +41,10 @@ class Style(Enum):
 
 
 _FLIGHT = {
-    Style.MAIL: "{name} from {origin} to {destination} on {day}",
-    Style.SUBJECT: "{name} to {city} on {day}",
-    Style.TEXT: "{code} to {city} on {short_day}",
-    Style.TIGHT: "{code} on {short_day}",
+    Style.MAIL: phrase_in("news", "{name} from {origin} to {destination} on {day}"),
+    Style.SUBJECT: phrase_in("news", "{name} to {city} on {day}"),
+    Style.TEXT: phrase_in("news", "{code} to {city} on {short_day}"),
+    Style.TIGHT: phrase_in("news", "{code} on {short_day}"),
 }
 
 
@@ -46,13 +54,15 @@ class Sentence:
     def __init__(self, template: str, only: Sequence[Passenger] = (), **facts: Fact) -> None:
         self.template, self.only, self.facts = template, only, facts
 
-    def written(self, style: Style) -> str:
+    def written(self, style: Style, *, with_names: bool = True) -> str:
         words = {name: _written(fact, style) for name, fact in self.facts.items()}
-        return party_wording.for_some(self.only, self.template.format(**words))
+        text = local(self.template).format(**words).replace("..", ".")  # As after "p.m."
+        return local(party_wording.for_some(self.only, text)) if with_names else text
 
 
 def in_gsm(text: str) -> str:
     """Respell whatever GSM-7 lacks, since one such character cuts a segment from 160 to 70."""
+    text = _QUOTES.sub('"', unicodedata.normalize("NFC", text))
     spelt = (letter if letter in _GSM_ALL else anyascii(letter) for letter in text)
     return " ".join("".join(spelt).replace("`", "'").split())
 
@@ -71,35 +81,35 @@ def _written(fact: Fact, style: Style) -> str:
     is_mail = style in (Style.MAIL, Style.SUBJECT)
     match fact:
         case Flight():
-            return _FLIGHT[style].format(
-                name=fact.full_name if style == Style.MAIL else fact.name,
-                code=_code(fact),
-                origin=fact.origin_airport.label,
-                destination=fact.destination_airport.label,
-                city=fact.destination_airport.city,
-                day=times.day(fact.date),
-                short_day=_short_day(fact.date),
+            return local(
+                _FLIGHT[style].format(
+                    name=fact.full_name if style == Style.MAIL else fact.name,
+                    code=_code(fact),
+                    origin=fact.origin_airport.label,
+                    destination=fact.destination_airport.label,
+                    city=fact.destination_airport.city,
+                    day=times.day(fact.date),
+                    short_day=times.short_day(fact.date),
+                )
             )
         case list() if is_mail:
-            return " and ".join(flight.full_name for flight in fact)
+            return local(listed(flight.full_name for flight in fact))
         case list():
             return "+".join(map(_code, fact))
         case Airport():
-            return fact.code if style == Style.TIGHT else fact.label
-        case Money() if not is_mail and not _GSM_ALL.issuperset("".join(str(fact).split())):
-            return f"{fact.currency} {fact.decimal}"  # A respelt sign could be another currency's.
+            return fact.code if style == Style.TIGHT else local(fact.label)
+        case Money() if not is_mail and not _GSM_ALL.issuperset("".join(local(fact).split())):
+            # A respelt sign could be another currency's, and a German's 12.500 is twelve thousand.
+            point = "." if languages.is_english() else get_decimal_symbol(languages.locale())
+            return f"{fact.currency} {fact.decimal}".replace(".", point)
         case datetime() if is_mail:
-            return times.moment(fact)
+            return local(times.moment(fact))
         case datetime():
-            return f"{_short_day(fact)} {''.join(times.clock(fact).split())}"
+            return f"{local(times.short_day(fact))} {''.join(local(times.clock(fact)).split())}"
         case date():
-            return f"{_short_day(fact)} {fact.year}"
-    return str(fact)
+            return f"{local(times.short_day(fact))} {fact.year}"
+    return local(fact)
 
 
 def _code(flight: Flight) -> str:
     return f"{flight.carrier}{flight.number}"
-
-
-def _short_day(day: date) -> str:
-    return f"{day.day} {day:%b}"

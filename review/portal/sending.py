@@ -49,8 +49,15 @@ def due(channel: Channel) -> QuerySet[Letter]:
 def enqueue_if_due(channel: Channel, task: str) -> None:
     """Enqueue a channel's round if any of its notifications is due."""
     if channel.is_on and due(channel).exists():
-        MailRound.objects.get_or_create(pk=channel.value, defaults={"wake_at": timezone.now()})
-        jobs.requeue_overdue(MailRound, task, Q(pk=channel))
+        enqueue(channel, task)
+
+
+def enqueue(channel: Channel, task: str, *, at_once: bool = False) -> None:
+    """Enqueue a channel's round, unless it is running or paused. `at_once` ends a pause."""
+    MailRound.objects.get_or_create(pk=channel.value, defaults={"wake_at": timezone.now()})
+    if at_once:
+        MailRound.objects.filter(pk=channel, leased_until=None).update(wake_at=timezone.now())
+    jobs.requeue_overdue(MailRound, task, Q(pk=channel))
 
 
 def run_round(round_id: int, send_batch: Callable[[MailRound], timedelta | None]) -> None:

@@ -1,10 +1,10 @@
 """Say what a passenger has not seen, as an e-mail and as a text message.
 
 Every word is fixed wording or comes from a record. A reply is announced and never quoted, since it
-may have gone unreviewed or hold a voucher's code. The sender adds the link.
+may have gone unreviewed or hold a voucher's code. The sender adds the link. Each summary is
+written with its passenger's language active.
 
-The safety notice is left out on purpose. It answers what someone has just written, where they wrote
-it, and a booking's contact may be an agency or the very person whom they fear.
+The safety notice is left out on purpose: see `safety_texts`.
 """
 
 from collections import defaultdict
@@ -15,12 +15,13 @@ from functools import cached_property
 from uuid import UUID
 
 from django.db.models import Max, Q
-from django.utils import timezone
+from django.utils import timezone, translation
 
 from approvals.models import RefundRequest
 from rebooking import entitlements
 from rebooking.bookings.trips import Trouble
 from rebooking.core import policy
+from rebooking.core.phrases import local, phrase, phrase_in
 from rebooking.entitlements import Break, RefundDue, Rights
 from rebooking.models import Acceptance, Booking, Flight, Offer, Passenger, Segment
 from review.conversations import party_wording
@@ -28,39 +29,43 @@ from review.disruptions import automatic_refunds, wording
 from review.models import Conversation, Letter, Message
 from review.portal import news, short_links
 from review.portal.news import SOON, News, Rank
-from review.portal.phrasing import Sentence, Style, in_gsm, septets
+from review.portal.phrasing import Sentence, Style, in_gsm, segments
 
 About = Message.About
 
 LINK_LENGTH = 40
-TEXT_ROOM = 160 - LINK_LENGTH - 1
-"""What one GSM-7 segment leaves for the words, before a space and the link."""
+"""The least room that a text leaves for its link."""
+
+HOW_TO_STOP = phrase_in("news", "STOP to opt out")
 
 _STILL_AWAKE = timedelta(hours=1)
 """A reply is urgent for this long after the passenger wrote."""
 
-_SUBJECT = "{headline} ({airline} booking {reference})"
-_SUBJECT_WITHOUT_AIRLINE = "{headline} (booking {reference})"
-_CONFIRMING = (
+_SUBJECT = phrase_in("news", "{headline} ({airline} booking {reference})")
+_SUBJECT_WITHOUT_AIRLINE = phrase_in("news", "{headline} (booking {reference})")
+_CONFIRMING = phrase(
     "We are still confirming your new flights with the airline's reservation system. Your seats "
     "are held, and we will tell you when it answers."
 )
-_UNTIL_ACCEPTED = "Nothing changes until you accept on your trip page."
-_CHOOSE = "Choose a refund or new flights."
-_CHOOSE_OR_REFUNDED = "Choose new flights, or we will refund {amount}."
-_SEE_CHOICES = "See your choices."
-_MORE = "There is more news."
+_UNTIL_ACCEPTED = phrase_in("news", "Nothing changes until you accept on your trip page.")
+_CHOOSE = phrase_in("news", "Choose a refund or new flights.")
+_CHOOSE_OR_REFUNDED = phrase_in("news", "Choose new flights, or we will refund {amount}.")
+_SEE_CHOICES = phrase_in("news", "See your choices.")
+_MORE = phrase_in("news", "There is more news.")
 
 
 @dataclass(frozen=True)
 class Summary:
     """One passenger's unseen news."""
 
+    language: str
     subject: str
     body: str
     """The e-mail's paragraphs, without its link and signature."""
     text: str
-    """In GSM-7, without its link. It is within `TEXT_ROOM` unless the main facts need more."""
+    """In GSM-7, without its link. With that it is one segment, unless the main facts need more."""
+    first_text: str
+    """The same for a number's first text, which leaves room for `HOW_TO_STOP` if it can."""
     is_urgent: bool
     """Whether it is worth waking them for."""
     letter_ids: frozenset[int]
@@ -74,7 +79,11 @@ def summarise(letters: Iterable[Letter]) -> dict[UUID, Summary]:
     """
     with policy.read_once():
         airline = " ".join(policy.AIRLINE_NAME.get().split())
-        return {pk: _summary(unseen, airline) for pk, unseen in _load(letters).items()}
+        summaries = {}
+        for pk, unseen in _load(letters).items():
+            with translation.override(unseen.language):
+                summaries[pk] = _summary(unseen, airline)
+        return summaries
 
 
 # What they have not seen
@@ -85,6 +94,7 @@ class _Unseen:
     """One booking's unseen messages, and the records behind them."""
 
     booking: Booking
+    language: str
     letters: list[Letter]
     rights: Rights
     has_just_written: bool
@@ -139,21 +149,25 @@ def _load(letters: Iterable[Letter]) -> dict[UUID, _Unseen]:
     theirs = defaultdict(list)
     for letter in letters:
         theirs[letter.conversation_id].append(letter)
-    conversations = (
-        Conversation.objects.filter(pk__in=theirs)
-        .annotate(wrote_at=Max("messages__at", filter=Q(messages__role=Message.Role.PASSENGER)))
-        .values_list("booking", "pk", "wrote_at")
+    conversations = Conversation.objects.filter(pk__in=theirs).annotate(
+        wrote_at=Max("messages__at", filter=Q(messages__role=Message.Role.PASSENGER))
     )
-    found = {booking_id: (pk, wrote_at) for booking_id, pk, wrote_at in conversations}
+    found = {conversation.booking_id: conversation for conversation in conversations}
     bookings = Booking.objects.prefetch_related("passengers").in_bulk(found)
     rights = entitlements.of_bookings(bookings.values())
     coming = automatic_refunds.coming({pk: owed.refund for pk, owed in rights.items()})
     lately = timezone.now() - _STILL_AWAKE
-    by_booking = {
-        pk: _Unseen(bookings[pk], theirs[key], rights[pk], bool(at and at >= lately), pk in coming)
-        for pk, (key, at) in found.items()
-    }
-    by_conversation = {found[pk][0]: unseen for pk, unseen in by_booking.items()}
+    by_booking, by_conversation = {}, {}
+    for pk, conversation in found.items():
+        conversation.booking = bookings[pk]
+        by_booking[pk] = by_conversation[conversation.pk] = _Unseen(
+            booking=bookings[pk],
+            language=conversation.reads,
+            letters=theirs[conversation.pk],
+            rights=rights[pk],
+            has_just_written=bool(conversation.wrote_at and conversation.wrote_at >= lately),
+            refund_is_coming=pk in coming,
+        )
     if by_booking:
         _load_messages(by_conversation)
         _load_offers(by_booking)
@@ -293,15 +307,19 @@ def _summary(unseen: _Unseen, airline: str) -> Summary:
     headlines = [one.headline for one in found]
     if found == [news.ANSWER] and unseen.waiting:
         found, headlines = [], [_next_step(unseen) or news.ANSWER.headline]
-    subject = (_SUBJECT if airline else _SUBJECT_WITHOUT_AIRLINE).format(
+    subject = local(_SUBJECT if airline else _SUBJECT_WITHOUT_AIRLINE).format(
         headline=headlines[0].written(Style.SUBJECT).removesuffix("."),
         airline=airline,
         reference=unseen.booking.reference,
     )
+    wordings = _wordings(headlines, _next_step(unseen) if found else None, airline)
+    signed = [text for text in wordings if text.startswith(in_gsm(airline))]
     return Summary(
+        language=unseen.language,
         subject=" ".join(subject.split()),
-        body="\n\n".join(filter(None, _paragraphs(unseen, found))),
-        text=_text(headlines, _next_step(unseen) if found else None, airline),
+        body="\n\n".join(map(local, filter(None, _paragraphs(unseen, found)))),
+        text=_cheapest(wordings),
+        first_text=_cheapest(signed, f"\n{in_gsm(local(HOW_TO_STOP))}"),
         is_urgent=_is_urgent(unseen, found),
         letter_ids=frozenset(letter.pk for letter in unseen.letters),
     )
@@ -343,7 +361,7 @@ def _in_full(one: News) -> str:
 def _changes(unseen: _Unseen) -> list[str]:
     """Return the changes that unseen notices report, oldest first. Of repeats, keep the last."""
     right = unseen.rights.refund_right
-    notices = (message.text for message in unseen.messages if message.kind)
+    notices = (message.words for message in unseen.messages if message.kind)
     changes = [change for notice in notices for change in wording.changes_in(notice, right)]
     return list(dict.fromkeys(reversed(changes)))[::-1]
 
@@ -366,10 +384,10 @@ def _next_step(unseen: _Unseen) -> Sentence | None:
     )
 
 
-def _text(headlines: list[Sentence], step: Sentence | None, airline: str) -> str:
-    """Return the fullest wording that fits one segment.
+def _wordings(headlines: list[Sentence], step: Sentence | None, airline: str) -> list[str]:
+    """Return the ways to word a text, fullest first.
 
-    It gives up the city, then the sender's name, then other news. The main news and the next step
+    They give up the city, then the sender's name, then other news. The main news and the next step
     are never cut, even if they take a second segment.
     """
     first, steps = headlines[0], [step] if step else []
@@ -377,22 +395,25 @@ def _text(headlines: list[Sentence], step: Sentence | None, airline: str) -> str
     if len(headlines) > 1:
         choices += [[first, *steps, Sentence(_MORE)], [first, *steps]]
     sender = f"{airline}: " if airline else ""
-    texts = [
+    return [
         in_gsm(opening + _joined(sentences, style))
         for sentences in choices
         for opening, style in ((sender, Style.TEXT), (sender, Style.TIGHT), ("", Style.TIGHT))
     ]
-    room = TEXT_ROOM - max(0, short_links.length() - LINK_LENGTH)
-    return next((text for text in texts if septets(text) <= room), texts[-3])
+
+
+def _cheapest(wordings: Iterable[str], ending: str = "") -> str:
+    """Return the first of the wordings that take fewest segments, with a link and this ending."""
+    link = " " * (1 + max(LINK_LENGTH, short_links.length()))
+    return min(wordings, key=lambda text: segments(text + link + ending))
 
 
 def _joined(sentences: list[Sentence], style: Style) -> str:
     """Join sentences, naming the same passengers only once."""
-    words = [sentence.written(style) for sentence in sentences]
-    for at in range(1, len(words)):
-        if sentences[at].only and list(sentences[at].only) == list(sentences[at - 1].only):
-            words[at] = party_wording.without_names(words[at])
-    return " ".join(words)
+    return " ".join(
+        sentence.written(style, with_names=at == 0 or [*sentence.only] != [*sentences[at - 1].only])
+        for at, sentence in enumerate(sentences)
+    )
 
 
 def _is_urgent(unseen: _Unseen, found: list[News]) -> bool:

@@ -11,19 +11,29 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Case, F, When
+from django.db.models import Case, F, Q, QuerySet, When
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
 from rebooking.core import events, jobs
 from rebooking.core.actors import DESK
+from rebooking.core.phrases import in_language
 from rebooking.core.policy import IMMINENT_WITHIN, TEXT_RATE
 from rebooking.models import Booking
-from review.models import Channel, Conversation, Delivery, Letter, MailRound
-from review.portal import access_tokens, notifications, opt_outs, sending, short_links, twilio_api
-from review.portal.phrasing import segments
-from review.portal.summaries import Summary
+from review.conversations.notices import SAFETY_NOTICE
+from review.models import Channel, Conversation, Delivery, Letter, MailRound, Message
+from review.portal import (
+    access_tokens,
+    notifications,
+    opt_outs,
+    safety_texts,
+    sending,
+    short_links,
+    twilio_api,
+)
+from review.portal.phrasing import in_gsm, segments
+from review.portal.summaries import HOW_TO_STOP, Summary
 from review.portal.twilio_api import Receipt, Twilio
 
 Problem = Letter.Problem
@@ -35,10 +45,12 @@ MAX_COPIES = 3
 """The most times that one text goes to Twilio when it may already have gone, or was dropped."""
 MAX_QUEUED = timedelta(seconds=10)
 """How far the desk gets ahead of `text_rate`. Twilio's queue cannot put urgent texts first."""
-HOW_TO_STOP = "STOP to opt out"
+MAX_UNREAD_REPLIES = 3
+"""The most texts that announce only a reply, to a phone that answers them and opens none."""
 
 _BATCH = 50
 _RECHECK_HELD = timedelta(hours=1)
+_WAIT_FOR_RECEIPT = timedelta(seconds=30)
 _STATES = {
     **dict.fromkeys(("delivered", "read"), State.DELIVERED),
     **dict.fromkeys(("undelivered", "failed", "canceled"), State.BOUNCED),
@@ -51,7 +63,11 @@ _STATES = {
 
 def enqueue_if_due() -> None:
     """Enqueue a round of sending if any text is due."""
-    sending.enqueue_if_due(Channel.TEXT, TASK)
+    if not Channel.TEXT.is_on:
+        return
+    is_new = safety_texts.store_new()
+    if _safety_texts_due().exists() or sending.due(Channel.TEXT).exists():
+        sending.enqueue(Channel.TEXT, TASK, at_once=is_new)
 
 
 def send(round_id: int) -> None:
@@ -61,13 +77,13 @@ def send(round_id: int) -> None:
 
 def _send_batch(this_round: MailRound) -> timedelta | None:
     """Text each passenger in the next batch. Return how long to pause for the rate."""
-    if not (batch := _most_urgent()):
-        return None
+    batch = _most_urgent()
     sending.check_key()
     ready = sending.summarise_ahead(batch, Channel.TEXT)
     ends = timezone.now() + sending.MAX_ROUND_TIME
     provider = import_string(settings.DESK_TEXT_OUTBOX) if settings.DESK_TEXT_OUTBOX else Twilio
     with closing(provider()) as twilio:
+        _send_safety_texts(twilio, this_round)
         for conversation_id in batch:
             now = timezone.now()
             if (queued := (this_round.busy_until or now) - now) >= MAX_QUEUED:
@@ -75,7 +91,33 @@ def _send_batch(this_round: MailRound) -> timedelta | None:
             if now >= ends:
                 break
             _text_passenger(conversation_id, ready.get(conversation_id), twilio, this_round)
+            _send_safety_texts(twilio, this_round)
     return None
+
+
+def _safety_texts_due() -> QuerySet[Delivery]:
+    has_waited = Q(doubts=0) | Q(at__lte=timezone.now() - _WAIT_FOR_RECEIPT)
+    return safety_texts.unsent().filter(has_waited, doubts__lt=MAX_COPIES)
+
+
+def _send_safety_texts(twilio: Twilio, this_round: MailRound) -> None:
+    """Send each safety notice that is due, whatever the hour or the rate."""
+    for pk in list(_safety_texts_due().values_list("pk", flat=True)):
+        row = Delivery.objects.filter(pk=pk, state=State.SENDING)
+        if (delivery := row.select_related("conversation__booking").first()) is None:
+            continue
+        if opt_outs.has_stopped(delivery.address):
+            row.delete()
+            continue
+        row.update(doubts=F("doubts") + 1, at=timezone.now())
+        body = in_gsm(in_language(SAFETY_NOTICE, delivery.conversation.reads))
+        try:
+            _hand_to_twilio(delivery, body, twilio, this_round)
+        except twilio_api.Unavailable:
+            row.update(doubts=delivery.doubts)
+            raise
+        except twilio_api.Refused as error:
+            record_receipt(delivery, Receipt("", "failed", error.code))
 
 
 def _most_urgent() -> list[UUID]:
@@ -104,6 +146,9 @@ def _text_passenger(
         problem = Problem.OPTED_OUT if booking.phone else Problem.BAD_ADDRESS
         sending.record_failure(conversation, leased, problem)
         return
+    if _may_be_looping(conversation, leased):
+        sending.record_failure(conversation, leased, Problem.UNREAD)
+        return
     if (summary := sending.summary_or_postpone(conversation, leased, ready)) is None:
         return
     if not summary.is_urgent and (morning := _end_of_quiet_hours(booking)):
@@ -117,20 +162,45 @@ def _text_passenger(
     if delivery.doubts >= MAX_COPIES:
         sending.record_failure(conversation, leased, Problem.UNCONFIRMED)
         return
-    body = _compose(summary.text, delivery)
+    body = _compose(summary, delivery)
     if not _begin_attempt(delivery, leased):
         return
-    webhook = f"{settings.DESK_LINKS_TO}{reverse('review:twilio_webhook')}?text={delivery.pk}"
     try:
-        receipt = twilio.send(to=delivery.address, body=body, receipts_to=webhook)
+        _hand_to_twilio(delivery, body, twilio, this_round)
     except sending.ProviderError as error:
         _handle_failure(delivery, leased, error, this_round)
-    else:
-        record_receipt(delivery, receipt)
-        sending.count_success(this_round)
-        starts = max(this_round.busy_until or timezone.now(), timezone.now())
-        this_round.busy_until = starts + timedelta(seconds=segments(body) / TEXT_RATE.get())
-        this_round.save(update_fields=["busy_until"])
+
+
+def _hand_to_twilio(delivery: Delivery, body: str, twilio: Twilio, this_round: MailRound) -> None:
+    """Send a text, record Twilio's answer, and count it against the rate."""
+    webhook = f"{settings.DESK_LINKS_TO}{reverse('review:twilio_webhook')}?text={delivery.pk}"
+    record_receipt(delivery, twilio.send(to=delivery.address, body=body, receipts_to=webhook))
+    sending.count_success(this_round)
+    starts = max(this_round.busy_until or timezone.now(), timezone.now())
+    this_round.busy_until = starts + timedelta(seconds=segments(body) / TEXT_RATE.get())
+    this_round.save(update_fields=["busy_until"])
+
+
+def _may_be_looping(conversation: Conversation, leased: list[Letter]) -> bool:
+    """Whether the only news is the assistant's reply to what may be an auto-responder.
+
+    A reply is only announced, so a person who wants it opens the link. One that answers "I'm
+    driving" never does, and it may word each answer differently.
+    """
+    if any(letter.topic != Letter.Topic.REPLY for letter in leased):
+        return False
+    last, since = conversation.last_from_passenger, min(letter.at for letter in leased)
+    from_staff = conversation.messages.filter(role=Message.Role.STAFF, at__gte=since)
+    if not (last and last.came_by_text) or from_staff.exists():
+        return False
+    unopened = conversation.deliveries.filter(
+        address=conversation.booking.phone,
+        state__in=Delivery.ON_ITS_WAY,
+        opened_at=None,
+        at__gt=timezone.now() - access_tokens.LIFETIME,
+    )
+    topics = [{topic for topic, _ in text.news} for text in unopened]
+    return topics.count({Letter.Topic.REPLY}) >= MAX_UNREAD_REPLIES
 
 
 def _end_of_quiet_hours(booking: Booking) -> datetime | None:
@@ -163,14 +233,14 @@ def _delivery_for(conversation: Conversation, leased: list[Letter]) -> Delivery:
     return next(earlier, None) or Delivery(conversation=conversation, news=news, **fields)
 
 
-def _compose(news: str, delivery: Delivery) -> str:
+def _compose(summary: Summary, delivery: Delivery) -> str:
     """Add the link to the news and, in the first text to a number, how to opt out."""
     path = short_links.issue(delivery) if access_tokens.can_be_issued() else reverse("review:find")
-    knows = Delivery.objects.filter(
-        address=delivery.address, state__in=Delivery.ON_ITS_WAY
-    ).exists()
-    lines = [news, settings.DESK_LINKS_TO + path, *([] if knows else [HOW_TO_STOP])]
-    return "\n".join(lines)
+    link = settings.DESK_LINKS_TO + path
+    earlier = Delivery.objects.filter(address=delivery.address, handover=None)
+    if earlier.filter(state__in=Delivery.ON_ITS_WAY).exists():
+        return f"{summary.text}\n{link}"
+    return f"{summary.first_text}\n{link}\n{in_gsm(in_language(HOW_TO_STOP, summary.language))}"
 
 
 @transaction.atomic

@@ -111,13 +111,13 @@ class Twilio:
     def _refusal(self, status: int, code: object) -> ProviderError:
         code = code if isinstance(code, int) else None
         cause = f"Twilio answered {status}" + (f", error {code}" if code else "")
-        if status in (502, 504):  # From a proxy, which cannot know what Twilio did.
-            return NoAnswer(cause)
         if status in _NOT_ABOUT_THE_TEXT or code == _QUEUE_FULL:
             unavailable = Unavailable(cause)
             if self._retry_after.isdecimal():
                 unavailable.retry_after = timedelta(seconds=int(self._retry_after[:6]))
             return unavailable
+        if status >= 500:  # The fault may have come after the text was taken.
+            return NoAnswer(cause)
         refused = Refused(cause)
         refused.code = code
         return refused

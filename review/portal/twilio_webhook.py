@@ -1,15 +1,13 @@
 """Twilio's webhook: receipts for the desk's texts, and texts from passengers.
 
 A passenger's text becomes an ordinary message. Nothing here reaches the booking door, and nothing
-is said in answer, since a sender's number can be forged.
+is said in answer, since a sender's number can be forged. Twilio answers STOP, START and HELP.
 """
 
 import logging
 import re
-import unicodedata
 from uuid import UUID
 
-from anyascii import anyascii
 from django import forms
 from django.conf import settings
 from django.db import transaction
@@ -34,23 +32,12 @@ from review.models import (
     Letter,
     Message,
 )
-from review.portal import access_tokens, notifications, opt_outs, texts, twilio_api
+from review.portal import access_tokens, keywords, notifications, opt_outs, texts, twilio_api
 
 logger = logging.getLogger(__name__)
 
 ATTACHMENT = "[They sent a picture or file by text, which the desk does not keep.]"
 
-# Twilio's own keywords, their usual translations, and plain requests that Twilio does not catch.
-_TEXTS = r"(all |these |the |your )?(texts|(text )?messages|sms)"
-_ME = r"( me| us| this number)?( again| any ?more)?"
-_STOP = re.compile(
-    r"cancel|end|quit|revoke|alto|baja|parar"
-    r"|(please )?("
-    r"stop( stop)*|stop ?all|stopp|arret[et]?|unsubscribe( me)?|opt( me)? ?out"
-    rf"|stop (texting|messaging){_ME}|(stop( sending( me)?)?|no more) {_TEXTS}"
-    rf"|(do not|don ?t) (text|message){_ME}"
-    r")( now)?( please| thanks| thank you)?"
-)
 _START = ("start", "unstop")
 _EMPTY_ANSWER = '<?xml version="1.0" encoding="UTF-8"?><Response/>'
 
@@ -105,16 +92,18 @@ def _record_receipt(delivery_id: str, receipt: twilio_api.Receipt) -> None:
 def _act_on_keyword(phone: str, words: str, *, sid: str, keyword: str) -> bool:
     """Act on a STOP or START. Return whether that is all that the words can mean.
 
-    Twilio takes CANCEL as STOP and YES as START, but the passenger may mean their trip.
+    `keyword` is what Twilio took them for, and has acted on. It takes CANCEL as STOP and YES as
+    START, and an account can add others, but the passenger may mean their trip.
     """
-    letters = re.findall(r"\w+", unicodedata.normalize("NFC", words))  # An emoji is not a word.
-    plain = anyascii(" ".join(letters)).lower()
-    if keyword == "STOP" or _STOP.fullmatch(plain):
+    plain = keywords.plain(words)
+    if (is_stop := keywords.is_stop(plain)) or keyword == "STOP" or plain == "cancel":
         _set_consent(phone, is_stop=True, sid=sid)
-        return plain != "cancel"
-    if keyword == "START" or plain in (*_START, "yes"):
+        return is_stop
+    # A word such as REPRENDRE is about texts only if it comes from someone who stopped them.
+    is_start = plain in _START or (keywords.is_start(plain) and opt_outs.has_stopped(phone))
+    if is_start or keyword == "START" or plain == "yes":
         _set_consent(phone, is_stop=False, sid=sid)
-    return plain in _START
+    return is_start
 
 
 @transaction.atomic

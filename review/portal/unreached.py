@@ -30,6 +30,7 @@ _REASONS: dict[tuple[Channel, str], str] = {
     (Channel.TEXT, Letter.Problem.OPTED_OUT): "They asked for no texts",
     (Channel.TEXT, Letter.Problem.UNDELIVERED): "The text was not delivered",
     (Channel.TEXT, Letter.Problem.UNCONFIRMED): "Twilio never confirmed the text",
+    (Channel.TEXT, Letter.Problem.UNREAD): "Their phone answers our texts, but opens no link",
 }
 
 
@@ -99,7 +100,7 @@ def _reasons(conversation: Conversation) -> list[tuple[str, bool]]:
         elif letter.wake_at is None and not letter.problem:
             reasons.append(("Text sent, but no receipt has come", True))
         else:
-            can_retry = letter.problem not in ("", Letter.Problem.OPTED_OUT)
+            can_retry = letter.problem not in ("", Letter.Problem.OPTED_OUT, Letter.Problem.UNREAD)
             reasons.append((_REASONS[channel, letter.problem], can_retry))
     return reasons
 

@@ -18,7 +18,7 @@ from review.inbox import replies
 from review.models import Conversation, Letter
 from review.portal import news, self_service
 from review.portal.phrasing import Sentence, Style, in_gsm, septets
-from review.portal.summaries import TEXT_ROOM, summarise
+from review.portal.summaries import LINK_LENGTH, summarise
 from tests.parties import agree, flights_for
 from tests.rebooking.confirming.helpers import chosen, say
 from tests.rebooking.entitlements.helpers import delay, in_europe
@@ -38,7 +38,7 @@ def told(desk):
         letters.delete()
         desk.clock.shift(timedelta(seconds=1))
         assert summary.text == in_gsm(summary.text)
-        assert septets(summary.text) <= TEXT_ROOM, summary.text
+        assert septets(summary.text) < 160 - LINK_LENGTH, summary.text
         return summary
 
     return tell

@@ -10,9 +10,12 @@ from datetime import timedelta
 from itertools import permutations
 
 import pytest
+from django.db import transaction
 from django.test import Client
 from django.utils import timezone
 
+from agent.models import Turn
+from agent.runtime import loop
 from rebooking.config import production
 from rebooking.core import chain, jobs
 from rebooking.core.errors import Invalid
@@ -22,9 +25,10 @@ from rebooking.models import Acceptance, Booking
 from rebooking.ops.monitoring import health, metrics
 from rebooking.ops.readiness import checks
 from rebooking.privacy import inventory
+from review.conversations.notices import SAFETY_NOTICE
 from review.disruptions import briefings
 from review.inbox import replies
-from review.models import Channel, Delivery, Letter, Message, TextConsent
+from review.models import Channel, Delivery, Letter, MailRound, Message, TextConsent
 from review.portal import mail, notifications, opt_outs, sending, texts, twilio_api
 from review.portal.phrasing import in_gsm, segments
 from tests import twilio_mock
@@ -146,10 +150,12 @@ class TestSending:
     def test_a_long_address_leaves_fewer_words(self, twilio, desk, after, settings):
         desk.policy(go_live_date="2027-02-07", airline_name="Aerolíneas del Sur")
         settings.DESK_LINKS_TO = "https://rebooking.passenger-services.airline.example"
-        desk.booking(phone=PHONE)
-        desk.settle()
-        after(minutes=1)
-        assert segments(twilio.texts[0]["Body"].removesuffix(f"\n{texts.HOW_TO_STOP}")) == 1
+        for _ in range(2):
+            desk.booking(phone=PHONE)
+            desk.settle()
+            after(minutes=1)
+        first, second = (text["Body"] for text in twilio.texts)
+        assert (first.startswith("Aerolineas del Sur: "), segments(second)) == (True, 1)
 
     def test_what_has_been_on_screen_is_not_texted(self, twilio, desk, caller, after):
         pk = caller.conversation.pk
@@ -266,6 +272,12 @@ class TestFaults:
         desk.browser(desk.reviewer).post(f"{CALL_LIST}{caller.conversation.pk}/again/")
         after(seconds=1)
         assert Delivery.objects.get().state == Delivery.State.SENT
+
+    def test_a_500_may_have_sent_the_text_so_it_counts_as_a_copy(self, twilio, caller, after):
+        twilio.refuses = {PHONE: (500, 20500)}
+        for _ in range(6):
+            after(hours=1)
+        assert (twilio.requests, listed()) == (texts.MAX_COPIES, [caller])
 
     def test_a_receipt_may_come_before_the_answer(self, twilio, caller, after, monkeypatch):
         def send(self, real=twilio_api.Twilio.send, **text):
@@ -530,6 +542,30 @@ class TestOptingOut:
         reply(words)
         assert opt_outs.has_stopped(PHONE)
 
+    def test_each_language_has_its_words_whatever_the_booking_reads(self, twilio, caller):
+        for stop, start in [
+            ("¡ALTO!", "Alta"),
+            ("Baja, por favor", "reanudar"),
+            ("ARRET s’il vous plaît", "Début"),
+            ("Bitte keine SMS mehr", "Starten"),
+            ("STOPP", "START"),
+        ]:
+            reply(stop)
+            assert opt_outs.has_stopped(PHONE), stop
+            reply(start)
+            assert not opt_outs.has_stopped(PHONE), start
+        assert written(caller) == []
+
+    def test_a_request_in_another_language_is_a_message(self, twilio, caller):
+        requests = ["Cancelar", "annuler", "Stornieren", "Alto el precio", "Merci", "Reprendre"]
+        for words in requests:
+            reply(words)
+        assert (written(caller), opt_outs.has_stopped(PHONE)) == (requests, False)
+
+    def test_an_accounts_own_keyword_stops_texts_and_is_heard(self, twilio, caller):
+        reply("Cancelar", OptOutType="STOP")
+        assert (opt_outs.has_stopped(PHONE), written(caller)) == (True, ["Cancelar"])
+
     def test_a_stop_with_a_picture_is_a_stop(self, twilio):
         reply("STOP", NumMedia="1")
         assert opt_outs.has_stopped(PHONE)
@@ -603,6 +639,105 @@ class TestATextInReply:
         assert reply(caller.locator, phone=OTHER).status_code == 200
         reply(""), reply("", NumMedia="1")
         assert ["picture" in text for text in written(caller)] == [True]
+
+
+class TestDanger:
+    WORDS = "My husband has collapsed and is not breathing"
+
+    @pytest.fixture
+    def afraid(self, twilio, desk):
+        return desk.booking(desk.flight(hours=300), phone=PHONE)
+
+    @staticmethod
+    def notices(twilio):
+        return [text["Body"] for text in twilio.texts].count(SAFETY_NOTICE)
+
+    def test_the_notice_goes_first_at_night_and_once_for_each_hand_over(
+        self, twilio, smtp, desk, afraid, after, monkeypatch
+    ):
+        monkeypatch.setattr(texts, "MAX_QUEUED", timedelta(seconds=0.5))
+        desk.policy(text_rate="1", go_live_date="2027-02-07")
+        desk.clock.shift(timedelta(hours=14))  # 02:00 in New York.
+        flight = desk.cancelled_flight(hours=16)
+        for _ in range(3):
+            desk.booking(flight, phone=OTHER, email="")
+        desk.settle()
+        after(minutes=1)
+        MailRound.objects.update(wake_at=timezone.now() + timedelta(minutes=5))
+        reply(self.WORDS)
+        loop.run(Turn.objects.get().pk)
+        after(seconds=0)
+        assert (twilio.reached[:2], twilio.texts[1]["Body"]) == ([OTHER, PHONE], SAFETY_NOTICE)
+
+        reply(self.WORDS), desk.settle(), after(minutes=5), after(minutes=5)
+        assert (self.notices(twilio), smtp.mails) == (1, [])
+        desk.show(afraid)
+        reply(self.WORDS), after(seconds=1)
+        assert self.notices(twilio) == 2
+
+    def test_it_interrupts_a_batch(self, twilio, desk, afraid, after, monkeypatch):
+        def send(connection, real=twilio_api.Twilio.send, **text):
+            if not twilio.texts:
+                reply(self.WORDS), texts.enqueue_if_due()
+            return real(connection, **text)
+
+        desk.take_over(afraid)
+        notify(desk.booking(phone=OTHER), desk.booking(phone=OTHER))
+        monkeypatch.setattr(twilio_api.Twilio, "send", send)
+        after(minutes=1)
+        assert twilio.reached == [OTHER, PHONE, OTHER]
+
+    def test_it_is_not_texted_for_what_was_written_on_the_page(self, twilio, desk, afraid, after):
+        reply("Is it on time?"), desk.write(afraid, self.WORDS), desk.settle()
+        reply("Hello?"), after(minutes=1)
+        assert (fresh(afraid.conversation).is_in_danger, twilio.requests) == (True, 0)
+
+    def test_it_outlasts_an_outage_but_not_a_stop(self, twilio, desk, afraid, after):
+        desk.take_over(afraid), reply(self.WORDS)
+        twilio.refuses = {None: (503, 20503)}
+        for _ in range(texts.MAX_COPIES + 1):
+            after(minutes=1)
+        twilio.refuses = {}
+        reply("STOP"), after(minutes=1)
+        assert (twilio.requests, twilio.texts) == (texts.MAX_COPIES + 1, [])
+        reply("START"), after(minutes=1)
+        assert self.notices(twilio) == 1
+
+    def test_one_in_doubt_is_repeated_a_few_times(self, twilio, desk, afraid, after):
+        desk.take_over(afraid), reply(self.WORDS)
+        twilio.hangs_up = True
+        for _ in range(5):
+            after(minutes=1)
+        assert self.notices(twilio) == texts.MAX_COPIES
+
+
+class TestAnAutoResponder:
+    def test_it_gets_a_few_texts_while_news_and_staff_still_get_through(
+        self, twilio, desk, texted, after
+    ):
+        def answer():
+            reply("I'm driving - Sent from My Car")
+            with transaction.atomic():  # As for the assistant's reply, without its turn.
+                sent = Message(conversation=texted.conversation, role=Message.Role.ASSISTANT)
+                notifications.notify_of_messages(messages=[sent])
+            after(minutes=1)
+
+        receipt(twilio.texts[0], "delivered")
+        for _ in range(6):
+            answer()
+            receipt(twilio.texts[-1], "delivered")
+        bound = 1 + texts.MAX_UNREAD_REPLIES
+        assert (len(twilio.texts), listed()) == (bound, [texted])
+        assert "opens no link" in desk.browser(desk.reviewer).get(CALL_LIST).text
+
+        notify(texted), after(minutes=1), answer()
+        assert len(twilio.texts) == bound + 1
+        desk.show(texted), after(minutes=1), answer()
+        assert len(twilio.texts) == bound + 2
+        pk = texted.conversation.pk
+        notifications.mark_seen(pk, up_to=notifications.latest_unopened(pk))
+        answer()
+        assert len(twilio.texts) == bound + 3
 
 
 class TestSettingUp:
