@@ -22,6 +22,7 @@ from rebooking.core import events, jobs
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.models import Event
 from rebooking.core.money import Money
+from rebooking.core.phrases import phrase
 from rebooking.entitlements.histories import notified_at
 from rebooking.entitlements.law.terms import Period, Start
 from rebooking.models import Acceptance, Booking, Offer, Segment
@@ -148,7 +149,7 @@ def _set_still_owed(refund: RefundRequest, minor: int, actor: Actor) -> None:
     cards = Offer.objects.filter(
         lowered_by__request=refund, lowered_by__verdict=Decision.Verdict.OFFERED_AGAIN
     )
-    lifecycle.withdraw(cards, because="What is owed has changed since.", actor=actor)
+    lifecycle.withdraw(cards, because=phrase("What is owed has changed since."), actor=actor)
     refund.still_owed_minor = minor
     refund.save(update_fields=["still_owed_minor"])
     events.record("refund.debt_changed", refund, actor=actor, amount=Money(minor, refund.currency))

@@ -7,6 +7,7 @@ from django.db.models import Q, QuerySet
 
 from approvals.models import Decision, Discrepancy, Question, Receipt, RefundRequest
 from rebooking.core.actors import DESK
+from rebooking.core.phrases import phrase
 from rebooking.models import Offer
 from rebooking.offers import lifecycle
 from rebooking.privacy import inventory
@@ -23,7 +24,7 @@ def _discard(receipts: QuerySet[Receipt]) -> None:
 
     Otherwise an expired offer could be renewed, and become a claim with no receipt.
     """
-    because = "Its receipt is no longer kept."
+    because = phrase("Its receipt is no longer kept.")
     lifecycle.withdraw(Offer.objects.filter(receipt__in=receipts), because=because, actor=DESK)
     receipts.delete()
 

@@ -7,6 +7,7 @@ from rebooking.core import events
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, Refusal
 from rebooking.core.locks import Space, lock
+from rebooking.core.phrases import phrase
 from rebooking.models import Offer
 from rebooking.offers import lifecycle
 
@@ -27,21 +28,23 @@ def attach(offer: Offer, content: bytes, *, actor: Actor) -> Receipt:
     corrected until it is accepted. Any other live claim for it is a refusal.
     """
     if not content:
-        raise Invalid("Expenses need a receipt.")
+        raise Invalid(phrase("Expenses need a receipt."))
     content_type = next(
         (_SIGNATURES[prefix] for prefix in _SIGNATURES if content.startswith(prefix)), ""
     )
     if not content_type or len(content) > MAX_BYTES:
-        raise Invalid(f"A receipt is a PDF, PNG or JPEG of {MAX_BYTES // 2**20} MB at most.")
+        problem = phrase("A receipt is a PDF, PNG or JPEG of {size} MB at most.")
+        raise Invalid(problem.format(size=MAX_BYTES // 2**20))
     sha256 = hashlib.sha256(content).hexdigest()
     lock(Space.RECEIPT, sha256)
     for earlier in Offer.objects.filter(receipt__sha256=sha256):
         claim = _live_claim(earlier)
         if claim and claim.booking_id == offer.booking_id and claim.state in Offer.OPEN:
             lifecycle.withdraw([claim], because=lifecycle.SUPERSEDED, actor=actor)
+        elif claim and actor.staff:
+            raise Refusal(f"This receipt has already been claimed, on {claim.booking.locator}.")
         elif claim:
-            where = f", on {claim.booking.locator}" if actor.staff else ""
-            raise Refusal(f"This receipt has already been claimed{where}.")
+            raise Refusal(phrase("This receipt has already been claimed."))
     receipt = Receipt.objects.create(
         offer=offer, content=content, content_type=content_type, sha256=sha256
     )

@@ -21,6 +21,7 @@ from rebooking.core.actors import DESK, Actor
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Stale
 from rebooking.core.locks import Space, lock
+from rebooking.core.phrases import phrase
 from rebooking.core.policy import KILL_SWITCH
 from rebooking.core.queries import one_or_none
 from rebooking.models import Booking, Offer
@@ -102,7 +103,7 @@ def withdraw(refund: RefundRequest, *, actor: Actor) -> RefundRequest:
     if refund.state == State.WITHDRAWN:
         return refund
     if not refund.can_be_withdrawn:
-        raise Stale("This request has gone too far to be withdrawn.")
+        raise Stale(phrase("This request has gone too far to be withdrawn."))
     veto.cancel(AUTOMATIC_REFUND, refund.pk, actor=actor)
     booking_door.restore(refund.offer, actor=actor)
     set_state(refund, State.WITHDRAWN, "refund.withdrawn", actor=actor)

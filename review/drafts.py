@@ -16,6 +16,7 @@ from approvals.models import RefundRequest
 from rebooking.core import events, jobs
 from rebooking.core.actors import ASSISTANT, DESK, Actor
 from rebooking.core.errors import Stale
+from rebooking.core.phrases import phrase
 from rebooking.models import Booking, Flight, Leg, Offer, Segment
 from rebooking.models.offers import offers_with_flights
 from rebooking.offers import lifecycle
@@ -121,7 +122,7 @@ def supersede(conversation: Conversation, *, actor: Actor) -> None:
         draft.conversation = conversation
         set_state(draft, Draft.State.SUPERSEDED, "draft.superseded", actor=actor)
     unsent = _UNSENT_OFFERS.filter(booking=conversation.booking_id)
-    lifecycle.withdraw(unsent, because="Its reply was never sent.", actor=actor)
+    lifecycle.withdraw(unsent, because=phrase("Its reply was never sent."), actor=actor)
 
 
 def why_closed(draft: Draft) -> str:

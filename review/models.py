@@ -273,10 +273,14 @@ def clean_text(text: str, *, max_length: int) -> str:
     """Strip a message or reply, and raise `Invalid` if it is empty or too long."""
     text = text.strip()
     if not any(character.isprintable() and not character.isspace() for character in text):
-        raise Invalid("The message is empty.", code="empty_message")
+        raise Invalid(phrase("The message is empty."), code="empty_message")
     if len(text) > max_length:
         raise Invalid(
-            f"The message has {len(text):,} characters, and the most is {max_length:,}.",
+            phrase(
+                "The message has {length:,} characters, and the most is {most:,}.",
+                length=len(text),
+                most=max_length,
+            ),
             code="message_too_long",
         )
     return text

@@ -23,6 +23,7 @@ from rebooking.core.alerts import clear_alarm, sound_alarm
 from rebooking.core.errors import Stale
 from rebooking.core.locks import Space, try_lock
 from rebooking.core.models import ActorKind, PolicyValue
+from rebooking.core.phrases import phrase
 from rebooking.core.policy import FEED_STALE_AFTER
 from rebooking.core.policy_kinds import Count, Duration, Looser, stored_together
 from rebooking.models import Flight
@@ -32,7 +33,7 @@ TIME_TO_CATCH_UP = timedelta(hours=1)
 NOTED_EVERY = timedelta(seconds=10)
 """The time of last contact is written at most this often, however many updates arrive."""
 
-STALE_MESSAGE = (
+STALE_MESSAGE = phrase(
     "We have had no recent news from the airline's reservation system, so no offer can be made "
     "just now. Offers resume by themselves when it is back, and no right is lost meanwhile."
 )

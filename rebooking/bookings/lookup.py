@@ -11,11 +11,18 @@ from django.db.models import Q, QuerySet
 from rebooking.bookings import contacts, names, tickets
 from rebooking.core import throttle
 from rebooking.core.errors import Invalid, NotFound, Refusal
+from rebooking.core.phrases import phrase
 from rebooking.models import Booking, Passenger
 
-_MANY_GUESSES = "There have been many wrong tries from here, so we also need the first name."
-_SAME_LAST_NAME = "To be sure of which booking is yours, we also need the first name."
-_NAMESAKES = "We cannot tell which booking is yours. Use the link in our e-mail, or contact us."
+_NO_SUCH_NAME = phrase("We could not find a booking with that reference and name.")
+_NO_SUCH_LAST_NAME = phrase("We could not find a booking with that reference and last name.")
+_MANY_GUESSES = phrase(
+    "There have been many wrong tries from here, so we also need the first name."
+)
+_SAME_LAST_NAME = phrase("To be sure of which booking is yours, we also need the first name.")
+_NAMESAKES = phrase(
+    "We cannot tell which booking is yours. Use the link in our e-mail, or contact us."
+)
 
 PER_REFERENCE = throttle.Limit("reference", 8, timedelta(minutes=10))
 # A whole terminal can share one IP address, and one API key serves every passenger. So these two
@@ -38,8 +45,7 @@ def verify(
     reference = clean_locator(locator)
     with throttle.limiting_guesses((PER_REFERENCE, reference), *([] if first_name else [caller])):
         if not (found := _bookings_named(reference, last_name, first_name)):
-            which = "name" if first_name else "last name"
-            raise NotFound(f"We could not find a booking with that reference and {which}.")
+            raise NotFound(_NO_SUCH_NAME if first_name else _NO_SUCH_LAST_NAME)
     if len(found) > 1:
         raise Refusal(_NAMESAKES if first_name else _SAME_LAST_NAME, code="ambiguous_name")
     return found.pop()

@@ -12,7 +12,7 @@ from babel.numbers import format_currency, get_currency_symbol, is_currency
 
 from rebooking.core import languages
 from rebooking.core.errors import Invalid
-from rebooking.core.phrases import Phrase
+from rebooking.core.phrases import Phrase, phrase
 
 # ISO 4217, list one, as published on 1 January 2026. Every other code has two places. Amounts are
 # stored in minor units, so changing this table needs a migration. Babel's figures are no
@@ -52,7 +52,8 @@ class Money:
         places = exponent(currency)
         minor = amount.scaleb(places)
         if minor != minor.to_integral_value():
-            raise Invalid(f"{currency} amounts have at most {places} decimal places.")
+            problem = phrase("{currency} amounts have at most {places} decimal places.")
+            raise Invalid(problem.format(currency=currency, places=places))
         return cls(int(minor), currency)
 
     @classmethod
@@ -62,7 +63,8 @@ class Money:
         digits = text.strip().upper().removeprefix(currency).removesuffix(currency)
         digits = digits.strip().removeprefix(symbol).strip()
         if not _TYPED_AMOUNT.fullmatch(digits):
-            raise Invalid(f"“{text}” is not an amount in {currency}. Write it like 1250.00.")
+            problem = phrase("“{text}” is not an amount in {currency}. Write it like 1250.00.")
+            raise Invalid(problem.format(text=text, currency=currency))
         return cls.from_decimal(Decimal(digits.replace(",", "")), currency)
 
     @property
@@ -94,7 +96,8 @@ def clean_currency(code: str) -> str:
     """Return a currency code in upper case, or raise Invalid if it is not one."""
     code = code.strip().upper()
     if not is_currency(code):
-        raise Invalid(f"“{code}” is not a currency code. Use one such as USD or EUR.")
+        problem = phrase("“{code}” is not a currency code. Use one such as USD or EUR.")
+        raise Invalid(problem.format(code=code))
     return code
 
 

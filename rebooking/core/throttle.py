@@ -10,6 +10,7 @@ from django.utils.crypto import salted_hmac
 
 from rebooking.core.errors import Throttled
 from rebooking.core.models import Attempt
+from rebooking.core.phrases import phrase
 from rebooking.core.times import spoken_duration
 
 
@@ -41,7 +42,9 @@ def limiting_guesses(*limits: tuple[Limit, str]) -> Iterator[None]:
         recent = Attempt.objects.filter(bucket=attempt.bucket, counts_until__gt=now)
         if recent.count() > limit.wrong_guesses:
             this_guess.delete()
-            usual = f"Too many tries. Wait {spoken_duration(limit.per)} and try again."
+            usual = phrase(
+                "Too many tries. Wait {time} and try again.", time=spoken_duration(limit.per)
+            )
             raise Throttled(limit.refusal or usual, wait=limit.per)
     yield
     this_guess.delete()

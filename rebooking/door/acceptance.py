@@ -18,6 +18,7 @@ from rebooking.core import events, policy
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Expired, Invalid, Refusal, Stale
 from rebooking.core.models import Role
+from rebooking.core.phrases import phrase
 from rebooking.door import confirmations, dividing, new_flights
 from rebooking.models import Acceptance, Booking, Confirmation, Offer, Segment
 from rebooking.models.offers import check_not_confirming
@@ -25,6 +26,8 @@ from rebooking.offers import holds, lifecycle, money_offers, tokens
 
 State = Segment.State
 STAFF_CHANNELS = (Acceptance.Channel.PHONE, Acceptance.Channel.IN_PERSON, Acceptance.Channel.CHAT)
+
+_NOTHING_CHANGED = phrase("{problem} Nothing changed.")
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ def redeem(
     if offer.state in Offer.TAKEN_UP:
         return Redemption(offer.acceptance, is_repeat=True)
     if offer.state != Offer.State.WITHDRAWN and token.expires_at <= timezone.now():
-        raise Expired("This offer has expired, so nothing changed. You can renew it.")
+        raise Expired(phrase("This offer has expired, so nothing changed. You can renew it."))
     acceptance = _accept(Acceptance(offer=offer, token=token, channel=channel), actor)
     return Redemption(acceptance, is_repeat=False)
 
@@ -103,7 +106,7 @@ def undo_restore(refund: Offer, *, actor: Actor) -> None:
     """Freeze a rejected refund's flights again, because it turns out to have been paid."""
     if refund.segments.filter(state=State.ACTIVE).exists():
         check_not_confirming(refund.booking)
-        because = "You have had money back for these flights."
+        because = phrase("You have had money back for these flights.")
         lifecycle.withdraw(lifecycle.excluded_by(refund), because=because, actor=actor)
         _move_segments(refund, State.ACTIVE, State.FROZEN, "flights.frozen", actor)
 
@@ -117,12 +120,13 @@ def _accept(acceptance: Acceptance, actor: Actor) -> Acceptance:
     is_itinerary = offer.kind == Offer.Kind.ITINERARY
     if is_itinerary:
         holds.lock_flights(offer.legs.values_list("flight", flat=True))
-    if problem := offer.withdrawn_because or lifecycle.why_unavailable(offer):
-        raise Stale(f"{problem} Nothing changed.", code="offer_withdrawn")
+    if problem := offer.why_withdrawn or lifecycle.why_unavailable(offer):
+        raise Stale(_NOTHING_CHANGED.format(problem=problem), code="offer_withdrawn")
     if offer.present_state != Offer.State.SHOWN:
         raise Stale(f"This offer is {offer.present_state}, so nothing changed.")
     if lifecycle.has_stale_seat_count(offer):
-        raise Stale(f"{lifecycle.COUNT_IS_OLD} Nothing changed.", code=feed.FeedStale.code)
+        problem = _NOTHING_CHANGED.format(problem=lifecycle.COUNT_IS_OLD)
+        raise Stale(problem, code=feed.FeedStale.code)
 
     within = confirmations.time_to_answer() if is_itinerary else None
     acceptance.save()

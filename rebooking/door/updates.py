@@ -18,6 +18,7 @@ from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Refusal
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import Event
+from rebooking.core.phrases import phrase
 from rebooking.door import confirmations, dividing, passengers
 from rebooking.models import Acceptance, Booking, Confirmation, Hold, Offer, Passenger, Segment
 from rebooking.models.bookings import FormerTicket
@@ -215,7 +216,7 @@ def _follow_changes(changed: list[Booking], actor: Actor) -> None:
     found = set(bulk.among(ids, "booking_id", (booking.pk for booking in changed)))
     dealt_with = {booking.pk: booking for booking in changed if booking.pk in found}
     still_open = bulk.among(Offer.objects.filter(state__in=Offer.OPEN), "booking", dealt_with)
-    because = "Your booking has changed since this was offered."
+    because = phrase("Your booking has changed since this was offered.")
     lifecycle.withdraw_and_notify(list(still_open), because=because, actor=actor)
     for booking in dealt_with.values():
         # `approvals` rechecks the booking's refunds, and sends waiting ones to Finance.

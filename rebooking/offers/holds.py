@@ -30,6 +30,7 @@ from rebooking.core import bulk, events
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Refusal
 from rebooking.core.locks import Space, lock
+from rebooking.core.phrases import phrase
 from rebooking.core.policy import SCARCE_SEATS
 from rebooking.models import Booking, Cabin, Flight, Hold, Leg, Offer, Segment
 from rebooking.models.flights import cabins_up_to
@@ -249,7 +250,9 @@ def try_to_hold(offer: Offer, *, actor: Actor) -> None:
 def take(offer: Offer) -> None:
     """Take the seats of an accepted offer. Raises a `Refusal` if they have gone."""
     if not has_room(offer):
-        raise Refusal("Sorry, that flight has just filled up. Nothing changed.", code="no_seats")
+        raise Refusal(
+            phrase("Sorry, that flight has just filled up. Nothing changed."), code="no_seats"
+        )
     if not offer.holds.filter(state=Hold.State.HELD).update(state=Hold.State.TAKEN):
         Hold.objects.bulk_create(_holds_for(offer, Hold.State.TAKEN))
 

@@ -14,6 +14,7 @@ from rebooking.core import policy
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, Refusal
 from rebooking.core.money import Money
+from rebooking.core.phrases import phrase
 from rebooking.models import Booking, Flight, Leg, Offer, Passenger, Segment
 from rebooking.models.bookings import cabin_of
 from rebooking.models.groups import seats_for
@@ -26,7 +27,7 @@ MAX_PARTS = 2
 
 _NEVER_STORED = -1
 """The id of a preview. Working out its effect on compensation needs one that no offer has."""
-_BY_STAFF = "Arranged by our staff."
+_BY_STAFF = phrase("Arranged by our staff.")
 _PART = re.compile(r"(?P<flights>[0-9-]+)(p(?P<whose>[0-9.]{1,2000}))?")
 
 
@@ -260,7 +261,7 @@ def _journeys_made_by(
     """
     journeys = trips.journeys_of(booking, [one for one in booking.party() if one.pk in named])
     if not journeys:
-        raise Refusal("This booking has no flight left that can be changed.")
+        raise Refusal(phrase("This booking has no flight left that can be changed."))
     starts = rules.transfers.around(flights[0].origin)
     ends = rules.transfers.around(flights[-1].destination)
     from_there = [journey for journey in journeys if journey.origin.code in starts]
@@ -275,4 +276,6 @@ def _journeys_made_by(
 
 
 def _no_seats() -> Refusal:
-    return Refusal("One of those flights is full, cancelled or about to leave.", code="no_seats")
+    return Refusal(
+        phrase("One of those flights is full, cancelled or about to leave."), code="no_seats"
+    )

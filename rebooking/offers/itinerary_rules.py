@@ -17,6 +17,7 @@ from django.utils import timezone
 from rebooking.bookings import diversions, feed, trips
 from rebooking.bookings.trips import Journey
 from rebooking.core.airports import airport
+from rebooking.core.phrases import phrase
 from rebooking.core.policy_kinds import stored_together
 from rebooking.core.policy_travel import (
     ANY_CARRIER,
@@ -34,15 +35,18 @@ MAX_LONGER_STAY = timedelta(days=14)
 """How much longer a stay may become when an undisrupted return moves free with its outbound."""
 
 
-FLIGHT_CHANGED = "This flight has changed since it was offered."
-NO_LONGER_CONNECTS = "This no longer connects with the rest of your trip."
-NO_LONGER_DISRUPTED = "Your own flight is running, so this is no longer needed."
-_DIVERTED_SOMEWHERE = (
+FLIGHT_CHANGED = phrase("This flight has changed since it was offered.")
+NO_LONGER_CONNECTS = phrase("This no longer connects with the rest of your trip.")
+NO_LONGER_DISRUPTED = phrase("Your own flight is running, so this is no longer needed.")
+_DIVERTED_SOMEWHERE = phrase(
     "The airline has not yet told us where this flight was diverted to, so we cannot look for "
     "flights from there."
 )
-_DIVERTED_NEARBY = (
+_DIVERTED_NEARBY = phrase(
     "This flight was diverted to {near}, so the rest of the way to {end} is by ground."
+)
+_STAY_TOO_LONG = phrase(
+    "The return moves free only if the stay becomes at most {days} days longer."
 )
 
 _Replaced = Offer.segments.through
@@ -231,7 +235,7 @@ class Rules:
         if new.start == 0 and first.estimated_departs < self.earliest_departure(
             journey, first.origin, now
         ):
-            return "There is not enough time to catch the first of those flights."
+            return phrase("There is not enough time to catch the first of those flights.")
         if not self.fits(journey, old, flights[new]):
             return "Those flights do not fit the rest of the trip."
         return ""
@@ -241,12 +245,11 @@ class Rules:
     ) -> str:
         """Return why a return may not begin with `first` when the outbound ends with `last`."""
         if not self.can_follow(last, first):
-            return "There is not enough time to catch the first flight of the return."
+            return phrase("There is not enough time to catch the first flight of the return.")
         if first.estimated_departs > (
             latest_return(journey, back, last) or first.estimated_departs
         ):
-            days = MAX_LONGER_STAY.days
-            return f"The return moves free only if the stay becomes at most {days} days longer."
+            return _STAY_TOO_LONG.format(days=MAX_LONGER_STAY.days)
         return ""
 
     def can_follow(self, first: FlightLike, second: FlightLike) -> bool:
@@ -451,9 +454,9 @@ def _problem_with(journey: trips.Journey, legs: list[Leg], replaced: set[int], r
     if not all(map(_is_as_offered, legs)):
         return FLIGHT_CHANGED
     if legs[0].departs <= timezone.now() + CHECK_IN_CLOSES:
-        return "Check-in for this flight has closed."
+        return phrase("Check-in for this flight has closed.")
     if not all(rules.allows(journey, leg.flight.carrier) for leg in legs):
-        return "We can no longer book you with this airline."
+        return phrase("We can no longer book you with this airline.")
     old = [segment for segment in journey.segments if segment.pk in replaced]
     if journey.diverted and legs[0].flight.origin not in rules.transfers.around(
         journey.origin.code

@@ -17,7 +17,7 @@ from rebooking.core.languages import supported
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import ActorKind
 from rebooking.core.money import Money
-from rebooking.core.phrases import translations
+from rebooking.core.phrases import phrase, translations
 from rebooking.core.policy import UNSENT_HOLD_TIME
 from rebooking.entitlements.results import NO_LONGER_OWED, TRIP_CHANGED
 from rebooking.models import Booking, Offer, Passenger, Segment
@@ -30,10 +30,10 @@ _Replaced = Offer.segments.through
 
 BATCH_SIZE = 500
 """How many offers a periodic job ends in one transaction. Each needs its booking's lock."""
-CHOSE_ANOTHER = "You chose another option."
-SUPERSEDED = "A newer offer replaced this one."
-COUNT_IS_OLD = "We have no recent count of the seats on this flight."
-FILLED_UP = "This flight has filled up."
+CHOSE_ANOTHER = phrase("You chose another option.")
+SUPERSEDED = phrase("A newer offer replaced this one.")
+COUNT_IS_OLD = phrase("We have no recent count of the seats on this flight.")
+FILLED_UP = phrase("This flight has filled up.")
 _BATCHES_PER_RUN = 4
 
 

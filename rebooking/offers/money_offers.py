@@ -15,6 +15,7 @@ from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, Refusal, Stale
 from rebooking.core.models import ActorKind, Role
 from rebooking.core.money import Money
+from rebooking.core.phrases import phrase
 from rebooking.core.policy import GOODWILL_CEILING
 from rebooking.models import Booking, Offer, Passenger, Segment
 from rebooking.models.groups import paid_for
@@ -28,6 +29,11 @@ _HEADS = {
     "refund": [Head.REFUND],
     "compensation": [Head.COMPENSATION, Head.DOWNGRADE],
     "meal or hotel": CARE_HEADS,
+}
+_NONE_OWED = {
+    "refund": phrase("By the records, no refund is owed on this booking."),
+    "compensation": phrase("By the records, no compensation is owed on this booking."),
+    "meal or hotel": phrase("By the records, no meal or hotel is owed on this booking."),
 }
 _CARE = {head: (Kind.VOUCHER, Ground(head.value)) for head in CARE_HEADS}
 ONE_PRICE = "The fare is not shared out between the journeys, so staff must say what one is worth."
@@ -67,7 +73,7 @@ def offer_refund(
     if due is None:
         raise why_none(entitlements.of_booking(snapshot), "refund")
     if passengers and len(due.passengers) < len(passengers):
-        raise Refusal("A refund is not owed to all of those passengers.", code="not_owed")
+        raise Refusal(phrase("A refund is not owed to all of those passengers."), code="not_owed")
     kind, ground = Kind.REFUND, Ground.DISRUPTION
     offer = lifecycle.create_offer(
         snapshot, kind, ground, due.amount, due.segments, note, actor, due.rule, due.passengers
@@ -204,13 +210,15 @@ def why_none(rights: entitlements.Rights, what: str) -> Refusal:
         str(question) for question in rights.for_staff if question.head in _HEADS[what]
     ]:
         return NeedsStaff(" ".join(questions))
-    message = f"By the records, no {what} is owed on this booking."
+    message: str = _NONE_OWED[what]
     if what == "refund" and rights.not_refunded_here:
         message = rights.not_refunded_here
     elif what == "compensation" and rights.awaits_choice:
-        message = "No compensation is owed yet. It depends on the flight or refund that is chosen."
+        message = phrase(
+            "No compensation is owed yet. It depends on the flight or refund that is chosen."
+        )
     elif what == "compensation" and rights.may_follow:
-        message = "No compensation is owed yet. It depends on how the trip ends."
+        message = phrase("No compensation is owed yet. It depends on how the trip ends.")
     return Refusal(message, code="not_owed")
 
 
@@ -221,7 +229,7 @@ def withdraw_duplicates(offer: Offer, *, actor: Actor) -> None:
             claim__head=claim.head, claim__flight=claim.flight_id, claim__day=claim.day
         )
         same = filter(offer.shares_passengers_with, rivals)
-        lifecycle.withdraw(same, because="You have already asked for this.", actor=actor)
+        lifecycle.withdraw(same, because=phrase("You have already asked for this."), actor=actor)
 
 
 def reclaim(offer: Offer, *, actor: Actor) -> None:
@@ -275,7 +283,7 @@ def _part_to_refund(
     chosen = passengers or (journey.passengers if journey else [])
     found = [passenger for passenger in booking.party() if passenger in chosen] if chosen else []
     if len(found) < len(set(chosen)):
-        raise Stale("The passengers on this booking have changed. Choose again.")
+        raise Stale(phrase("The passengers on this booking have changed. Choose again."))
     return found, [segment.flight_id for segment in journey.segments] if journey else []
 
 

@@ -26,6 +26,7 @@ from rebooking.core import times
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, Refusal
 from rebooking.core.models import ActorKind
+from rebooking.core.phrases import phrase
 from rebooking.core.policy import DIVIDE_PARTIES
 from rebooking.core.policy_travel import ANY_CARRIER
 from rebooking.models import Booking, Cabin, Flight, Hold, Passenger, Segment
@@ -69,9 +70,23 @@ _CODESHARES = Flight.objects.filter(operator_flight__isnull=False)
 _JOINED = ("id", "origin", "destination", "estimated_departs", "estimated_arrives")
 
 
-_NO_COUNT = "There are flights to {city}, but we have no recent count of their seats."
-_NOT_TOGETHER = ", so the party cannot fly together."
-_STAFF_DIVIDE = ". Our staff can look at splitting the party."
+_NO_COUNT = phrase("There are flights to {city}, but we have no recent count of their seats.")
+_NOT_TOGETHER = phrase(
+    "Flights to {city} have seats, but none has {seats} in one cabin, "
+    "so the party cannot fly together."
+)
+_STAFF_DIVIDE = phrase(
+    "Flights to {city} have seats, but none has {seats} in one cabin. "
+    "Our staff can look at splitting the party."
+)
+_SUITABLE_TOO_LATE = phrase(
+    "The flights that suit arrive too late for the next flight on this booking, "
+    "{flight} from {airport} on {time}."
+)
+_ALL_TOO_LATE = phrase(
+    "The flights to {city} that have seats arrive too late for the next flight on this booking, "
+    "{flight} from {airport} on {time}."
+)
 
 
 MIN_STAY = timedelta(hours=4)
@@ -463,17 +478,17 @@ def why_not(booking: Booking, found: SearchResult, *, actor: Actor) -> str:
         return problem
     if journey.following and return_is_in_the_way(booking, found, actor=actor):
         flight = journey.following
-        those = "that suit" if found.nearest else f"to {city} that have seats"
-        return (
-            f"The flights {those} arrive too late for the next flight on this booking, "
-            f"{flight.name} from {flight.origin_airport.label} on "
-            f"{times.moment(flight.local_departs)}."
+        return (_SUITABLE_TOO_LATE if found.nearest else _ALL_TOO_LATE).format(
+            city=city,
+            flight=flight.name,
+            airport=flight.origin_airport.label,
+            time=times.moment(flight.local_departs),
         )
     if found.nearest:
         return found.sentence
     for candidates, reason in _with_one_rule_lifted(candidates_for(booking, journey, actor)):
         if best(candidates, Preferences(), most=1):
-            return reason.format(city=city)
+            return reason.format(city=city, seats=journey.seats)
     uncounted = Flight.objects.filter(
         origin=journey.origin.code,
         destination=journey.destination.code,
@@ -482,7 +497,7 @@ def why_not(booking: Booking, found: SearchResult, *, actor: Actor) -> str:
     )
     if uncounted.exclude(status__in=Flight.CLOSED).exists():
         return _NO_COUNT.format(city=city)
-    return f"No flight to {city} has seats just now."
+    return phrase("No flight to {city} has seats just now.", city=city)
 
 
 def return_is_in_the_way(booking: Booking, found: SearchResult, *, actor: Actor) -> bool:
@@ -555,7 +570,7 @@ def check_party(passengers: Iterable[Passenger], actor: Actor) -> None:
     """Refuse to arrange flights for an unaccompanied minor, unless the actor is staff."""
     if any(passenger.unaccompanied for passenger in passengers) and actor.kind != ActorKind.STAFF:
         raise UnaccompaniedMinor(
-            "A member of staff arranges flights for a child who travels alone."
+            phrase("A member of staff arranges flights for a child who travels alone.")
         )
 
 
@@ -748,24 +763,23 @@ def _with_one_rule_lifted(usual: Candidates) -> Iterator[tuple[Candidates, str]]
     if usual.leave_by:
         yield (
             replace(usual, leave_by=None),
-            "The flights to {city} that have seats leave after the last day of the waiver.",
+            phrase("The flights to {city} that have seats leave after the last day of the waiver."),
         )
     if usual.seats > 1:
-        too_few = f"Flights to {{city}} have seats, but none has {usual.seats} in one cabin"
         by_staff = parties.can_be_divided(journey.passengers) and not DIVIDE_PARTIES.get()
-        yield replace(usual, seats=1), too_few + (_STAFF_DIVIDE if by_staff else _NOT_TOGETHER)
+        yield replace(usual, seats=1), _STAFF_DIVIDE if by_staff else _NOT_TOGETHER
     if journey.cabin != Cabin.FIRST:
         upgraded = [copy(segment) for segment in journey.segments]
         for segment in upgraded:
             segment.cabin = Cabin.FIRST
         yield (
             replace(usual, journey=replace(journey, segments=upgraded), cabins=[Cabin.FIRST]),
-            "The only seats to {city} are in a higher cabin than the one booked.",
+            phrase("The only seats to {city} are in a higher cabin than the one booked."),
         )
     if rules.carriers(journey) is not None:
         yield (
             replace(usual, rules=replace(rules, listed=frozenset([ANY_CARRIER]))),
-            "The only seats to {city} are on other airlines, which we cannot book here.",
+            phrase("The only seats to {city} are on other airlines, which we cannot book here."),
         )
 
 

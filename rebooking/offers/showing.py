@@ -14,13 +14,14 @@ from rebooking.core import events
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Refusal, Stale
 from rebooking.core.models import ActorKind
+from rebooking.core.phrases import phrase
 from rebooking.core.policy import HOLD_TIME
 from rebooking.core.queries import sorted_by
 from rebooking.models import AcceptanceToken, Booking, Hold, Leg, Offer
 from rebooking.offers import holds, lifecycle
 from rebooking.offers.itinerary_rules import CHECK_IN_CLOSES
 
-DECLINED = "You said no to these flights. You have lost none of your rights."
+DECLINED = phrase("You said no to these flights. You have lost none of your rights.")
 
 
 class AllOffersWithdrawn(Stale):
@@ -64,10 +65,13 @@ def renew(offer: Offer, *, actor: Actor) -> Offer:
     booking = Booking.lock(offer.booking_id)
     offer = booking.offers.get(pk=offer.pk)
     if offer.shown_at is None:
-        raise Refusal("This offer has not been sent.")
+        raise Refusal(phrase("This offer has not been sent."))
     if offer.present_state != Offer.State.SHOWN:
         if problem := _lock_and_check(booking, [offer])[offer]:
-            raise Stale(f"{problem} Write to us for other options.", code="offer_withdrawn")
+            raise Stale(
+                phrase("{problem} Write to us for other options.", problem=problem),
+                code="offer_withdrawn",
+            )
         _start_clocks([offer], "offer.renewed", actor=actor)
         _try_to_hold(offer, actor=actor)
     return offer
@@ -83,10 +87,11 @@ def decline(offer: Offer, *, actor: Actor) -> None:
     if offer.withdrawn_because == DECLINED:
         return
     if offer.kind != Offer.Kind.ITINERARY or offer.shown_at is None:
-        raise Refusal("Only flights that you have been offered can be declined.")
-    if offer.state not in Offer.OPEN:
-        ended = "accepted" if offer.state in Offer.TAKEN_UP else offer.state
-        raise Stale(f"This offer has already been {ended}, so nothing changed.")
+        raise Refusal(phrase("Only flights that you have been offered can be declined."))
+    if offer.state in Offer.TAKEN_UP:
+        raise Stale(phrase("This offer has already been accepted, so nothing changed."))
+    if offer.state == Offer.State.WITHDRAWN:
+        raise Stale(phrase("This offer has already been withdrawn, so nothing changed."))
     events.record("offer.declined", offer, actor=actor)
     lifecycle.withdraw([offer], because=DECLINED, actor=actor)
 
@@ -167,8 +172,8 @@ def _forget_holds(itineraries: Iterable[Offer]) -> None:
 
 def _problem(offer: Offer, obstacle: str, has_room: bool) -> str:
     if offer.state in Offer.TAKEN_UP:
-        return "This offer has already been accepted."
-    if problem := offer.withdrawn_because or obstacle:
+        return phrase("This offer has already been accepted.")
+    if problem := offer.why_withdrawn or obstacle:
         return problem
     if offer.kind == Offer.Kind.ITINERARY and not has_room:
         return lifecycle.FILLED_UP

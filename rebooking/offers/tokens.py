@@ -11,6 +11,7 @@ from django.utils.crypto import constant_time_compare, salted_hmac
 
 from rebooking.core.errors import Invalid
 from rebooking.core.keyfiles import token_key
+from rebooking.core.phrases import phrase
 from rebooking.models import AcceptanceToken, Offer
 
 # An id and a signature. A passenger's access token has a timestamp between the two. The code in a
@@ -44,7 +45,9 @@ def redact(text: str) -> str:
 
 
 def invalid_token() -> Invalid:
-    return Invalid("That is not an offer for this booking. Nothing changed.", code="invalid_token")
+    return Invalid(
+        phrase("That is not an offer for this booking. Nothing changed."), code="invalid_token"
+    )
 
 
 def _signature(token: AcceptanceToken) -> str:

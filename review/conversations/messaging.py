@@ -9,6 +9,7 @@ from django.utils import timezone
 from rebooking.core import events, policy
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Throttled
+from rebooking.core.phrases import phrase
 from rebooking.core.queries import one_or_none
 from rebooking.models import Booking
 from rebooking.offers import tokens
@@ -73,7 +74,7 @@ def receive(conversation: Conversation, text: str, *, form_key: str = "", actor:
     since = timezone.now() - MAX_MESSAGES_PER
     if sum(at > since for _, at in earlier) >= MAX_MESSAGES:
         raise Throttled(
-            "That is a lot of messages. We have them all; please wait a few minutes.",
+            phrase("That is a lot of messages. We have them all; please wait a few minutes."),
             wait=MAX_MESSAGES_PER,
         )
 

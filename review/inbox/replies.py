@@ -13,6 +13,7 @@ from rebooking.core import money
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, Refusal, Stale
 from rebooking.core.money import Money
+from rebooking.core.phrases import phrase
 from rebooking.models import Acceptance, Booking, Offer
 from rebooking.offers import itinerary_offers, lifecycle, money_offers, showing
 from review import door
@@ -35,7 +36,7 @@ MONEY = {
 """The payments that staff may offer for a typed amount, by form value: label, kind and ground."""
 
 MAX_USUAL = Money(1000_00)
-WITHDRAWN_BY_STAFF = "Our staff withdrew this offer."
+WITHDRAWN_BY_STAFF = phrase("Our staff withdrew this offer.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,6 +17,7 @@ from rebooking.core import events
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import Throttled
 from rebooking.core.models import Event
+from rebooking.core.phrases import joined, phrase
 from rebooking.models import Offer
 from rebooking.offers import (
     showing,
@@ -29,6 +30,9 @@ from review.portal.choices import quote_in_words
 
 MAX_ANSWERS = {timedelta(minutes=10): 10, timedelta(days=1): 50}
 """The rate limits on answers. Each button has its own, so that searches never block a refund."""
+
+_PASSED_ON = phrase("We have passed this to our staff, who will answer here.")
+_UNCHANGED = phrase("Your booking stays as it is for now.")
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,7 @@ class ButtonPress:
         asked = conversation.handovers.filter(reason=reason, note=note)
         if not (is_waiting and asked.filter(at__gte=conversation.waiting_since).exists()):
             handover.hand_over(conversation, reason, notes=handover.Notes(note), actor=self.actor)
-        return self.answer(f"{tell} We have passed this to our staff, who will answer here.")
+        return self.answer(joined([tell, _PASSED_ON]))
 
     def _show(self, cards: Sequence[Offer]) -> list[Offer]:
         """Show offers. If they displace those of an unsent reply, have the assistant redraft it.
@@ -95,8 +99,10 @@ class ButtonPress:
             if earlier.filter(at__gt=now - per).count() >= most
         ]:
             raise Throttled(
-                "You have asked for this many times. Our last answer still stands. "
-                "Try again later, or write to us.",
+                phrase(
+                    "You have asked for this many times. Our last answer still stands. "
+                    "Try again later, or write to us."
+                ),
                 wait=max(spent),
             )
         events.record(kind, self.conversation, actor=self.actor)
@@ -105,7 +111,7 @@ class ButtonPress:
 def pass_quote_to_staff(press: ButtonPress, quote: Quote, *, asked: str) -> Answer:
     return press.pass_to_staff(
         Handover.Reason.CHANGE_COSTS,
-        tell=f"{quote_in_words(quote)} Your booking stays as it is for now.",
+        tell=joined([quote_in_words(quote), _UNCHANGED]),
         note=f"They asked {asked}. {quote.sentence}",
     )
 
@@ -118,6 +124,6 @@ def pass_division_to_staff(
         raise refusal
     return press.pass_to_staff(
         Handover.Reason.OUT_OF_SCOPE,
-        tell=f"{refusal} Your booking stays as it is for now.",
+        tell=joined([str(refusal), _UNCHANGED]),
         note=f"They asked {asked}. Dividing parties is turned off on this desk.",
     )

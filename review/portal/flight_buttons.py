@@ -15,6 +15,7 @@ from rebooking.core import times
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, Refusal
 from rebooking.core.models import ActorKind
+from rebooking.core.phrases import joined, phrase, phrase_in
 from rebooking.models import Booking, Offer
 from rebooking.models.offers import check_not_confirming
 from rebooking.offers import (
@@ -42,16 +43,23 @@ _TRIES = 3
 _CHOSEN_FOR_THEM = (ActorKind.STAFF, ActorKind.DESK)
 """Who makes the offers that a search keeps: staff, and recovery plans."""
 
+_BOTH_MOVE = phrase("We can move both journeys together, at no cost.")
+
 _Seating = frozenset[tuple[int, frozenset[int]]]
 """The id of each new flight, with the ids of its passengers unless they are the whole party."""
 
 
 class TimeOfDay(TextChoices):
-    MORNING = "morning", "Morning, before noon"
-    AFTERNOON = "afternoon", "Afternoon, noon to 6 pm"
-    EVENING = "evening", "Evening, from 6 pm"
+    MORNING = "morning", phrase("Morning, before noon")
+    AFTERNOON = "afternoon", phrase("Afternoon, noon to 6 pm")
+    EVENING = "evening", phrase("Evening, from 6 pm")
 
 
+_PARTS_OF_THE_DAY: dict[str, str] = {
+    TimeOfDay.MORNING: phrase("in the morning"),
+    TimeOfDay.AFTERNOON: phrase("in the afternoon"),
+    TimeOfDay.EVENING: phrase("in the evening"),
+}
 _HOURS: dict[str, tuple[time, time]] = {
     "": (time.min, time.max),
     TimeOfDay.MORNING: (time.min, time(11, 59, 59)),
@@ -68,15 +76,16 @@ class DepartureTime:
     time_of_day: str = ""
 
     def __str__(self) -> str:
-        day = f"on {times.day(self.day)}" if self.day else ""
-        return f"{day} {self.time_of_day and f'in the {self.time_of_day}'}".strip()
+        day = phrase_in("when to leave", "on {day}", day=times.day(self.day)) if self.day else ""
+        return joined([day, _PARTS_OF_THE_DAY.get(self.time_of_day, "")])
 
     def searches(self, journey: Journey) -> Iterator[Preferences]:
         """Yield the searches to try in turn. With no day given, they stay near the booked day."""
         zone, now = journey.origin.zone, timezone.now()
         today = now.astimezone(zone).date()
         if self.day and not today <= self.day <= today + MAX_DAYS_AHEAD:
-            raise Invalid(f"Choose a day from today, {times.day(today)}, up to a year ahead.")
+            problem = phrase("Choose a day from today, {day}, up to a year ahead.")
+            raise Invalid(problem.format(day=times.day(today)))
         booked = journey.departs.astimezone(zone).date()
         if not (self.day or self.time_of_day):
             that_day = datetime.combine(booked, time.min, zone)
@@ -141,8 +150,10 @@ def _wanted_return(booking: Booking, journey: Journey, when: DepartureTime) -> P
     back = trips.movable_return(journey, trips.journeys_of(booking, journey.passengers))
     if back is None:
         raise Refusal(
-            "A return moves free only with a disrupted journey before it, for the same passengers. "
-            "Change one direction at a time."
+            phrase(
+                "A return moves free only with a disrupted journey before it, for the same "
+                "passengers. Change one direction at a time."
+            )
         )
     return next(when.searches(back)) if when.day else Preferences()
 
@@ -176,15 +187,16 @@ def _search_and_offer(
         opening, options = _ways_there_and_back(press, found, homeward)
     right = entitlements.refund_right(booking)
     if not options:
-        return press.answer(f"{right}\n\n{opening} Try again later, or ask for a person.".strip())
+        sentences = [opening, phrase("Try again later, or ask for a person.")]
+        return press.answer(joined([right, joined(sentences)], "\n\n"))
 
     cards, kept = _flight_offers(press, journey, options[: holds.MAX_ITINERARIES])
     sentences = [
         opening,
-        "The flight that we offered you before is still held." if kept else "",
-        "Nothing changes until you press Accept.",
+        phrase("The flight that we offered you before is still held.") if kept else "",
+        phrase("Nothing changes until you press Accept."),
     ]
-    return press.answer(f"{right}\n\n{' '.join(filter(None, sentences))}".strip(), cards)
+    return press.answer(joined([right, joined(sentences)], "\n\n"), cards)
 
 
 def _ways_to_go(
@@ -207,20 +219,40 @@ def _ways_to_go(
     if together:
         apart = [option for option in apart if new_flights(option) not in declined]
     if both:
-        opening = f"{why_not} We can move both journeys together, at no cost."
+        said = [why_not, _BOTH_MOVE]
     elif found.options:
-        opening = f"Here is what we found to {found.journey.destination.city} {when}".strip() + "."
+        said = [_what_was_found(found.journey.destination.city, when)]
     elif apart:
-        none = f"No flight {when}".strip() + " has seats for all of you"
-        return f"{none}, but your party can travel apart.", [*apart, *together]
+        return _only_apart(when), [*apart, *together]
     elif together:
-        none = why_not or f"No flight with seats leaves {when or 'near your booked time'}."
-        opening = f"{none} This comes nearest."
+        said = [why_not or _none_leaves(when), phrase("This comes nearest.")]
     else:
-        opening = why_not or search.why_not(booking, found, actor=press.actor)
+        said = [why_not or search.why_not(booking, found, actor=press.actor)]
     if apart:
-        opening += " You can fly together, or all arrive sooner if your party travels apart."
-    return opening, [*together[:1], *apart, *together[1:]]
+        said.append(
+            phrase("You can fly together, or all arrive sooner if your party travels apart.")
+        )
+    return joined(said), [*together[:1], *apart, *together[1:]]
+
+
+def _what_was_found(city: str, when: DepartureTime) -> str:
+    if when == DepartureTime():
+        return phrase("Here is what we found to {city}.", city=city)
+    return phrase("Here is what we found to {city} {when}.", city=city, when=when)
+
+
+def _only_apart(when: DepartureTime) -> str:
+    if when == DepartureTime():
+        return phrase("No flight has seats for all of you, but your party can travel apart.")
+    return phrase(
+        "No flight {when} has seats for all of you, but your party can travel apart.", when=when
+    )
+
+
+def _none_leaves(when: DepartureTime) -> str:
+    if when == DepartureTime():
+        return phrase("No flight with seats leaves near your booked time.")
+    return phrase("No flight with seats leaves {when}.", when=when)
 
 
 def _ways_there_and_back(
@@ -229,10 +261,11 @@ def _ways_there_and_back(
     """Like `_ways_to_go`, for a passenger who asks to move the return too."""
     booking = press.conversation.booking
     if options := search.with_return(booking, found, homeward, actor=press.actor):
-        return "We can move both journeys together, at no cost.", options
-    return (
+        return _BOTH_MOVE, options
+    return phrase(
         "We found no flights with seats for both journeys at those times. A return moves free if "
-        f"your stay becomes at most {MAX_LONGER_STAY.days} days longer."
+        "your stay becomes at most {days} days longer.",
+        days=MAX_LONGER_STAY.days,
     ), []
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from rebooking.bookings import parties, trips
 from rebooking.bookings.trips import Journey
 from rebooking.core.errors import Invalid, Refusal
+from rebooking.core.phrases import phrase
 from rebooking.models import Booking, Passenger
 from review.conversations.party_wording import first_names
 
@@ -15,7 +16,8 @@ def passengers_at(
     """Return the passengers at these positions, who must all be among those still `travelling`."""
     chosen = parties.at_positions(booking, positions)
     if gone := [passenger for passenger in chosen if passenger not in travelling]:
-        raise Invalid(f"This booking has no flights left for {first_names(gone, booking.party())}.")
+        names = first_names(gone, booking.party())
+        raise Invalid(phrase("This booking has no flights left for {names}.", names=names))
     return chosen
 
 
@@ -33,19 +35,22 @@ def journey_for(
         journeys = [journey for journey in journeys if journey.segments[0].pk == journey_id]
         if not journeys:
             raise Invalid(
-                "That part of your trip has changed. Look at your flights, and try again."
+                phrase("That part of your trip has changed. Look at your flights, and try again.")
             )
     elif passengers:
         journeys = [journey for journey in journeys if set(journey.passengers) & set(passengers)]
     if not journeys:
-        raise Refusal("This booking has no flight left that can be changed.")
+        raise Refusal(phrase("This booking has no flight left that can be changed."))
     journey = journeys[0]
     if not passengers:
         return journey
     if others := [passenger for passenger in passengers if passenger not in journey.passengers]:
         raise Invalid(
-            f"Those flights are not booked for {first_names(others, booking.party())}. "
-            "Choose passengers who are on the same flights."
+            phrase(
+                "Those flights are not booked for {names}. "
+                "Choose passengers who are on the same flights.",
+                names=first_names(others, booking.party()),
+            )
         )
     theirs = trips.journeys_of(booking, passengers)
     return next(found for found in theirs if found.segments[0] in journey.every_segment)

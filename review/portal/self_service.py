@@ -12,6 +12,7 @@ from rebooking.bookings.trips import Journey
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, Refusal, Stale
 from rebooking.core.money import Money, clean_currency
+from rebooking.core.phrases import phrase
 from rebooking.models import Booking, Offer, Passenger, Segment
 from rebooking.models.offers import check_not_confirming
 from rebooking.models.rights import Head
@@ -58,12 +59,16 @@ def ask_for_refund(
     asked = f"to cancel {what}{selection.for_whom(booking, named)}"
     if _law_decides_refund(choices, named, journey):
         offer = money_offers.offer_refund
-        text = "Here is your refund. Press Accept to take it in place of your flights."
+        text = phrase("Here is your refund. Press Accept to take it in place of your flights.")
         if named:
-            text = "Here is that refund. Press Accept to take it in place of the flights shown."
+            text = phrase(
+                "Here is that refund. Press Accept to take it in place of the flights shown."
+            )
     else:
         offer = money_offers.offer_cancellation
-        text = "Here is what you get back if you cancel. Nothing changes until you press Accept."
+        text = phrase(
+            "Here is what you get back if you cancel. Nothing changes until you press Accept."
+        )
     try:
         if named:
             theirs = journey.every_segment if journey else _still_to_fly(booking, named)
@@ -101,7 +106,7 @@ def ask_for_compensation(conversation: Conversation, *, actor: Actor) -> Answer:
     conversation.lock()
     return _offer_money(
         ButtonPress(conversation, "compensation", actor),
-        "Here is the compensation that you are owed. Press Accept to claim it.",
+        phrase("Here is the compensation that you are owed. Press Accept to claim it."),
         lambda booking: money_offers.offer_compensation(booking, actor=actor),
     )
 
@@ -112,7 +117,10 @@ def ask_for_care(conversation: Conversation, *, actor: Actor) -> Answer:
     conversation.lock()
     return _offer_money(
         ButtonPress(conversation, "care", actor),
-        "Here is what we can give you while you wait. A voucher is issued only if you accept it.",
+        phrase(
+            "Here is what we can give you while you wait. "
+            "A voucher is issued only if you accept it."
+        ),
         lambda booking: money_offers.offer_care(booking, actor=actor),
     )
 
@@ -122,7 +130,7 @@ def ask_what_is_owed(conversation: Conversation, *, actor: Actor) -> Answer:
     """Pass the open questions about the passenger's rights to staff."""
     conversation.lock()
     if not (questions := entitlements.of_booking(conversation.booking).questions):
-        raise Refusal("Nothing about your rights is waiting to be checked.")
+        raise Refusal(phrase("Nothing about your rights is waiting to be checked."))
     return _ask_staff_for_ruling(
         ButtonPress(conversation, "a_ruling", actor), " ".join(map(str, questions))
     )
@@ -159,7 +167,9 @@ def claim_expenses(
     if corrects:
         corrects = conversation.booking.offers.get(pk=corrects.pk)
         if corrects.state in Offer.TAKEN_UP:
-            raise Stale("You have already sent this claim. Withdraw it, and then claim again.")
+            raise Stale(
+                phrase("You have already sent this claim. Withdraw it, and then claim again.")
+            )
         receipt = receipt or bytes(corrects.receipt.content)
     booking, note = conversation.booking, tokens.redact(what_for)
     claimed = Money.parse(amount, clean_currency(currency or booking.currency))
@@ -183,22 +193,28 @@ def offer_expenses(
     """Offer to repay a receipt. Accepting sends it to Finance, which reads every such receipt."""
     booking = Booking.lock(booking.pk)
     if amount.minor <= 0:
-        raise Invalid("The amount must be more than nothing.")
+        raise Invalid(phrase("The amount must be more than nothing."))
     if len(note) > MAX_NOTE_LENGTH:
-        raise Invalid(f"Say what it was for in {MAX_NOTE_LENGTH} characters or fewer.")
+        problem = phrase("Say what it was for in {most} characters or fewer.", most=MAX_NOTE_LENGTH)
+        raise Invalid(problem)
     if not entitlements.of_booking(booking).is_disrupted:
-        raise Refusal("Expenses are repaid after a cancellation or a long delay.", code="not_owed")
+        raise Refusal(
+            phrase("Expenses are repaid after a cancellation or a long delay."), code="not_owed"
+        )
     claims = booking.offers.filter(ground=Offer.Ground.EXPENSES, made_by=None)
     corrected = claims.filter(state=Offer.State.WITHDRAWN).count()
     if corrected > MAX_CORRECTIONS:
-        raise Refusal("You have corrected your claims many times. Write to us about this one.")
+        raise Refusal(
+            phrase("You have corrected your claims many times. Write to us about this one.")
+        )
     if claims.count() - corrected >= MAX_EXPENSE_CLAIMS:
-        raise Refusal(f"You have sent {MAX_EXPENSE_CLAIMS} receipts. Write to us about any more.")
+        problem = phrase("You have sent {most} receipts. Write to us about any more.")
+        raise Refusal(problem.format(most=MAX_EXPENSE_CLAIMS))
     kind, ground = Offer.Kind.COMPENSATION, Offer.Ground.EXPENSES
     offer = lifecycle.create_offer(booking, kind, ground, amount, [], masking.masked(note), actor)
     receipts.attach(offer, receipt, actor=actor)
     [offer] = showing.show(booking, [offer], actor=actor)
-    text = "Your claim is not sent yet. Check the amount, and then send it from its card."
+    text = phrase("Your claim is not sent yet. Check the amount, and then send it from its card.")
     notices.post(booking, text).offers.add(offer)
     return offer
 
@@ -218,7 +234,7 @@ def _offer_money(
 
 
 def _ask_staff_for_ruling(press: ButtonPress, note: str) -> Answer:
-    tell = "A person needs to check what you are owed."
+    tell = phrase("A person needs to check what you are owed.")
     return press.pass_to_staff(Handover.Reason.RIGHTS, tell=tell, note=note)
 
 
