@@ -1,6 +1,7 @@
 """Every route of this app, grouped by the package that serves it."""
 
 from django.urls import include, path, re_path
+from django.views.i18n import set_language
 
 from review.articles import views as articles
 from review.disruptions import views as disruptions
@@ -27,6 +28,7 @@ trip_pages = [
     path("person/", portal.ask_for_a_person, name="person"),
     path("articles/<slug:slug>/<int:number>/", portal.article, name="cited_article"),
     path("seen/<int:letter_id>/", portal.seen, name="seen"),
+    path("language/", portal.switch_language, name="switch_language"),
     path("leave/", portal.leave, name="leave"),
 ]
 
@@ -72,6 +74,7 @@ article_pages = [
 urlpatterns = [
     # For passengers
     path("", portal.find, name="find"),
+    path("language/", set_language, name="set_language"),
     path("trip/<uuid:conversation_id>/", include(trip_pages)),
     path("t/<slug:code>", short_links.follow, name="short_link"),
     path("webhooks/twilio/", twilio_webhook.receive, name="twilio_webhook"),

@@ -11,12 +11,14 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
+from django.views.defaults import page_not_found
 from django_htmx.http import HttpResponseClientRefresh
 
 from agent.runtime.engines import Status
 from approvals import questions, rates
 from approvals.models import Discrepancy, Payout, RefundRequest
 from rebooking.core import alerts, veto
+from rebooking.core.browser_language import respond_in
 from rebooking.core.models import Alarm, Drill, Role, Staff
 from rebooking.core.pages import StaffRequest, for_roles
 from rebooking.core.policy import KILL_SWITCH, PAYOUTS_PAUSED
@@ -28,7 +30,7 @@ from review.conversations.handover import CONTACT_CENTRE
 from review.disruptions import storm_profile
 from review.inbox import ownership
 from review.oversight import rubber_stamping
-from review.portal import notifications
+from review.portal import language, notifications
 from review.queue import claims
 
 MAX_COUNTED = 1_000
@@ -264,4 +266,11 @@ def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
     """Answer a CSRF failure, which usually means that a page was left open too long."""
     if request.headers.get("HX-Request"):
         return HttpResponseClientRefresh()
-    return render(request, "403_csrf.html", status=403)
+    return respond_in(
+        language.for_error_page(request), lambda: render(request, "403_csrf.html", status=403)
+    )
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    """Django's `handler404`."""
+    return respond_in(language.for_error_page(request), lambda: page_not_found(request, exception))

@@ -9,6 +9,7 @@ from rebooking.ops.monitoring import views as monitoring
 from rebooking.ops.readiness import views as readiness
 
 handler400 = "rebooking.integrations.errors.bad_request"
+handler404 = "rebooking.config.navigation.not_found"
 handler500 = "rebooking.integrations.errors.server_error"
 
 # Their names are in the `agent` namespace, with the other pages about the assistant.

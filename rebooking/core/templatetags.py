@@ -18,9 +18,10 @@ _DETAILS = {"role": "as {}", "status": "{}"}
 
 register.filter("local", local)
 register.filter("clock", times.clock)
-register.filter("reclocked", times.reclocked)
 register.filter("spoken", times.spoken_duration)
 register.filter("day", times.day)
+register.filter("day_and_year", times.day_and_year)
+register.filter("full_date", times.full_date)
 register.filter("roughly", times.roughly)
 
 

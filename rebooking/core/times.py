@@ -30,6 +30,11 @@ def day(at: date) -> Phrase:
     return _date(f"{at:%a} {at.day} {at:%b}", at, "MMMEd")
 
 
+def day_and_year(at: date) -> Phrase:
+    """Format a date like "Mon 8 Feb 2027"."""
+    return _date(f"{day(at)} {at.year}", at, "yMMMEd")
+
+
 def short_day(at: date) -> Phrase:
     """Format a date like "8 Feb"."""
     return _date(f"{at.day} {at:%b}", at, "MMMd")

@@ -15,7 +15,8 @@ from typing import IO, Any, NoReturn, cast
 from django.conf import settings
 from django.db import transaction
 from django.db.models import QuerySet
-from django.utils import timezone
+from django.utils import timezone, translation
+from django.utils.cache import patch_vary_headers
 from django.utils.crypto import salted_hmac
 from rest_framework import serializers
 from rest_framework.exceptions import (
@@ -34,10 +35,12 @@ from rest_framework.serializers import Serializer
 from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
+from rebooking.core import browser_language
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid, Refusal
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import ActorKind, ApiKey, RecordedResponse, Scope
+from rebooking.core.phrases import Phrase
 from rebooking.integrations import keys, unknown_fields
 from rebooking.integrations.fields import serialize
 from rebooking.integrations.keys import BearerKey
@@ -126,6 +129,20 @@ class Endpoint(APIView):
         if self.scope not in self.key.scopes:
             raise PermissionDenied(f"This route needs a key with the scope “{self.scope}”.")
 
+    def finalize_response(
+        self, request: Request, response: Response, *args: Any, **kwargs: Any
+    ) -> Response:
+        return super().finalize_response(request, self.translated(response), *args, **kwargs)
+
+    def translated(self, response: Response) -> Response:
+        """Put the words that are for a passenger into the language that `Accept-Language` names."""
+        if self.scope == Scope.PASSENGERS:
+            patch_vary_headers(response, ["Accept-Language"])
+            if tag := browser_language.preferred(self.request):
+                with translation.override(tag):
+                    response.data = _translated(response.data)
+        return response
+
 
 class PostEndpoint(Endpoint):
     """A POST that honours Idempotency-Key. `request_serializer` cleans its body."""
@@ -152,7 +169,7 @@ class PostEndpoint(Endpoint):
         body, fingerprint = self.read(request)
 
         def act() -> Response:
-            return self.perform(body, **route)
+            return self.translated(self.perform(body, **route))  # Before it is stored for a retry.
 
         if key := request.headers.get("Idempotency-Key"):
             return run_once(self.key, key, request.path.encode() + b" " + fingerprint, act)
@@ -293,6 +310,14 @@ def drop_charset(environ: dict[str, Any] | None = None, **_: Any) -> None:
         kind, *parameters = environ["CONTENT_TYPE"].split(";")
         kept = [part for part in parameters if part.strip().lower().startswith("boundary=")]
         environ["CONTENT_TYPE"] = ";".join([kind, *kept])
+
+
+def _translated(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _translated(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(_translated, value))
+    return value.local() if isinstance(value, Phrase) else value
 
 
 def _replay(first: RecordedResponse, request_hash: str) -> Response:

@@ -23,6 +23,7 @@ from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
 from rebooking.core import database
+from rebooking.core.browser_language import for_error_page, respond_in
 from rebooking.core.errors import Refusal, Throttled
 from rebooking.integrations.fields import serialize
 from rebooking.integrations.unknown_fields import ignored_field
@@ -111,7 +112,7 @@ def no_such_route(request: HttpRequest) -> JsonResponse:
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
     """Django's `handler400`."""
     if not is_for_the_api(request):
-        return defaults.bad_request(request, exception)
+        return respond_in(for_error_page(request), lambda: defaults.bad_request(request, exception))
     detail = "The request names a host that is not the desk's, or has too many fields or files."
     return json_error(400, "bad_request", detail)
 
@@ -119,7 +120,7 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
 def server_error(request: HttpRequest) -> HttpResponse:
     """Django's `handler500`."""
     if not is_for_the_api(request):
-        return defaults.server_error(request)
+        return respond_in(for_error_page(request), lambda: defaults.server_error(request))
     return json_error(500, "server_error", "The desk failed, and has logged why.")
 
 
@@ -140,7 +141,10 @@ class DatabaseOutages(MiddlewareMixin):
             response = json_error(503, "unavailable", detail)
         else:
             # Render without the request, whose context processors would query the database.
-            response = HttpResponse(render_to_string("503.html"), status=503)
+            response = respond_in(
+                for_error_page(request),
+                lambda: HttpResponse(render_to_string("503.html"), status=503),
+            )
         response["Retry-After"] = _SECONDS_TO_WAIT
         return response
 

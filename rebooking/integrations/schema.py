@@ -32,6 +32,12 @@ _IDEMPOTENCY_KEY = OpenApiParameter(
     OpenApiParameter.HEADER,
     description="Any printable text, new for each request and the same for its retries.",
 )
+_ACCEPT_LANGUAGE = OpenApiParameter(
+    "Accept-Language",
+    str,
+    OpenApiParameter.HEADER,
+    description="The language of the words that are for the passenger. The default is English.",
+)
 _SIGNING = {
     "webhook-id": "The same for each attempt, so that you can tell a repeat.",
     "webhook-timestamp": "When this attempt was made, in seconds since 1970.",
@@ -76,7 +82,8 @@ class Operation(AutoSchema):
     def get_override_parameters(self) -> list[Any]:
         if isinstance(self.view, ListEndpoint) and self.method == "GET":
             return [self.view.filters]
-        return [_IDEMPOTENCY_KEY] if self.method == "POST" else []
+        headers = [_ACCEPT_LANGUAGE] if self.view.scope == Scope.PASSENGERS else []
+        return [_IDEMPOTENCY_KEY, *headers] if self.method == "POST" else headers
 
     def get_request_serializer(self) -> Any:
         return self.view.request_serializer if isinstance(self.view, PostEndpoint) else None

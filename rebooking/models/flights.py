@@ -142,7 +142,7 @@ class Flight(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"{self.code} {self.origin}–{self.destination}, {times.day(self.date)}"
+        return f"{self.code} {self.origin}–{self.destination}, " + times.day(self.date)
 
     @property
     def code(self) -> str:

@@ -243,6 +243,11 @@ class Offer(models.Model):
         """Those of its passengers who are still on the booking."""
         return list(filter(self.is_for, self.booking.party()))
 
+    @property
+    def is_for_a_whole_party(self) -> bool:
+        """Whether it is for everyone on a booking of several passengers."""
+        return self.party_size > 1 and not self.passenger_ids
+
     def is_for(self, passenger: Passenger) -> bool:
         return not self.passenger_ids or passenger.pk in self.passenger_ids
 

@@ -7,12 +7,14 @@ from django.template.defaultfilters import pluralize
 from rebooking import entitlements
 from rebooking.bookings import feed, parties, trips
 from rebooking.bookings.trips import Journey
+from rebooking.core.phrases import phrase
 from rebooking.core.policy import DIVIDE_PARTIES
 from rebooking.models import Booking, Passenger
 from rebooking.offers import (
     quotes,
 )
 from rebooking.offers.quotes import Quote
+from review.conversations.party_wording import first_names
 
 
 class Choices:
@@ -90,6 +92,14 @@ class Choices:
         free = (journey for journey, quote in self.broken if quote.is_free)
         return [journey for journey in free if trips.movable_return(journey, self.journeys)]
 
+    def destination_of(self, journey: Journey) -> str:
+        """Name a journey's city and, unless it is for everyone who travels, its passengers."""
+        city = journey.destination.city
+        if journey.passengers == self.travelling:
+            return city
+        names = first_names(journey.passengers, self.booking.party())
+        return phrase("{city} for {names}", city=city, names=names)
+
     @property
     def link_to_parts(self) -> str:
         """The words that link to the page for part of a booking. Empty if it has nothing."""
@@ -97,12 +107,18 @@ class Choices:
             return ""
         if self.may_divide:
             has_directions = self.directions or self.with_movable_return
-            return "Choose passengers or directions" if has_directions else "Choose passengers"
+            return (
+                phrase("Choose passengers or directions")
+                if has_directions
+                else phrase("Choose passengers")
+            )
         if self.with_movable_return:
             return (
-                "Move both directions, or refund one" if self.directions else "Move both directions"
+                phrase("Move both directions, or refund one")
+                if self.directions
+                else phrase("Move both directions")
             )
-        return "Give up only one direction" if self.directions else ""
+        return phrase("Give up only one direction") if self.directions else ""
 
     @property
     def labels(self) -> list[str]:
@@ -125,4 +141,8 @@ class Choices:
 
 def quote_in_words(quote: Quote) -> str:
     """Word a quote for the passenger, without saying that the desk lacks their fare's rules."""
-    return quote.sentence if quote.has_a_rule else "Our staff need to check what your fare allows."
+    return (
+        quote.sentence
+        if quote.has_a_rule
+        else phrase("Our staff need to check what your fare allows.")
+    )

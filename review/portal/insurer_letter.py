@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from approvals.models import Payout, RefundRequest
 from rebooking.bookings import trips
 from rebooking.core import times
+from rebooking.core.phrases import joined, phrase
 from rebooking.entitlements import histories
 from rebooking.entitlements.records import records_of
 from rebooking.models import Booking, Flight, Passenger, Segment, causes
@@ -17,13 +18,13 @@ MIN_SHIFT = timedelta(minutes=15)
 """A flight whose times moved by less was on time."""
 
 _MONEY_STATES: dict[str, str] = {
-    RefundState.IN_VETO_WINDOW: "It has been requested, and is not yet paid.",
-    RefundState.AWAITING_APPROVAL: "It has been requested, and is not yet decided.",
-    RefundState.PAYING: "Payment has started, and is not yet confirmed.",
-    RefundState.FAILED: "It is owed, and is not yet paid.",
-    RefundState.SETTLED_ELSEWHERE: "It was paid in another way.",
-    RefundState.REJECTED: "It was requested, and was not approved.",
-    RefundState.WRITTEN_OFF: "It was closed without payment.",
+    RefundState.IN_VETO_WINDOW: phrase("It has been requested, and is not yet paid."),
+    RefundState.AWAITING_APPROVAL: phrase("It has been requested, and is not yet decided."),
+    RefundState.PAYING: phrase("Payment has started, and is not yet confirmed."),
+    RefundState.FAILED: phrase("It is owed, and is not yet paid."),
+    RefundState.SETTLED_ELSEWHERE: phrase("It was paid in another way."),
+    RefundState.REJECTED: phrase("It was requested, and was not approved."),
+    RefundState.WRITTEN_OFF: phrase("It was closed without payment."),
 }
 _GIVEN_UP = (State.GIVEN_UP, State.REFUNDED_ELSEWHERE)
 
@@ -50,19 +51,19 @@ class Stated:
         flight, segment = self.flight, self.segment
         leaves, lands = flight.origin_airport.zone, flight.destination_airport.zone
         found = [
-            ("Scheduled departure", segment.promised_departure.astimezone(leaves)),
-            ("Scheduled arrival", segment.promised_arrival.astimezone(lands)),
+            (phrase("Scheduled departure"), segment.promised_departure.astimezone(leaves)),
+            (phrase("Scheduled arrival"), segment.promised_arrival.astimezone(lands)),
         ]
         if flight.is_cancelled:
             return found
         if flight.status in Flight.LEFT:
-            found.append(("Actual departure, as reported", flight.local_departs))
+            found.append((phrase("Actual departure, as reported"), flight.local_departs))
         elif flight.estimated_departs != segment.promised_departure:
-            found.append(("Latest estimate of departure", flight.local_departs))
+            found.append((phrase("Latest estimate of departure"), flight.local_departs))
         if flight.status == Flight.Status.LANDED:
-            found.append(("Actual arrival, as reported", flight.local_arrives))
+            found.append((phrase("Actual arrival, as reported"), flight.local_arrives))
         elif flight.estimated_arrives != segment.promised_arrival and not flight.is_diverted:
-            found.append(("Latest estimate of arrival", flight.local_arrives))
+            found.append((phrase("Latest estimate of arrival"), flight.local_arrives))
         return found
 
 
@@ -116,9 +117,11 @@ def money(booking: Booking) -> list[str]:
             continue  # What was refunded of it has passed to the segments that replaced it.
         facts = {"flight": segment.flight, "names": full_names(segment.passengers)}
         if segment.state == State.REFUNDED_ELSEWHERE:
-            lines.append("The airline refunded {flight} directly, for {names}.".format(**facts))
+            lines.append(
+                phrase("The airline refunded {flight} directly, for {names}.").format(**facts)
+            )
         elif segment.refunded_minor:
-            text = "The airline refunded {amount} of {flight} directly, for {names}."
+            text = phrase("The airline refunded {amount} of {flight} directly, for {names}.")
             lines.append(text.format(amount=segment.already_refunded, **facts))
     return lines
 
@@ -126,25 +129,25 @@ def money(booking: Booking) -> list[str]:
 def _problem(segment: Segment, is_missed: bool) -> str:
     flight = segment.flight
     if segment.denied_boarding:
-        return "Boarding was denied against the passengers' will."
+        return phrase("Boarding was denied against the passengers' will.")
     if flight.is_cancelled:
-        return "This flight was cancelled."
+        return phrase("This flight was cancelled.")
     if flight.diverted_to:
-        return f"This flight was diverted to {flight.diverted_to}."
+        return phrase("This flight was diverted to {airport}.", airport=flight.diverted_to)
     if flight.is_diverted:
-        return "This flight was diverted."
+        return phrase("This flight was diverted.")
     if is_missed:
-        return "The flight before it left too little time to make this connection."
+        return phrase("The flight before it left too little time to make this connection.")
     leaving = flight.estimated_departs - segment.promised_departure
     for shift, text in (
-        (segment.lateness, "This flight's arrival was delayed by {time}."),
-        (leaving, "This flight's departure was delayed by {time}."),
-        (-leaving, "This flight was moved {time} earlier."),
+        (segment.lateness, phrase("This flight's arrival was delayed by {time}.")),
+        (leaving, phrase("This flight's departure was delayed by {time}.")),
+        (-leaving, phrase("This flight was moved {time} earlier.")),
     ):
         if shift >= MIN_SHIFT:
             return text.format(time=_in_minutes(shift))
     if segment.state == State.MOVED:
-        return "The airline moved the passengers off this flight."
+        return phrase("The airline moved the passengers off this flight.")
     return ""
 
 
@@ -152,46 +155,52 @@ def _outcome(history: histories.History, current: list[Segment]) -> str:
     """Say how the journey stands. `current` has the states that its last segments have now."""
     states = {segment.state for segment in current}
     if State.REPLACED in states:
-        return "The passengers later chose to change these flights."
+        return phrase("The passengers later chose to change these flights.")
     if states.intersection(_GIVEN_UP):
-        return "The passengers gave up this journey, or the rest of it, for a refund or credit."
+        return phrase(
+            "The passengers gave up this journey, or the rest of it, for a refund or credit."
+        )
     if State.FROZEN in states:
-        return "A refund has been requested in place of this journey."
+        return phrase("A refund has been requested in place of this journey.")
     if history.is_in_doubt:
-        return "The airline has since removed a flight of this journey from the booking."
+        return phrase("The airline has since removed a flight of this journey from the booking.")
     if history.stayed_away:
-        return "The airline reports that the passengers did not take a flight of this journey."
+        return phrase(
+            "The airline reports that the passengers did not take a flight of this journey."
+        )
     if (late := history.lateness(history.original)) is None:
-        return "No replacement has been booked so far."
+        return phrase("No replacement has been booked so far.")
     last = current[-1].flight
     if late < MIN_SHIFT:
         return ""
     if last.status == Flight.Status.LANDED:
-        text = "The last flight reached {city} {time} later than first scheduled."
+        text = phrase("The last flight reached {city} {time} later than first scheduled.")
     else:
-        text = "By the latest times, the journey ends in {city} {time} later than first scheduled."
+        text = phrase(
+            "By the latest times, the journey ends in {city} {time} later than first scheduled."
+        )
     return text.format(city=last.destination_airport.city, time=_in_minutes(late))
 
 
 def _request(booking: Booking, request: RefundRequest) -> str:
-    text = "{what} of {amount}, for {names}. "
+    parts: list[str] = [phrase("{what} of {amount}, for {names}.")]
     paid_at = [one.settled_at for one in request.payouts.all() if one.state == Payout.State.PAID]
     if request.state != RefundState.PAID:
-        text += _MONEY_STATES[request.state]
+        parts.append(_MONEY_STATES[request.state])
     elif request.kind == request.offer.Kind.VOUCHER:
-        text += "It was issued as a voucher, not as cash."
+        parts.append(phrase("It was issued as a voucher, not as cash."))
     else:
-        text += "It was paid on {day}." if any(paid_at) else "It was paid."
+        parts.append(phrase("It was paid on {day}.") if any(paid_at) else phrase("It was paid."))
     if request.elsewhere_minor and request.payable.minor:
-        text += " Of that sum, {elsewhere} was paid in another way."
+        parts.append(phrase("Of that sum, {elsewhere} was paid in another way."))
     if request.overpaid_minor:
-        text += " A payment of {overpaid} was made that was not owed."
+        parts.append(phrase("A payment of {overpaid} was made that was not owed."))
     on = next((at.astimezone(booking.zone) for at in paid_at if at), None)
-    return text.format(
+    return joined(parts).format(
         what=request.what,
         amount=request.amount,
         names=full_names(filter(request.offer.is_for, booking.party())),
-        day=on and f"{times.day(on)} {on.year}",
+        day=on and times.day_and_year(on),
         elsewhere=request.elsewhere,
         overpaid=request.overpaid,
     )

@@ -18,6 +18,7 @@ from rebooking.bookings.trips import Journey, Trouble
 from rebooking.core.actors import PASSENGER, Actor
 from rebooking.core.errors import Expired, Refusal, Stale
 from rebooking.core.keyfiles import token_key
+from rebooking.core.phrases import joined, phrase
 from rebooking.core.policy import HOLD_TIME
 from rebooking.door.acceptance import Redemption
 from rebooking.models import Acceptance, Booking, Offer
@@ -29,9 +30,11 @@ from review.portal.buttons import ButtonPress
 from review.portal.choices import Choices
 from review.portal.flight_buttons import DepartureTime, declined_flights, new_flights
 
-GONE = "That flight is no longer available as shown, so nothing changed."
-_TOO_OLD = "This page was open for a while, so nothing changed. Check the flight, and accept again."
-_CHOSEN = "You chose the flights that this page suggested."
+GONE = phrase("That flight is no longer available as shown, so nothing changed.")
+_TOO_OLD = phrase(
+    "This page was open for a while, so nothing changed. Check the flight, and accept again."
+)
+_CHOSEN = phrase("You chose the flights that this page suggested.")
 _TERMS_LENGTH = 32
 """So that the token has the shape that `tokens.redact` removes."""
 
@@ -93,7 +96,7 @@ def accept_suggestion(
         raise Stale(GONE, code="offer_withdrawn") from None
     if _terms(offer) != terms:
         raise Stale(GONE, code="offer_withdrawn")
-    text = f"{entitlements.refund_right(booking)}\n\n{_CHOSEN}".strip()
+    text = joined([entitlements.refund_right(booking), _CHOSEN], "\n\n")
     shown = ButtonPress(conversation, "the_suggestion", actor).answer(text, [offer]).message
     own_token = tokens.token_for(shown.offers.get()) or ""
     return booking_door.redeem(own_token, channel=Acceptance.Channel.WEB, on=booking, actor=actor)

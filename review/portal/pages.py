@@ -17,11 +17,12 @@ from uuid import UUID, uuid4
 from django.db.models import Q
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.utils import timezone, translation
+from django.utils import timezone
 from django_htmx.http import retarget
 
-from rebooking.core import branding, languages, policy
+from rebooking.core import branding, browser_language, languages, policy
 from rebooking.core.errors import Refusal
+from rebooking.core.phrases import phrase
 from rebooking.core.policy import IMMINENT_WITHIN
 from rebooking.core.times import spoken_duration
 from rebooking.models import Offer
@@ -31,7 +32,7 @@ from review.conversations import notices, thread
 from review.disruptions import wording
 from review.inbox import ownership
 from review.models import ArticleVersion, Conversation, Message, Review
-from review.portal import insurer_letter, next_flight, notifications, opt_outs, trip
+from review.portal import insurer_letter, language, next_flight, notifications, opt_outs, trip
 from review.portal.choices import Choices
 from review.portal.flight_buttons import TimeOfDay
 from review.queue import claims
@@ -63,6 +64,17 @@ class ThreadItem:
     """How many of its offers have ended and are left out, to keep the page short on a phone."""
     is_outdated: bool
     """Whether it is a notice that a later one has corrected."""
+
+    @property
+    def language(self) -> str:
+        """The code of the language that its text is in, or "" if it follows the page's."""
+        message = self.message
+        if message.role == Message.Role.PASSENGER or not message.text:
+            return ""
+        if message.role != Message.Role.NOTICE:
+            return languages.ENGLISH
+        is_translated = languages.base(languages.active()) in message.translations
+        return "" if is_translated else languages.ENGLISH
 
 
 class Airline:
@@ -198,12 +210,17 @@ def render_poll(request: HttpRequest, conversation_id: UUID, *, since: str) -> H
 
 
 def render_page(request: HttpRequest, name: str, context: dict[str, Any]) -> HttpResponse:
-    """Render one of the portal's templates. A `problem` in the context sets the HTTP status."""
+    """Render one of the portal's templates, in the language for the context's `conversation`.
+
+    A `problem` in the context sets the HTTP status.
+    """
     status = problem.status if (problem := context.get("problem")) else 200
     template = f"review/portal/{name}.html"
-    first = request.headers.get("Accept-Language", "").split(",")[0].partition(";")[0]
-    with translation.override(languages.supported(first) or languages.ENGLISH):
-        return render(request, template, {**context, "airline": Airline()}, status=status)
+    context = {**context, "airline": Airline()}
+    return browser_language.respond_in(
+        language.for_page(request, context.get("conversation")),
+        lambda: render(request, template, context, status=status),
+    )
 
 
 def page_version(conversation_id: UUID) -> str:
@@ -298,8 +315,8 @@ class Wait:
     def __str__(self) -> str:
         length = spoken_duration(timedelta(minutes=self.minutes or _BANDS[-1]))
         if self.minutes is None:
-            return f"We are very busy, and a reply may take more than {length}."
-        return f"At the present pace, expect a reply within {length}."
+            return phrase("We are very busy, and a reply may take more than {time}.", time=length)
+        return phrase("At the present pace, expect a reply within {time}.", time=length)
 
 
 def estimate_wait(conversation: Conversation) -> Wait | None:

@@ -18,6 +18,7 @@ from django.views.decorators.http import require_http_methods
 
 from rebooking.core.errors import NotAllowed
 from rebooking.core.keyfiles import token_key
+from rebooking.core.phrases import phrase
 from review.models import Delivery
 from review.portal import access_tokens, pages
 
@@ -53,7 +54,7 @@ def follow(request: HttpRequest, code: str) -> HttpResponse:
     recent = Delivery.objects.filter(at__gt=timezone.now() - access_tokens.LIFETIME)
     found = recent.select_related("conversation__booking").filter(link_digest=_digest(code)).first()
     if found is None or not constant_time_compare(code, _code(found)):
-        problem = NotAllowed("This link no longer works. Tell us which booking is yours.")
+        problem = NotAllowed(phrase("This link no longer works. Tell us which booking is yours."))
         return pages.render_page(request, "find", {"problem": problem})
     conversation = found.conversation
     token = access_tokens.issue(conversation.pk, conversation.booking.access_version)

@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass
 
+from rebooking.core.phrases import phrase
 from rebooking.models import Booking, Flight, Offer, Passenger, Segment
 from rebooking.models.groups import passengers_on
 from rebooking.models.offers import offers_with_flights
 from review.conversations.party_wording import first_names, flight_list
 
 _ENDED = {
-    Segment.State.GIVEN_UP.value: "Given up for a refund",
-    Segment.State.REFUNDED_ELSEWHERE.value: "Refunded by the airline",
+    Segment.State.GIVEN_UP.value: phrase("{names}: {flights}. Given up for a refund."),
+    Segment.State.REFUNDED_ELSEWHERE.value: phrase("{names}: {flights}. Refunded by the airline."),
 }
-_FOR_CREDIT = "Given up for credit"
+_FOR_CREDIT = phrase("{names}: {flights}. Given up for credit.")
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,6 @@ def refunded(booking: Booking) -> list[str]:
         for how, flights in theirs.items():
             alike.setdefault((how, tuple(flights)), []).append(passenger)
     return [
-        f"{first_names(whose, party)}: {flight_list(flights)}. {how}."
+        how.format(names=first_names(whose, party), flights=flight_list(flights))
         for (how, flights), whose in alike.items()
     ]

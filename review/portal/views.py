@@ -13,6 +13,7 @@ from django import forms
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
+from django.utils import translation
 from django.utils.cache import add_never_cache_headers
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import (
@@ -21,14 +22,17 @@ from django.views.decorators.http import (
     require_POST,
     require_safe,
 )
+from django.views.i18n import set_language
 from django_htmx.http import HttpResponseClientRefresh
 
 from approvals import receipts, requests
 from rebooking import door as booking_door
 from rebooking.bookings import lookup
+from rebooking.core import browser_language, languages
 from rebooking.core.actors import PASSENGER
 from rebooking.core.errors import Invalid, NotAllowed, Refusal
 from rebooking.core.forms import Form, IdListField, MultilineField, UploadField
+from rebooking.core.phrases import in_language, phrase
 from rebooking.models import Acceptance, Offer
 from rebooking.offers import showing
 from review.articles import markup
@@ -37,6 +41,7 @@ from review.models import Conversation, Handover
 from review.portal import (
     access_tokens,
     flight_buttons,
+    language,
     next_flight,
     notifications,
     pages,
@@ -45,6 +50,7 @@ from review.portal import (
 from review.portal.buttons import Answer
 from review.portal.flight_buttons import DepartureTime, TimeOfDay
 from review.portal.self_service import MAX_NOTE_LENGTH
+from review.portal.typed import DayField, read_amount, write_amount
 
 View = Callable[..., HttpResponse]
 
@@ -66,7 +72,9 @@ def requires_access_token(view: View) -> View:
         elif request.headers.get("HX-Request"):
             response = HttpResponseClientRefresh()
         else:
-            problem = NotAllowed("To open this conversation, tell us which booking is yours.")
+            problem = NotAllowed(
+                phrase("To open this conversation, tell us which booking is yours.")
+            )
             response = pages.render_page(request, "find", {"problem": problem})
         add_never_cache_headers(response)
         return response
@@ -99,9 +107,9 @@ def action(change: Callable[..., None]) -> View:
 
 
 class FindForm(Form):
-    locator = forms.CharField(label="Booking reference", max_length=40)
-    last_name = forms.CharField(max_length=100)
-    first_name = forms.CharField(max_length=100, required=False)
+    locator = forms.CharField(label=phrase("Booking reference"), max_length=40)
+    last_name = forms.CharField(label=phrase("Last name"), max_length=100)
+    first_name = forms.CharField(label=phrase("First name"), max_length=100, required=False)
 
 
 @never_cache
@@ -118,6 +126,8 @@ def find(request: HttpRequest) -> HttpResponse:
             request, "find", {"problem": refusal, "with_first_name": asks_more}
         )
     conversation, _ = messaging.open_conversation(booking, actor=PASSENGER)
+    if switched := browser_language.switched_to(request):
+        language.switch(request, conversation, switched, actor=PASSENGER)
     return access_tokens.admit(
         conversation.pk, access_tokens.issue(conversation.pk, booking.access_version)
     )
@@ -129,6 +139,8 @@ def page(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
     """Show the passenger's page, or answer its poll."""
     if request.headers.get("HX-Request") and "v" in request.GET:
         return pages.render_poll(request, conversation_id, since=request.GET["v"])
+    if request.method == "GET":
+        language.adopt(request, conversation_id, actor=PASSENGER)
     return pages.render_trip(request, conversation_id)
 
 
@@ -147,7 +159,7 @@ def seen(request: HttpRequest, conversation_id: UUID, letter_id: int) -> HttpRes
 @requires_access_token
 def article(request: HttpRequest, conversation_id: UUID, slug: str, number: int) -> HttpResponse:
     """Show the version of a help article that a reply cited."""
-    conversation = get_object_or_404(Conversation, pk=conversation_id)
+    conversation = pages.conversation_or_404(conversation_id)
     if (version := pages.find_cited_article(conversation, slug, number)) is None:
         raise Http404
     context = {"conversation": conversation, "version": version}
@@ -159,6 +171,25 @@ def article(request: HttpRequest, conversation_id: UUID, slug: str, number: int)
 def insurer_letter(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
     """Show a letter that states the disruption, to print."""
     return pages.render_letter(request, conversation_id)
+
+
+class LanguageForm(Form):
+    language = forms.ChoiceField(
+        label=phrase("Language"), choices=[(code, code) for code in languages.served()]
+    )
+
+
+@require_POST
+@requires_access_token
+def switch_language(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
+    """Store the language that they chose. Django's view sets the cookie, and goes on to `next`."""
+    conversation = pages.conversation_or_404(conversation_id)
+    try:
+        code = LanguageForm(request.POST).values()["language"]
+    except Refusal as refusal:
+        return pages.render_trip(request, conversation_id, problem=refusal)
+    language.switch(request, conversation, code, actor=PASSENGER)
+    return set_language(request)
 
 
 @require_POST
@@ -173,7 +204,7 @@ def leave(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
 
 
 class MessageForm(Form):
-    text = MultilineField(label="Your message", required=False)
+    text = MultilineField(label=phrase("Your message"), required=False)
     form_key = forms.CharField(max_length=64, required=False)
 
 
@@ -202,7 +233,8 @@ def accept(request: HttpRequest, conversation: Conversation) -> None:
             form["token"], channel=Acceptance.Channel.WEB, on=conversation.booking, actor=PASSENGER
         )
     if result.is_repeat:
-        messages.info(request, "You have already accepted this offer. Nothing more has changed.")
+        text = phrase("You have already accepted this offer. Nothing more has changed.")
+        _say(request, conversation, text)
 
 
 @action
@@ -236,8 +268,10 @@ def ask_for_a_person(request: HttpRequest, conversation: Conversation) -> None:
 
 class FlightsForm(Form):
     journey = forms.IntegerField(required=False)
-    day = forms.DateField(required=False, input_formats=["%Y-%m-%d"])
-    time_of_day = forms.ChoiceField(choices=TimeOfDay.choices, required=False)
+    day = DayField(label=phrase("Day"))
+    time_of_day = forms.ChoiceField(
+        label=phrase("Time of day"), choices=TimeOfDay.choices, required=False
+    )
 
 
 class PartForm(FlightsForm):
@@ -247,39 +281,39 @@ class PartForm(FlightsForm):
     listed = IdListField(required=False)
     passengers = IdListField(required=False)
     with_return = forms.BooleanField(required=False)
-    return_day = forms.DateField(required=False, input_formats=["%Y-%m-%d"])
+    return_day = DayField(label=phrase("Return day"))
     refund_journey = forms.IntegerField(required=False)
 
 
 class ExpensesForm(Form):
-    amount = forms.CharField(max_length=40)
-    currency = forms.CharField(max_length=3, required=False)
-    what_for = forms.CharField(max_length=MAX_NOTE_LENGTH)
-    receipt = UploadField(largest=receipts.MAX_BYTES)
+    amount = forms.CharField(label=phrase("Amount"), max_length=40)
+    currency = forms.CharField(label=phrase("Currency"), max_length=3, required=False)
+    what_for = forms.CharField(label=phrase("What for"), max_length=MAX_NOTE_LENGTH)
+    receipt = UploadField(label=phrase("Receipt"), largest=receipts.MAX_BYTES)
 
-    def __init__(self, *data: Any, has_receipt: bool) -> None:
+    def __init__(self, *data: Any, has_receipt: bool, usual_currency: str) -> None:
         super().__init__(*data)
+        self.usual_currency = usual_currency
         self.fields["receipt"].required = not has_receipt
 
     def clean_amount(self) -> str:
-        """Accept a decimal comma, since in much of Europe a phone's number pad has no point."""
-        amount: str = self.cleaned_data["amount"]
-        return re.sub(r"^(\d+),(\d\d?)$", r"\1.\2", amount)
+        currency = self.data.get("currency", "").strip().upper() or self.usual_currency
+        return read_amount(self.cleaned_data["amount"], currency)
 
 
 @action
 def find_flights(request: HttpRequest, conversation: Conversation) -> None:
-    form = FlightsForm(request.POST).values()
+    form = _as_typed(FlightsForm(request.POST), request, conversation)
     when = DepartureTime(form["day"], form["time_of_day"])
-    _say_if_repeat(
-        request, flight_buttons.find_flights(conversation, when, form["journey"], actor=PASSENGER)
-    )
+    answer = flight_buttons.find_flights(conversation, when, form["journey"], actor=PASSENGER)
+    _say_if_repeat(request, conversation, answer)
 
 
 @action
 def ask(request: HttpRequest, conversation: Conversation, what: str) -> None:
     """Answer one of `self_service.MONEY_BUTTONS`."""
-    _say_if_repeat(request, self_service.MONEY_BUTTONS[what](conversation, actor=PASSENGER))
+    answer = self_service.MONEY_BUTTONS[what](conversation, actor=PASSENGER)
+    _say_if_repeat(request, conversation, answer)
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -291,9 +325,10 @@ def part(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
     """
     problem = None
     if request.method == "POST":
+        conversation = pages.conversation_or_404(conversation_id)
         try:
-            form = PartForm(request.POST).values()
-            _say_if_repeat(request, _ask_for_part(pages.conversation_or_404(conversation_id), form))
+            form = _as_typed(PartForm(request.POST), request, conversation)
+            _say_if_repeat(request, conversation, _ask_for_part(conversation, form))
             return _redirect_to_latest(conversation_id)
         except Refusal as refusal:
             problem = refusal
@@ -303,7 +338,7 @@ def part(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
 def _ask_for_part(conversation: Conversation, form: dict[str, Any]) -> Answer:
     """Press the form's button. With every listed passenger ticked, it names none of them."""
     if form["listed"] and not form["passengers"]:
-        raise Invalid("Tick at least one passenger.")
+        raise Invalid(phrase("Tick at least one passenger."))
     positions = [] if form["passengers"] == form["listed"] else form["passengers"]
     if form["want"] == "refund":
         return self_service.ask_for_refund(
@@ -326,20 +361,24 @@ def expenses(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
 
     It is a separate page, since the main page's refreshes would clear the chosen file.
     """
-    conversation, problem = get_object_or_404(Conversation, pk=conversation_id), None
+    conversation, problem = pages.conversation_or_404(conversation_id), None
     earlier = _claim_to_correct(request, conversation)
     typed: Mapping[str, Any] = request.POST
     if earlier and request.method != "POST":
         amount = earlier.amount
         typed = {
-            "amount": str(amount.decimal),
+            "amount": write_amount(amount),
             "currency": amount.currency,
             "what_for": earlier.note,
         }
     if request.method == "POST":
         try:
-            form = ExpensesForm(request.POST, request.FILES, has_receipt=bool(earlier)).values()
-            self_service.claim_expenses(conversation, **form, corrects=earlier, actor=PASSENGER)
+            currency = conversation.booking.currency
+            form = ExpensesForm(
+                request.POST, request.FILES, has_receipt=bool(earlier), usual_currency=currency
+            )
+            claim = _as_typed(form, request, conversation)
+            self_service.claim_expenses(conversation, **claim, corrects=earlier, actor=PASSENGER)
             return _redirect_to_latest(conversation_id)
         except Refusal as refusal:
             problem = refusal
@@ -358,9 +397,20 @@ def _claim_to_correct(request: HttpRequest, conversation: Conversation) -> Offer
     return get_object_or_404(own.exclude(receipt=None), pk=named)
 
 
-def _say_if_repeat(request: HttpRequest, answer: Answer) -> None:
+def _as_typed(form: Form, request: HttpRequest, conversation: Conversation) -> dict[str, Any]:
+    """Return a form's values, with its sums and dates read by the conventions of its page."""
+    with translation.override(language.for_page(request, conversation)):
+        return form.values()
+
+
+def _say_if_repeat(request: HttpRequest, conversation: Conversation, answer: Answer) -> None:
     if answer.is_repeat:
-        messages.info(request, "Nothing has changed since our last update.")
+        _say(request, conversation, phrase("Nothing has changed since our last update."))
+
+
+def _say(request: HttpRequest, conversation: Conversation, text: str) -> None:
+    """Show a note on the next page. It is translated now, since it travels in a cookie."""
+    messages.info(request, in_language(text, language.for_page(request, conversation)))
 
 
 def _redirect_to_latest(conversation_id: UUID) -> HttpResponse:

@@ -4,14 +4,13 @@ from typing import Any
 
 from django import template
 
-from approvals.models import RefundRequest
 from rebooking import entitlements
+from rebooking.core import languages
 from rebooking.core.money import Money
-from rebooking.models import Booking, Offer, Passenger, Segment
+from rebooking.models import Booking, Offer, Passenger
 from review.conversations import itineraries, party_wording
-from review.disruptions import wording
 from review.oversight import formats
-from review.portal import trip
+from review.portal import card_wording, trip
 from review.portal.choices import Choices
 
 register = template.Library()
@@ -24,6 +23,16 @@ register.filter("first_names", party_wording.first_names)
 register.filter("summary", party_wording.summary)
 register.filter("on_laps", party_wording.on_laps)
 register.filter("what_stays", party_wording.what_stays)
+register.filter("with_type", card_wording.with_type)
+register.filter("with_types", card_wording.with_types)
+register.filter("flights_in_full", card_wording.flights_in_full)
+register.filter("flights_replaced", card_wording.flights_replaced)
+register.filter("assistance", card_wording.assistance)
+register.filter("seats_held", card_wording.seats_held)
+register.filter("how_it_ended", card_wording.how_it_ended)
+register.filter("request_heading", card_wording.request_heading)
+register.filter("destination_of", Choices.destination_of)
+register.filter("own_name", languages.own_name)
 
 
 @register.simple_tag(takes_context=True)
@@ -85,23 +94,3 @@ def who_is_on_what(booking: Booking, party: list[Passenger]) -> dict[str, Any]:
 
     sections = [(section, paid(section)) for section in trip.sections(booking)]
     return {"sections": sections, "refunded": trip.refunded(booking)}
-
-
-@register.filter
-def flights_in_full(segments: list[Segment]) -> str:
-    return "; ".join(wording.flight_name(segment.flight) for segment in segments)
-
-
-_UNPAID_ENDINGS: dict[str, str] = {
-    RefundRequest.State.REJECTED: "Not approved",
-    RefundRequest.State.WITHDRAWN: "Request withdrawn",
-    RefundRequest.State.WRITTEN_OFF: "Closed without payment",
-}
-
-
-@register.filter
-def how_it_ended(offer: Offer) -> str:
-    """Say how the request behind an accepted offer ended, if it did with nothing paid."""
-    is_money = offer.kind != Offer.Kind.ITINERARY
-    request = getattr(offer, "refund_request", None) if is_money else None
-    return _UNPAID_ENDINGS.get(request.state, "") if request else ""

@@ -170,7 +170,7 @@ API = {
     "/api/v1/payouts/{conversation}/result/": "payments",
     "/api/v1/vouchers/": "payments",
 }
-PUBLIC = {"", "t/<slug:code>", "healthz", "api/v1/schema/", "api/v1/docs/", "^api/"}
+PUBLIC = {"", "language/", "t/<slug:code>", "healthz", "api/v1/schema/", "api/v1/docs/", "^api/"}
 PUBLIC |= {"brand/<slug:name>.png", r"^brand/(?P<digits>[0-9a-f]{6})\.css$"}
 FOR_MONITORS = {"health.json", "metrics"}
 SIGNING_IN = {

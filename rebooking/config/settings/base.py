@@ -113,7 +113,11 @@ TEMPLATES = [
         "DIRS": [env.CHECKOUT / "templates" if env.CHECKOUT else env.PACKAGE / "_templates"],
         "OPTIONS": {
             "context_processors": CONTEXT_PROCESSORS,
-            "builtins": ["rebooking.core.templatetags", "django.templatetags.static"],
+            "builtins": [
+                "rebooking.core.templatetags",
+                "django.templatetags.i18n",
+                "django.templatetags.static",
+            ],
             "libraries": {"evaluation": "agent.evaluation.views"},
         },
     }
@@ -131,6 +135,7 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = 256 * 1024
 
 _is_https = DESK_URL.startswith("https:")
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _is_https
+LANGUAGE_COOKIE_SECURE, LANGUAGE_COOKIE_HTTPONLY, LANGUAGE_COOKIE_SAMESITE = _is_https, True, "Lax"
 SECURE_SSL_HOST = urlsplit(DESK_URL).netloc
 SECURE_REDIRECT_EXEMPT = [r"^healthz$"]  # Health checks do not come through the proxy.
 SECURE_HSTS_SECONDS = 365 * 24 * 60 * 60 if _is_https else 0

@@ -33,7 +33,7 @@ else if (!nextFlight() && document.querySelector(".thread > :not(.notice), .thre
 // A refusal comes with the thread and its reason. Any other error page must not replace the thread.
 document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   if (detail.isError && detail.serverResponse.includes('id="thread"')) detail.shouldSwap = true;
-  else if (detail.xhr.status === 400) tell("That message is far too long. Please shorten it.");
+  else if (detail.xhr.status === 400) tell(form.dataset.tooLong);
 });
 
 // A busy desk says how long to leave it before asking again. Coming back to the page asks at once.
@@ -51,6 +51,8 @@ document.addEventListener("htmx:configRequest", (event) => {
 document.addEventListener("htmx:beforeSwap", () => (opened = [...document.querySelectorAll("details[open]")]));
 document.addEventListener("htmx:afterSwap", () => {
   for (const { id } of opened) document.getElementById(id)?.setAttribute("open", "");
+  // The language was switched somewhere else, and only the thread has followed.
+  if (document.getElementById("thread").lang !== document.documentElement.lang) location.reload();
 });
 
 document.addEventListener("htmx:afterRequest", ({ detail }) => {
@@ -76,7 +78,8 @@ document.addEventListener("htmx:afterSettle", ({ detail }) => {
   if (warning) warning.scrollIntoView({ block: "center" });
   else if (!(isUnaskedNotice && nextFlight())) showLatest();
   const news = warning ?? document.querySelector("#latest:not(.passenger) .bubble, .progress");
-  document.getElementById("announcer").textContent = news?.textContent ?? "";
+  const said = { textContent: news?.textContent ?? "", lang: news?.lang || document.documentElement.lang };
+  Object.assign(document.getElementById("announcer"), said);
 });
 
 function tell(problem) {
