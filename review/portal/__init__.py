@@ -1,6 +1,6 @@
 """The passenger's side of the desk: their pages, the passenger API and e-mail.
 
-To add a card to their page (`templates/review/portal/_thread.html` includes every card):
+To add a card to their page (`templates/review/portal/_thread.html` leads to every card):
 
 - A new offer, which they can accept. Usually this is a new `Offer.Ground` (why they get it), with a
   migration. A new `Offer.Kind` (what they get) also needs the booking's door and a gateway to

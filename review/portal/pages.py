@@ -67,12 +67,12 @@ class ThreadItem:
 
     @property
     def language(self) -> str:
-        """The code of the language that its text is in, or "" if it follows the page's."""
+        """The tag of the language that its text is in, or "" if it follows the page's."""
         message = self.message
         if message.role == Message.Role.PASSENGER or not message.text:
             return ""
         if message.role != Message.Role.NOTICE:
-            return languages.ENGLISH
+            return message.language or languages.ENGLISH
         is_translated = languages.base(languages.active()) in message.translations
         return "" if is_translated else languages.ENGLISH
 

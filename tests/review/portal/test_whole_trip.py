@@ -82,8 +82,8 @@ def test_a_sooner_division_is_held_too_unless_seats_together_are_scarce(desk, se
     ("languages", "clock"),
     [
         ("en-GB,en;q=0.9", "14:00"),
-        ("de", "14:00"),
-        ("fr-CA", "14:00"),
+        ("it", "14:00"),
+        ("nl-NL,en-US;q=0.8", "14:00"),
         ("en-US,de;q=0.5", "2:00 pm"),
         ("*", "2:00 pm"),
         ("../x", "2:00 pm"),
