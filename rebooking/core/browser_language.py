@@ -19,8 +19,10 @@ from rebooking.core.languages import ENGLISH, base, supported
 
 Response = TypeVar("Response", bound=HttpResponseBase)
 
+MAX_HEADER_LENGTH = 500
+"""The rest of a longer header is ignored."""
+
 _RANGE = re.compile(r"\s*([a-z0-9-]{2,35})\s*(?:;\s*q=([01](?:\.[0-9]{0,3})?)\s*)?")
-_MAX_RANGES = 20
 _ENGLISH_WITH_24_HOURS = "en-gb"
 _PASSENGERS_PATHS = re.compile(r"/($|trip/|t/|language/)")
 
@@ -37,7 +39,7 @@ def switched_to(request: HttpRequest) -> str:
 
 def choose(request: HttpRequest, *own: str) -> str:
     """Return the tag for a page: the one switched to, the first of `own`, or the browser's."""
-    wanted = (switched_to(request), *map(supported, own), preferred(request))
+    wanted = (switched_to(request), *map(supported, own), base(preferred(request)))
     return with_region(next(filter(None, wanted), ENGLISH), request, *own)
 
 
@@ -71,7 +73,7 @@ def respond_in(tag: str, respond: Callable[[], Response]) -> Response:
 
 def _accepted(request: HttpRequest) -> list[str]:
     """Return the header's tags, best first, less any that are malformed or have `q=0`."""
-    ranges = request.headers.get("Accept-Language", "").lower().split(",")[:_MAX_RANGES]
+    ranges = request.headers.get("Accept-Language", "")[:MAX_HEADER_LENGTH].lower().split(",")
     found = [(at[1], float(at[2] or 1)) for at in map(_RANGE.fullmatch, ranges) if at]
     return [tag for tag, weight in sorted(found, key=lambda pair: -pair[1]) if weight]
 

@@ -15,6 +15,7 @@ from drf_spectacular.plumbing import ComponentRegistry, ResolvedComponent
 from drf_spectacular.utils import Direction, OpenApiParameter, OpenApiResponse
 from rest_framework.serializers import ListField, Serializer
 
+from rebooking.core import browser_language
 from rebooking.core.models import Scope
 from rebooking.integrations import api, bulk_api, errors, keys, unknown_fields
 from rebooking.integrations.api import Endpoint, ListEndpoint, PostEndpoint
@@ -34,7 +35,7 @@ _IDEMPOTENCY_KEY = OpenApiParameter(
 )
 _ACCEPT_LANGUAGE = OpenApiParameter(
     "Accept-Language",
-    str,
+    {"type": "string", "maxLength": browser_language.MAX_HEADER_LENGTH},
     OpenApiParameter.HEADER,
     description="The language of the words that are for the passenger. The default is English.",
 )
