@@ -118,7 +118,7 @@ class TestFlights:
         for form, says in [
             ({"day": "2027-02-06"}, "from today, Sun 7 Feb"),
             ({"day": "9999-12-31"}, "up to a year"),
-            ({"day": "02/03/2027"}, "Day: Enter a valid date"),
+            ({"day": "02/03/2027"}, "Day: “02/03/2027” could be two different days"),
             ({"time_of_day": "<b>"}, "Time of day"),
             ({"journey": 10**30}, "has changed"),
         ]:
