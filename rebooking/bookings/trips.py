@@ -19,6 +19,7 @@ from django.db.models import QuerySet, TextChoices
 
 from rebooking.bookings import diversions
 from rebooking.core.airports import Airport, airport
+from rebooking.core.phrases import phrase_in
 from rebooking.core.policy_travel import Transfers
 from rebooking.models import Booking, Flight, Passenger, Segment
 from rebooking.models.bookings import cabin_of
@@ -40,13 +41,13 @@ MARGIN = timedelta(minutes=15)
 class Trouble(TextChoices):
     """The ways in which a journey can be broken."""
 
-    CANCELLED = "cancelled", "Cancelled"
-    DENIED_BOARDING = "denied_boarding", "Denied boarding"
-    MISSED_CONNECTION = "missed_connection", "Missed connection"
-    DELAYED = "delayed", "Long delay"
-    EARLIER = "earlier", "Moved earlier"
-    MOVED = "moved", "Moved by the airline"
-    DIVERTED = "diverted", "Diverted"
+    CANCELLED = "cancelled", phrase_in("trouble", "Cancelled")
+    DENIED_BOARDING = "denied_boarding", phrase_in("trouble", "Denied boarding")
+    MISSED_CONNECTION = "missed_connection", phrase_in("trouble", "Missed connection")
+    DELAYED = "delayed", phrase_in("trouble", "Long delay")
+    EARLIER = "earlier", phrase_in("trouble", "Moved earlier")
+    MOVED = "moved", phrase_in("trouble", "Moved by the airline")
+    DIVERTED = "diverted", phrase_in("trouble", "Diverted")
 
 
 BY_ESTIMATES = (Trouble.MISSED_CONNECTION, Trouble.DELAYED, Trouble.EARLIER)
