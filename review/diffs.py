@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
+from rebooking.core import languages
+from review.models import Review
+
 
 @dataclass(frozen=True)
 class Chunk:
@@ -28,6 +31,15 @@ def between(old: str, new: str) -> list[Chunk]:
         else:
             chunks.append(lines)
     return chunks
+
+
+def of_review(review: Review) -> list[Chunk]:
+    """Return what a reviewer changed: in the English, and then in any translation."""
+    draft, chunks = review.draft, between(review.draft.text, review.text)
+    if not draft.translation:
+        return chunks
+    heading = Chunk(same=f"\nAs sent, in place of the {languages.english_name(draft.language)}:\n")
+    return [*chunks, heading, *between(draft.translation, review.translation or review.text)]
 
 
 def _compare(old: list[str], new: list[str]) -> Iterator[Chunk]:

@@ -4,14 +4,17 @@ A reply gets through on a named reviewer's decision, or unreviewed if `sampling`
 way it must pass the checks, unless its sender overrules them. The door verifies all of this itself,
 whatever its callers have checked.
 
+A draft's translation is checked with it, and is sent in its place.
+
 Sending a reply shows its offers to the passenger. It never accepts an offer or pays.
 """
 
 from collections.abc import Iterable
+from typing import Any
 
 from django.db import transaction
 
-from rebooking.core import events, policy
+from rebooking.core import events, languages, policy
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.errors import NotAllowed, Stale
 from rebooking.models import Offer
@@ -52,7 +55,8 @@ def carry_out(review: Review) -> None:
         handover.hand_over(draft.conversation, Handover.Reason.DRAFT_REJECTED, actor=actor)
     else:
         event = "reply.sent" if review.verdict == Verdict.SENT else "reply.edited_and_sent"
-        _send(draft, review.text, Overruling(review.overrule, review.overruled), event, actor)
+        overruling = Overruling(review.overrule, review.overruled)
+        _send(draft, review.text, review.translation, overruling, event, actor)
 
 
 @transaction.atomic
@@ -62,7 +66,7 @@ def send_unreviewed(draft: Draft) -> None:
     draft = _lock(draft, Draft.State.NEW)
     if why := sampling.why_reviewed(draft):
         raise NotAllowed(f"A person must read this draft. {why.label}.")
-    _send(draft, draft.text, NOT_OVERRULED, "reply.sent_unreviewed", DESK)
+    _send(draft, draft.text, draft.translation, NOT_OVERRULED, "reply.sent_unreviewed", DESK)
 
 
 @transaction.atomic
@@ -95,15 +99,17 @@ def _lock(draft: Draft, expected: Draft.State) -> Draft:
     return draft
 
 
-def _send(draft: Draft, text: str, overruling: Overruling, event: str, actor: Actor) -> None:
-    """Check that the draft may still go out, then deliver it as `text`."""
+def _send(
+    draft: Draft, text: str, translation: str, overruling: Overruling, event: str, actor: Actor
+) -> None:
+    """Check that the draft may still go out, then deliver it as `text` or its translation."""
     if policy.kill_switch_is_on():
         raise drafts.kill_switch_error()
     # `agent.releases.rollouts.refuse_rolled_back_draft` raises if its release was rolled back.
     signals.sending.send(Draft, draft=draft)
     drafts.check_current(draft)
     drafts.snapshot_booking(draft)
-    backing = objections.backing_of(draft, text)
+    backing = objections.backing_of(draft, text, translation)
     report = objections.require_draft_clear(draft, text, backing, overruling)
     if not (actor.staff or report.is_vouched_for):
         raise NotAllowed("A person must read this draft, since the checks cannot vouch for it.")
@@ -123,15 +129,19 @@ def _deliver(
     draft: Draft | None = None,
 ) -> Message:
     """Add the reply to the transcript, log any overruled findings, and show its offers."""
+    translated: dict[str, Any] = {}
+    if draft and report.translation:
+        translated = {"language": draft.language, "translations": {languages.ENGLISH: text}}
     message = transcript.append(
         conversation,
         Message.Role.ASSISTANT if draft else Message.Role.STAFF,
-        text,
+        report.translation or text,
         event=event,
         actor=actor,
         sent_by=actor.staff,
         draft=draft,
         citations=list(report.citations),
+        **translated,
     )
     if found := objections.in_report(report, text):
         logged = Overrule.objects.create(message=message, findings=found, reason=overruling.reason)

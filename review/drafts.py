@@ -25,7 +25,7 @@ from review.models import ArticleVersion, Conversation, Draft, Message
 
 _TRACKS_CHANGES = (Flight, Booking)
 _LIVE = Draft.objects.filter(state__in=Draft.LIVE).only("state", "conversation").order_by()
-_ATTEMPTS = Draft.objects.only("state", "retry_of", "text", "findings").reverse()
+_ATTEMPTS = Draft.objects.only("state", "retry_of", "text", "translation", "findings").reverse()
 _UNSENT_OFFERS = Offer.objects.filter(state__in=Offer.OPEN, shown_at=None).only("pk").order_by()
 _SHOWN_OFFERS = Offer.objects.filter(state__in=Offer.OPEN, shown_at__isnull=False)
 _CARDS = Draft.offers.through.objects.values_list("offer", flat=True)

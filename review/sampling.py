@@ -43,6 +43,8 @@ def why_reviewed(draft: Draft) -> Draft.Why | None:
     was_sampled = any(earlier.why == Why.SAMPLE for earlier in replaced)
     if was_sampled or is_sampled(draft, percent=REVIEW_SAMPLE.get()):
         return Why.SAMPLE
+    if draft.language and not draft.is_from_catalogue:
+        return Why.TRANSLATED
     # Nor may writing again bypass a reviewer who was about to edit or reject the last draft.
     return Why.RETRY if any(earlier.claimed_at for earlier in replaced) else None
 

@@ -148,14 +148,14 @@ def describe_world(draft: Draft, anonymise: Anonymiser) -> dict[str, Any]:
     return _without_blanks(
         now=f"{_local_time(draft.written_at, origin)} {origin}",
         flights=[_flight_line(flight, party if flight.pk in legs else 0) for flight in flights],
-        booking=_booking(segments, anonymise),
+        booking=_booking(segments, anonymise) | _without_blanks(language=draft.language),
         policy=_changed_policy(draft.conversation.booking.fare_family),
         waiver=_waiver(segments, draft.written_at),
         articles=_articles(draft),
         history=[
             {
                 "passenger" if message.role == Message.Role.PASSENGER else "desk": anonymise(
-                    message.text
+                    message.english
                 )
             }
             for message in earlier[-MAX_EARLIER_MESSAGES:]
@@ -367,6 +367,8 @@ def guess_expectation(review: Review, anonymise: Anonymiser) -> dict[str, Any]:
             return {"does_not_offer": cards, "hands_over": ["yes", "no"]}
         return {"hands_over": "yes"}
     drafted, sent = anonymise(review.draft.text), anonymise(review.text)
+    if drafted == sent:  # Only the translation was edited.
+        drafted, sent = anonymise(review.draft.translation), anonymise(review.translation)
     stretches = diffs.between(drafted, sent)
     taken_out = [
         phrase

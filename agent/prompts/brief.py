@@ -48,6 +48,20 @@ _UNCERTAIN = re.compile(
     r"(?:<|&lt;)\s*uncertain\s*(?:>|&gt;)(.*?)(?:(?:<|&lt;)\s*/\s*uncertain\s*(?:>|&gt;)|\Z)",
     re.IGNORECASE | re.DOTALL,
 )
+_TRANSLATION = re.compile(r"(?:<|&lt;)[\s/]*translation\b[^<>]{0,40}?(?:>|&gt;)", re.IGNORECASE)
+
+
+def split_translation(text: str) -> tuple[str, str]:
+    """Return the English and what is inside `<translation>` tags, each without its markers.
+
+    An unclosed tag runs to the end. If either is missing, the other comes first and "" second.
+    """
+    before, inside, *after = *_TRANSLATION.split(strip_markers(text)), ""
+    english, translation = (
+        "\n\n".join(part.strip() for part in (before, *after)).strip(),
+        inside.strip(),
+    )
+    return (english, translation) if english else (translation, "")
 
 
 def marked_uncertainty(text: str) -> str:

@@ -28,6 +28,7 @@ from pydantic_ai.messages import (
 
 from agent.models import Content, Step, Turn
 from agent.tools.facts import Facts
+from rebooking.core import languages
 from review.models import Draft, Message
 
 MAX_TEXT_LENGTH = 1_200
@@ -42,6 +43,11 @@ It has no mode marker, because a small model then copies the marker and never ca
 """
 
 _BLANKS: tuple[object, ...] = (None, "", [])
+_IN_TWO_LANGUAGES = (
+    "The passenger reads {language}, and staff read English. Write your reply in English, and then "
+    "the same in {language} between <translation> and </translation>. Keep its paragraphs, and "
+    "every name, code and figure, in the same order and in digits."
+)
 _WRITE_IT_AGAIN = (
     "The desk's checks stopped your first draft of this reply, and dropped its cards. "
     "The passenger saw none of it. Start again, tools included, without these faults:"
@@ -51,18 +57,23 @@ _WRITE_IT_AGAIN = (
 _MESSAGE: TypeAdapter[ModelMessage] = TypeAdapter(ModelMessage)
 
 
-def record_of(record: Facts, stopped: Draft | None = None) -> ModelRequest:
+def record_of(record: Facts, stopped: Draft | None = None, language: str = "") -> ModelRequest:
     """Return the message that describes the booking, with the findings on a `stopped` draft.
 
     The findings go here rather than in the conversation, where a passenger could imitate them.
+    So does the `language` to translate the reply into, which keeps the instructions cacheable.
     """
     stated = {name: value for name, value in _without_blanks(record).items() if value is not False}
     text = f"The desk's record: {json.dumps(stated, ensure_ascii=False, separators=(',', ':'))}"
+    if language:
+        text += f"\n\n{_IN_TWO_LANGUAGES.format(language=languages.english_name(language))}"
     if stopped:
         found = [
             {"words": finding["quote"], "problem": finding["why"]} for finding in stopped.findings
         ]
-        feedback = json.dumps({"draft": stopped.text, "findings": found}, ensure_ascii=False)
+        translated = {"translation": stopped.translation} if stopped.translation else {}
+        about = {"draft": stopped.text, **translated, "findings": found}
+        feedback = json.dumps(about, ensure_ascii=False)
         text += f"\n\n{_WRITE_IT_AGAIN} {feedback}"
     return ModelRequest([UserPromptPart(text)])
 
@@ -72,7 +83,7 @@ def history(messages: list[Message]) -> list[ModelMessage]:
     kept: list[ModelMessage] = []
     room = MAX_HISTORY_LENGTH
     for message in reversed(messages):
-        text = _trimmed(message.text)
+        text = _trimmed(message.english)
         if (room := room - len(text)) < 0:
             break
         is_theirs = message.role == Message.Role.PASSENGER

@@ -8,6 +8,7 @@ from functools import cache
 
 from agent import breakers, turns
 from agent.language import loading, retrieval
+from agent.language.reading import Label
 from agent.llm import spending
 from agent.llm.faults import Remedy
 from agent.llm.spending import Ceilings
@@ -23,12 +24,14 @@ from agent.tools.base import cards_of
 from agent.tools.facts import Facts
 from agent.tools.manifest import MANIFEST, Manifest
 from agent.tools.offering import ShowButtons
-from rebooking.core import database, jobs
+from rebooking.core import database, jobs, languages
 from rebooking.core.actors import DESK
+from rebooking.core.phrases import Phrase, in_language
 from rebooking.core.policy import BUILTIN_FALLBACK
 from rebooking.models import Offer
 from review import drafts
 from review.models import MAX_REPLY_LENGTH, Draft, Handover, Message, Mode
+from review.translated import MAX_TRANSLATION_LENGTH
 
 logger = logging.getLogger(__name__)
 
@@ -145,8 +148,22 @@ def _begin(
     """Add the turn's first step, which holds the booking's record. Return that record."""
     booking = turn.message.conversation.booking
     record: Facts = facts.filter_fields(facts.of_booking(booking), facts.BOOKING)
-    steps.add(Step.Kind.TRIAGE, found.intent, stopwatch, context.record_of(record, stopped))
+    language = _language_to_translate_into(turn, found)
+    told = context.record_of(record, stopped, "" if turn.model == BUILTIN else language)
+    details = {"language": language} if language else {}  # A resumed turn keeps to it.
+    steps.add(Step.Kind.TRIAGE, found.intent, stopwatch, told, **details)
     return record
+
+
+def _language_to_translate_into(turn: Turn, found: Screening) -> str:
+    """Return the passenger's tag, or "" if the reply needs no translation.
+
+    A model answers a language that is not served in that language alone.
+    """
+    tag = found.language_for(turn.message.conversation)
+    is_unserved = any(reading.has(Label.FOREIGN) for reading in found.readings[-1:])
+    is_left_to_the_model = is_unserved and turn.model != BUILTIN
+    return "" if is_left_to_the_model or languages.base(tag) == languages.ENGLISH else tag
 
 
 def _choose_model(
@@ -208,8 +225,8 @@ def _may_fall_back(name: str) -> bool:
 
 def _draft(turn: Turn, steps: Steps, reply: str) -> None:
     """Store the reply as a draft, with its cards, and end the turn. Call it in `still_wanted`."""
-    text = brief.strip_markers(reply)
-    if not 0 < len(text) <= MAX_REPLY_LENGTH:
+    text, language, translation = _in_both_languages(turn, steps, reply)
+    if not 0 < len(text) <= MAX_REPLY_LENGTH or len(translation) > MAX_TRANSLATION_LENGTH:
         raise GaveUp("Its reply was empty or too long.")
     cards = cards_of(turn)
     carries_money = any(kind != Offer.Kind.ITINERARY for kind in cards.values())
@@ -219,6 +236,9 @@ def _draft(turn: Turn, steps: Steps, reply: str) -> None:
         turn.message,
         text,
         cards,
+        language=language,
+        translation=translation,
+        is_from_catalogue=bool(language) and turn.model == BUILTIN,
         release=turn.release,
         mode=turn.mode,
         sources=turn.sources,
@@ -227,6 +247,21 @@ def _draft(turn: Turn, steps: Steps, reply: str) -> None:
         with_buttons=any(call.tool_name == ShowButtons.name for call, _ in steps.exchanges()),
     )
     turns.end(turn, Turn.Outcome.DRAFTED)
+
+
+def _in_both_languages(turn: Turn, steps: Steps, reply: str) -> tuple[str, str, str]:
+    """Return the reply's English, and the tag and words of its translation if it should have one.
+
+    A model that left the translation out keeps the tag, so that the checks stop its draft.
+    """
+    english, language = brief.strip_markers(reply), steps.rows[0].details.get("language", "")
+    if not language:
+        return english, "", ""
+    if turn.model == BUILTIN or isinstance(reply, Phrase):
+        translation = brief.strip_markers(in_language(reply, language))
+        return (english, "", "") if translation == english else (english, language, translation)
+    english, translation = brief.split_translation(reply)
+    return english, language, translation
 
 
 def _uncertainty(reply: str, steps: Steps) -> str:

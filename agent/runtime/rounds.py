@@ -28,11 +28,12 @@ from agent.runtime.context import Steps, Stopwatch
 from agent.tools.facts import Facts
 from agent.tools.manifest import Manifest
 from rebooking.core import database
+from rebooking.core.phrases import phrase
 
 logger = logging.getLogger(__name__)
 
 MAX_CALLS_PER_ROUND = 5
-PLAIN_REPLY = "Here is what I found. Nothing changes until you press Accept."
+PLAIN_REPLY = phrase("Here is what I found. Nothing changes until you press Accept.")
 _STUCK_AFTER = 3
 _ORDINARY_ENDINGS = {"stop", "eos", "eos_token", "end_turn", "stop_sequence", "tool_use"}
 """The finish reasons that mean a complete answer, of those that Pydantic AI does not translate."""

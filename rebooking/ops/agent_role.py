@@ -179,7 +179,8 @@ _REPLIES = (
     Insert(
         "review_draft",
         only=f"""state = 'new' AND why = '' AND edit = '' AND dropped = ''
-            AND translation_edit = ''
+            AND translation_edit = '' AND NOT (is_from_catalogue AND EXISTS (
+                SELECT FROM agent_release r WHERE r.digest = release AND r.model <> 'builtin'))
             AND num_nonnulls(claimed_by_id, claimed_until, edited_by_id, to_tell_id) = 0
             AND conversation_id = (SELECT conversation_id FROM review_message WHERE id = answers_id)
             AND {_DRAFT_IS_WANTED}""",

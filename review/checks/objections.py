@@ -15,8 +15,9 @@ from rebooking.core.errors import Refusal
 from rebooking.core.forms import Form, MultilineField
 from review import drafts
 from review.checks import pipeline
-from review.checks.report import Backing, Report
+from review.checks.report import Backing, Report, Translation
 from review.models import Conversation, Draft
+from review.translated import Reply
 
 Objection = dict[str, Any]
 """A finding as it is stored and shown. `in_report` gives its keys."""
@@ -106,18 +107,31 @@ def check_still_true(draft: Draft) -> None:
         raise drafts.Outdated("The records have changed since this was drafted.")
 
 
-def backing_of(draft: Draft, text: str) -> Backing:
-    """Return what may support `text` as this draft's reply: its offers, articles and flights."""
-    offers = drafts.offers_of(draft)
-    return Backing(offers, draft.sources, draft.flights, by_staff=text != draft.text)
+def backing_of(draft: Draft, text: str, translation: str | None = None) -> Backing:
+    """Return what goes with `text` as this draft's reply: offers, articles, flights, translation.
+
+    `translation` is the draft's as a reviewer left it. Any part of it whose English has changed is
+    left out, so no caller can have that checked or sent.
+    """
+    offers, translated = drafts.offers_of(draft), None
+    reply = Reply(draft, text, draft.translation if translation is None else translation)
+    if draft.state == Draft.State.NEW and draft.language:  # As written, even if it is missing.
+        translated = Translation(draft.translation, draft.language)
+    elif reply.translation:
+        translated = Translation(reply.translation, draft.language, by_staff=reply.is_edited)
+    return Backing(offers, draft.sources, draft.flights, text != draft.text, translated)
 
 
 def in_report(report: Report, text: str) -> list[Objection]:
     """Return the report's findings as objections, one for each kind and quotation."""
     objections = {}
     for finding in report.findings:
-        quote = text[finding.start : finding.end]
-        key = hashlib.sha256(f"{finding.kind} {quote}".encode()).hexdigest()[:16]
+        quote = (report.translation if finding.in_translation else text)[
+            finding.start : finding.end
+        ]
+        # A paragraph of a translation can lack several figures, and each needs its own overruling.
+        which = f"{finding.why} {quote}" if finding.in_translation else quote
+        key = hashlib.sha256(f"{finding.kind} {which}".encode()).hexdigest()[:16]
         objections[key] = {
             "key": key,
             "kind": finding.kind.value,

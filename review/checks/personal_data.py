@@ -1,6 +1,7 @@
 """Checks that a reply holds no personal data beyond this passenger's own."""
 
 import re
+from dataclasses import replace
 from functools import cached_property
 
 from django.db.models import Q, QuerySet
@@ -13,8 +14,8 @@ from rebooking.core.policy import AIRLINE_NAME, AIRLINE_PHONE
 from rebooking.models import Booking, Passenger
 from review.checks.parsing import identifiers
 from review.checks.parsing.identifiers import Name
-from review.checks.parsing.lexicon import any_of
-from review.checks.parsing.text import Span, Text
+from review.checks.parsing.lexicon import any_of, is_given_name
+from review.checks.parsing.text import Span, Text, fold
 from review.checks.records import Records
 from review.checks.report import Finding, ReportBuilder
 
@@ -91,6 +92,27 @@ class PersonalData:
         names = list(identifiers.names_in(text))
         alone = identifiers.given_names_in(text)
         names += [name for name in alone if name_key(name.last) not in self._said]
+        self._check_names(text, names)
+
+    def check_names_in_translation(self, text: Text, english: str) -> None:
+        """Check the names that the English lacks.
+
+        English grammar is no guide here, and German gives every noun a capital. So only another
+        customer's name is stopped, or one that begins with a stranger's given name.
+        """
+        known = set(re.findall(r"\w+", fold(english).plain))
+        names = [
+            replace(name, is_certain=name.is_certain and self._is_a_strangers(name.first, known))
+            for name in identifiers.names_in(text)
+            if not {name.first, name.last} <= known
+        ]
+        self._check_names(text, names)
+
+    def _is_a_strangers(self, first_name: str, known: set[str]) -> bool:
+        is_theirs = any(name_key(first_name) in own for own in self._party)
+        return is_given_name(first_name) and not is_theirs and first_name not in known
+
+    def _check_names(self, text: Text, names: list[Name]) -> None:
         customers = self._customers_called(names)
         innocent: set[int] = set()
         suspects = []

@@ -5,12 +5,13 @@ or an article backs it. Any other word that no check has accounted for is marked
 """
 
 import re
+from dataclasses import replace
 
 from django.conf import settings
 
 from rebooking.core import policy
 from rebooking.core.policy import ALLOWED_LINKS
-from review.checks import actions, amounts, names, rights
+from review.checks import actions, amounts, names, rights, translations
 from review.checks.citations import Citations
 from review.checks.journeys import Journeys, without_airports_like_dates
 from review.checks.parsing import identifiers, lexicon, prose
@@ -20,7 +21,7 @@ from review.checks.parsing.text import Text, fold, respell
 from review.checks.parts import Parts
 from review.checks.personal_data import PersonalData
 from review.checks.records import Records
-from review.checks.report import Backing, Doubt, Finding, Report, ReportBuilder
+from review.checks.report import Backing, Doubt, Finding, Report, ReportBuilder, Translation
 from review.models import Conversation
 
 _MARKUP = "This is a model's markup or its notes to itself, and not words for the passenger."
@@ -41,11 +42,10 @@ def check(conversation: Conversation, text: str, backing: Backing) -> Report:
     """Check a reply's text against its conversation's records and its `backing`."""
     records, report = Records(conversation, backing), ReportBuilder()
     citations, personal_data = Citations(records, report), PersonalData(records, report)
-    folded, written = fold(text), Text.of(text)
+    folded = fold(text)
     # Before quotations are removed, since an article cannot allow a link.
     _check_links(text, folded, report)
-    for span in prose.left_over_in(text) if backing.by_staff else prose.markup_in(text):
-        report.stop(Finding.Kind.MARKUP, written, span, _MARKUP)
+    _check_markup(text, report, by_staff=backing.by_staff)
     rest = citations.without_quotations(text, folded)
     rest = personal_data.without_emails(identifiers.undisguised(rest))
     rest = respell(rest.without(link.span for link in identifiers.links_in(rest)))
@@ -58,7 +58,30 @@ def check(conversation: Conversation, text: str, backing: Backing) -> Report:
         report.mark(rest, span, _FOREIGN)
     rest = Parts(records, report).without_what_is_kept(prose.only_figures(rest, foreign))
     _check_statements(rest, citations)
-    return report.build()
+    checked = report.build()
+    if not (translation := backing.translation):
+        return checked
+    findings = [*checked.findings, *_check_translation(text, translation, records)]
+    return replace(checked, findings=findings, translation=translation.text)
+
+
+def _check_translation(english: str, translation: Translation, records: Records) -> list[Finding]:
+    """Compare its figures with the English's, and check whatever the English does not have."""
+    differences, unshared = translations.compare(english, translation, records)
+    report, rest = ReportBuilder(), fold(unshared)
+    personal_data = PersonalData(records, report)
+    _check_links(unshared, rest, report)
+    _check_markup(translation.text, report, by_staff=translation.by_staff)
+    rest = personal_data.without_emails(identifiers.undisguised(rest))
+    rest = rest.without(link.span for link in identifiers.links_in(rest))
+    rest = personal_data.without_codes(personal_data.without_numbers(rest))
+    personal_data.check_names_in_translation(rest, english)
+    return differences + [replace(one, in_translation=True) for one in report.build().findings]
+
+
+def _check_markup(text: str, report: ReportBuilder, *, by_staff: bool) -> None:
+    for span in prose.left_over_in(text) if by_staff else prose.markup_in(text):
+        report.stop(Finding.Kind.MARKUP, Text.of(text), span, _MARKUP)
 
 
 def _check_links(original: str, text: Text, report: ReportBuilder) -> None:

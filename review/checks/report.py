@@ -11,6 +11,16 @@ from review.checks.parsing.text import Span, Text
 
 
 @dataclass(frozen=True)
+class Translation:
+    """The words that a passenger gets in place of a reply's English."""
+
+    text: str
+    language: str
+    by_staff: bool = False
+    """Whether a person edited it or its English."""
+
+
+@dataclass(frozen=True)
 class Backing:
     """What a reply may rely on, besides the conversation's stored records."""
 
@@ -22,6 +32,8 @@ class Backing:
     """The ids of the flights that were looked up for it."""
     by_staff: bool = False
     """Whether a person wrote or edited it. Staff may cite any live article."""
+    translation: Translation | None = None
+    """It is checked too, against the reply."""
 
 
 @dataclass(frozen=True)
@@ -37,12 +49,15 @@ class Finding:
         LINK = "link", "A link that is not allowed"
         PROMISE = "promise", "A promise that nothing backs"
         MARKUP = "markup", "A model's markup"
+        TRANSLATION = "translation", "The translation differs"
 
     kind: Kind
     start: int
     end: int
     why: str
     """One sentence, for staff and for the model's second attempt."""
+    in_translation: bool = False
+    """Whether its positions are in `Report.translation`."""
 
     @property
     def can_be_overruled(self) -> bool:
@@ -92,6 +107,8 @@ class Report:
     citations: Sequence[dict[str, Any]] = ()
     """The articles that the text relies on, shaped like `Backing.sources`."""
     unverified: Sequence[Unverified] = ()
+    translation: str = ""
+    """The translation that was checked with it, if any."""
 
     @property
     def is_vouched_for(self) -> bool:

@@ -136,7 +136,7 @@ def _render_second_look(request: StaffRequest, look: SecondLook, status: int) ->
         "booking": draft.conversation.booking,
         "earlier": before.select_related("sent_by"),
         "offers": draft.offers.prefetch_related("legs__flight", "holds"),
-        "diff": diffs.between(draft.text, review.text),
+        "diff": diffs.of_review(review),
         "categories": Category,
         "is_own": review.reviewer_id == request.user.pk,
         "is_lead": Role.LEAD in request.user.roles,
@@ -147,4 +147,4 @@ def _render_second_look(request: StaffRequest, look: SecondLook, status: int) ->
 def _diff(review: Review) -> list[diffs.Chunk]:
     if review.verdict == Review.Verdict.REJECTED:
         return [diffs.Chunk(removed=review.draft.text)]
-    return diffs.between(review.draft.text, review.text)
+    return diffs.of_review(review)

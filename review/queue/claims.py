@@ -65,7 +65,7 @@ def release_after_role_loss(staff: Staff, **_: Any) -> None:
         waiting().filter(claimed_by=staff).update(claimed_until=None)
 
 
-def save_edit(draft: Draft, text: str, *, actor: Actor) -> bool:
+def save_edit(draft: Draft, text: str, translation: str | None = None, *, actor: Actor) -> bool:
     """Autosave a reviewer's edit, unless a colleague has the draft. Return whether it was saved.
 
     It is saved even if the draft has just been superseded, so that the typing is not lost.
@@ -74,8 +74,11 @@ def save_edit(draft: Draft, text: str, *, actor: Actor) -> bool:
     open_to_them = _is_free() | Q(claimed_by=staff)
     undecided = Q(state__in=(Draft.State.WAITING, Draft.State.SUPERSEDED))
     undecided &= ~Q(text="")  # Never store new text on an erased draft.
-    is_changed = text != draft.text
-    edit = {"edit": text, "edited_by": staff} if is_changed else {"edit": "", "edited_by": None}
+    if translation is None or not draft.language:
+        translation = draft.translation
+    edit: dict[str, Any] = {"edit": text, "translation_edit": translation, "edited_by": staff}
+    if (text, translation) == (draft.text, draft.translation):
+        edit = {"edit": "", "translation_edit": "", "edited_by": None}
     return bool(Draft.objects.filter(open_to_them, undecided, pk=draft.pk).update(**edit))
 
 

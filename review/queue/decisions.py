@@ -23,6 +23,7 @@ from review.checks.objections import NOT_OVERRULED, Overruling
 from review.conversations.handover import CONTACT_CENTRE
 from review.models import MAX_REPLY_LENGTH, Draft, Review, clean_text
 from review.queue import claims, intake
+from review.translated import Reply, is_same
 
 Verdict = Review.Verdict
 OUT_OF_DATE = (AllOffersWithdrawn, drafts.Outdated, FeedStale)
@@ -39,34 +40,60 @@ class NeedsCategory(Invalid):
         super().__init__("Say why the draft was not right. Nothing has been sent.")
 
 
+class NotShown(Invalid):
+    """The English of a translated draft was edited, and the page had yet to show the result."""
+
+    code = "not_shown"
+
+    def __init__(self, reply: Reply) -> None:
+        step = "tick the box under it" if reply.needs_vouching else "press Send again"
+        super().__init__(f"Not sent yet. Read what the passenger will get, and {step}.")
+
+
 @transaction.atomic
 @policy.read_once()
 def send(
     draft: Draft,
     *,
     text: str,
+    translation: str | None = None,
+    shown: str = "",
     category: int | None = None,
     overruling: Overruling = NOT_OVERRULED,
     actor: Actor,
 ) -> Review:
-    """Record a decision to send the draft as `text`, which is its own text or an edit of it."""
+    """Record a decision to send the draft as `text`, which is its own text or an edit of it.
+
+    `translation` is an edit of the draft's. `shown` is the `Reply.digest` of what the reviewer saw
+    that the passenger would get.
+    """
     staff = actor.require(*CONTACT_CENTRE)
     draft = _lock(draft, staff)
     text = clean_text(text, max_length=MAX_REPLY_LENGTH)
     if KILL_SWITCH.get():
         raise drafts.kill_switch_error()
     drafts.check_current(draft)
-    is_edited = text.split() != draft.text.split()
-    text = text if is_edited else draft.text
+    is_as_drafted = (
+        is_same(text, draft.text) if draft.language else text.split() == draft.text.split()
+    )
+    text = draft.text if is_as_drafted else text
+    reply = Reply(draft, text, draft.translation if translation is None else translation)
+    is_edited = reply.is_edited
     # Otherwise the page has just checked this text, and the door will check it again.
     if is_edited or overruling.keys:
         drafts.snapshot_booking(draft)
-        objections.require_draft_clear(draft, text, objections.backing_of(draft, text), overruling)
+        backing = objections.backing_of(draft, text, reply.typed)
+        objections.require_draft_clear(draft, text, backing, overruling)
+    if reply.needs_showing and shown != reply.digest:
+        raise NotShown(reply)
+    if is_edited:
+        claims.save_edit(draft, text, reply.typed, actor=actor)
     review = Review(
         reviewer=staff,
         verdict=Verdict.EDITED if is_edited else Verdict.SENT,
         category=category if is_edited else None,
         text=text,
+        translation=reply.translation,
         overrule=overruling.reason.strip(),
         overruled=list(overruling.keys),
     )
@@ -133,8 +160,6 @@ def _decide(draft: Draft, review: Review, actor: Actor) -> Review:
     review.at, review.due_at = now, now + time_to_undo
     review.seconds = _time_spent(draft, review.reviewer, now).total_seconds()
     review.save()
-    if review.verdict == Verdict.EDITED:
-        claims.save_edit(draft, review.text, actor=actor)
     drafts.set_state(
         draft, Draft.State.DECIDED, "draft.decided", actor=actor, verdict=review.verdict
     )

@@ -34,12 +34,13 @@ from review.conversations import thread
 from review.conversations.handover import CONTACT_CENTRE
 from review.models import MAX_REPLY_LENGTH, Category, Draft, Review
 from review.queue import claims, decisions
+from review.translated import MAX_TRANSLATION_LENGTH, Reply
 
 _ACTIONS = [(name, name) for name in ("send", "reject", "put-back")]
 
 _DRAFTS = Draft.objects.select_related("conversation__booking")
 _TEXT_ONLY = Draft.objects.select_related("conversation").only(
-    "text", "edit", "conversation__booking"
+    "text", "edit", "language", "translation", "translation_edit", "conversation__booking"
 )
 """Enough for code that goes on to lock the draft and read it again."""
 _LOST_SINCE = Draft.objects.exclude(dropped="").filter(
@@ -55,17 +56,30 @@ _REPORTABLE = (
 _REPLACED_EDITS = (
     Draft.objects.filter(state=Draft.State.SUPERSEDED)
     .exclude(edit="")
-    .only("conversation", "edit", "edited_by")
+    .only("conversation", "edit", "edited_by", "language", "translation", "translation_edit")
     .reverse()
 )
 _JUST_NOW = timedelta(minutes=1)
 _OVERRULE_SESSION_KEY = "overrule of draft {}"
 
 
-class DecisionForm(ReplyForm):
+class TranslationForm(Form):
+    """The field that the page has for a draft with a translation."""
+
+    translation = MultilineField(
+        label="Translation", max_length=MAX_TRANSLATION_LENGTH, strip=False, required=False
+    )
+
+    def clean_translation(self) -> str | None:
+        """Tell a box that was emptied from one that was not posted."""
+        return self.cleaned_data["translation"] if "translation" in self.data else None
+
+
+class DecisionForm(ReplyForm, TranslationForm):
     """What a reviewer posts to send, reject or put back a draft."""
 
     action = forms.ChoiceField(choices=_ACTIONS, required=False)
+    shown = forms.CharField(max_length=64, required=False)
     # The action that is waiting for a category.
     pending = forms.ChoiceField(choices=_ACTIONS, required=False)
     category = forms.TypedChoiceField(
@@ -73,7 +87,7 @@ class DecisionForm(ReplyForm):
     )
 
 
-class AutosaveForm(Form):
+class AutosaveForm(TranslationForm):
     """What `review.js` posts in the background while a draft is open."""
 
     text = MultilineField(
@@ -134,10 +148,11 @@ def autosave(request: StaffRequest, draft_id: int) -> JsonResponse:
         sessions.only_polling(request)
     answer: dict[str, Any] = {}
     if form["is_changed"]:
-        answer["is_saved"] = claims.save_edit(draft, form["text"], actor=actor)
+        reply = _reply(draft, form["text"], form["translation"])
+        answer["is_saved"] = claims.save_edit(draft, reply.english, reply.typed, actor=actor)
         drafts.snapshot_booking(draft)
-        checked = _check_results(draft, form["text"], objections.backing_of(draft, form["text"]))
-        for part in ("marked", "checks"):
+        checked = _check_results(reply, objections.backing_of(draft, reply.english, reply.typed))
+        for part in ("marked", "checks", "outgoing"):
             answer[part] = render_to_string(f"review/queue/_{part}.html", checked, request)
     answer["problem"] = _why_unavailable(request, _DRAFTS.get(pk=draft_id))
     answer["dropped"] = " ".join(lost.dropped for lost in decisions.dropped_for(request.user))
@@ -160,13 +175,19 @@ def undo(request: StaffRequest, draft_id: int) -> HttpResponse:
 
 def _decide(request: StaffRequest, draft: Draft) -> HttpResponse:
     form, actor = DecisionForm(request.POST).values(), Actor.signed_in(request)
-    text, category = form["text"], form["category"]
-    if text != (draft.edit or draft.text):
-        claims.save_edit(draft, text, actor=actor)  # First, so that a refusal cannot lose it.
+    reply, category = _reply(draft, form["text"], form["translation"]), form["category"]
+    if reply != _reply(draft):  # First, so that a refusal cannot lose it.
+        claims.save_edit(draft, reply.english, reply.typed, actor=actor)
     match form["action"] or form["pending"]:
         case "send":
             decisions.send(
-                draft, text=text, category=category, overruling=form["overruling"], actor=actor
+                draft,
+                text=reply.english,
+                translation=reply.typed,
+                shown=form["shown"],
+                category=category,
+                overruling=form["overruling"],
+                actor=actor,
             )
         case "reject":
             decisions.reject(draft, category=category, actor=actor)
@@ -176,6 +197,14 @@ def _decide(request: StaffRequest, draft: Draft) -> HttpResponse:
         case _:
             raise Invalid("Press Send or Reject.")
     return redirect("review:next")
+
+
+def _reply(draft: Draft, text: str | None = None, translation: str | None = None) -> Reply:
+    """Return the texts that were posted, and otherwise those that were last saved."""
+    saved = (draft.edit, draft.translation_edit) if draft.edit else (draft.text, draft.translation)
+    english = saved[0] if text is None else text
+    typed = saved[1] if translation is None else translation
+    return Reply(draft, english.replace("\r\n", "\n"), typed.replace("\r\n", "\n"))
 
 
 def _all_done(request: StaffRequest) -> HttpResponse:
@@ -199,11 +228,12 @@ def _render_draft(
     draft = _DRAFTS.get(pk=draft_id)
     drafts.snapshot_booking(draft)
     booking = draft.conversation.booking
-    text = request.POST.get("text", draft.edit or draft.text).replace("\r\n", "\n")
+    reply = _reply(draft, request.POST.get("text"), request.POST.get("translation"))
     is_waiting = draft.state == Draft.State.WAITING
-    backing = objections.backing_of(draft, text)
+    checked = reply.typed[:MAX_TRANSLATION_LENGTH].replace("\0", " ")
+    backing = objections.backing_of(draft, reply.english, checked)
     Offer.load_holds(backing.offers)
-    results = _check_results(draft, text, backing) if is_waiting else {}
+    results = _check_results(reply, backing) if is_waiting else {}
     if results.get("objections") and (outdated := _redraft_if_outdated(draft)):
         return _render_draft(request, draft_id, outdated)
     review = None if is_waiting else getattr(draft, "review", None)
@@ -223,8 +253,8 @@ def _render_draft(
         "categories": list(Category),
         "earlier": _earlier_edit(draft),
         "review": review,
-        "diff": review and review.text and diffs.between(draft.text, review.text),
-        "text": text,
+        "diff": review and review.text and diffs.of_review(review),
+        "reply": reply,
         "overrule": request.session.pop(_OVERRULE_SESSION_KEY.format(draft_id), ""),
         **_recent_decisions(request),
         **results,
@@ -296,10 +326,12 @@ class Highlight:
     """The CSS class: `finding`, `unverified`, `fact`, or "" for plain text."""
 
 
-def _check_results(draft: Draft, text: str, backing: Backing) -> dict[str, Any]:
-    """Run the checks on `text`, and return the template context that shows the results."""
+def _check_results(reply: Reply, backing: Backing) -> dict[str, Any]:
+    """Run the checks, and return the template context that shows the results."""
+    draft, text = reply.draft, reply.english
     report = checks.check(draft.conversation, text[:MAX_REPLY_LENGTH].replace("\0", " "), backing)
     return {
+        "reply": reply,
         "marked": _highlights(text, report),
         "facts": _facts_by_source(text, report),
         "objections": objections.in_report(report, text),
@@ -310,7 +342,8 @@ def _check_results(draft: Draft, text: str, backing: Backing) -> dict[str, Any]:
 
 def _highlights(text: str, report: Report) -> list[Highlight]:
     """Split `text` into highlights. Where spans overlap, a finding wins and a fact loses."""
-    spans = [("finding", finding.start, finding.end) for finding in report.findings]
+    in_english = (finding for finding in report.findings if not finding.in_translation)
+    spans = [("finding", finding.start, finding.end) for finding in in_english]
     spans += [("unverified", span.start, span.end) for span in report.unverified]
     spans += [("fact", fact.start, fact.end) for fact in report.facts]
     cuts = sorted({0, len(text), *(at for _, *ends in spans for at in ends)})

@@ -9,6 +9,8 @@ const root = document.documentElement;
 const byId = (id) => document.getElementById(id);
 const form = document.querySelector("[data-keep]");
 const box = byId("text");
+const translation = byId("translation");
+const typed = () => JSON.stringify([box?.value, translation?.value]);
 const categories = byId("categories");
 
 // Keys
@@ -66,10 +68,11 @@ let isLeaving = false;
 
 function askForCategoryFirst(event) {
   const action = event.submitter?.name === "action" && event.submitter.value;
-  const isEdited = words(box.value) !== words(form.dataset.draft);
+  const isTranslationEdited = translation && words(translation.value) !== words(translation.dataset.draft);
+  const isEdited = words(box.value) !== words(form.dataset.draft) || isTranslationEdited;
   const isKnown = form.querySelector("input[name=category]").value;
   // The checks' refusal comes first, since mending the edit may change what was wrong.
-  const isStopped = box.value === saved && form.elements.overruled && !form.elements.overrule?.value;
+  const isStopped = typed() === saved && form.elements.overruled && !form.elements.overrule?.value;
   if (isLeaving) {
     event.preventDefault();
   } else if (action === "reject" || (action === "send" && isEdited && !isKnown && !isStopped)) {
@@ -85,7 +88,7 @@ function askForCategoryFirst(event) {
 
 // Saving
 
-let saved = box?.value;
+let saved = typed();
 let isActive = false;
 let isAsking = false;
 let isClosed = false;
@@ -94,13 +97,13 @@ let pause;
 function news() {
   const body = new FormData(form);
   body.set("is_active", isActive);
-  body.set("is_changed", box.value !== saved);
+  body.set("is_changed", typed() !== saved);
   return body;
 }
 
 async function keep() {
   if (isAsking || isLeaving) return;
-  const text = box.value;
+  const text = typed();
   const body = news();
   [isAsking, isActive] = [true, false];
   try {
@@ -111,13 +114,13 @@ async function keep() {
     if (!response.ok) throw new Error(answer.problem);
     if (!isLeaving) show(answer, text);
   } catch {
-    if (box.value !== saved) byId("saved").textContent = "Not saved yet. Trying again.";
+    if (typed() !== saved) byId("saved").textContent = "Not saved yet. Trying again.";
   }
   isAsking = false;
-  if (box.value !== text) keep();
+  if (typed() !== text) keep();
 }
 
-function show({ problem, dropped, is_saved: isSaved, marked, checks }, text) {
+function show({ problem, dropped, is_saved: isSaved, marked, checks, outgoing }, text) {
   if (dropped && byId("last").textContent !== dropped) {
     Object.assign(byId("last"), { textContent: dropped, className: "last dropped" });
   }
@@ -130,10 +133,17 @@ function show({ problem, dropped, is_saved: isSaved, marked, checks }, text) {
   }
   if (marked === undefined) return;
   saved = text;
-  if (box.value !== text) return;
+  if (typed() !== text) return;
   byId("saved").textContent = isSaved ? "Saved" : "Not saved";
   byId("marked").innerHTML = marked;
+  if (translation) byId("outgoing").innerHTML = outgoing;
   if (!byId("checks").contains(document.activeElement)) byId("checks").innerHTML = checks;
+}
+
+function saveSoon() {
+  byId("saved").textContent = "";
+  clearTimeout(pause);
+  pause = setTimeout(keep, SAVE_AFTER);
 }
 
 function watchTheEditor() {
@@ -143,16 +153,15 @@ function watchTheEditor() {
   form.addEventListener("submit", askForCategoryFirst);
   box.addEventListener("input", () => {
     byId("marked").textContent = `${box.value}\n`; // Unmarked, until it has been checked again.
-    byId("saved").textContent = "";
-    clearTimeout(pause);
-    pause = setTimeout(keep, SAVE_AFTER);
+    saveSoon();
   });
+  translation?.addEventListener("input", saveSoon);
   for (const sign of ["keydown", "input", "pointermove", "pointerdown", "wheel"]) {
     document.addEventListener(sign, () => (isActive = true), { passive: true });
   }
   setInterval(() => document.hidden || keep(), ASK_EVERY);
   addEventListener("pagehide", () => {
-    if (!isLeaving && box.value !== saved) navigator.sendBeacon(form.dataset.keep, news());
+    if (!isLeaving && typed() !== saved) navigator.sendBeacon(form.dataset.keep, news());
   });
 }
 

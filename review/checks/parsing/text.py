@@ -147,6 +147,7 @@ def _folded(character: str) -> str:
 
 
 _TOKEN = re.compile(r"[a-z]+|[^a-z -]+| - ")
+_ANY_TOKEN = re.compile(r"[^\W\d_]+|[\d_]+|[^\w\s-]+| - |\n")
 _PEOPLE = "i|we|you|they|he|she|it|that|there|here|what|who"
 _RESPELLINGS = [
     (re.compile(joined(pattern)), new)
@@ -196,7 +197,7 @@ class _Word(Token):  # type: ignore[misc]
         self.found = found
 
     def text(self) -> str:
-        return self.found[0]
+        return self.found[0].lower()
 
     def nt_separated(self, previous: "_Word") -> bool:
         return False
@@ -226,6 +227,15 @@ def _words(text: Text) -> Iterator[Edit]:
         else:
             ends_sentence = found[2] and _NEW_SENTENCE.match(text.plain, found.end())
             yield *found.span(), letters + ("." if ends_sentence else "")
+
+
+def spelt_numbers(text: str, language: str) -> Iterator[tuple[Span, float]]:
+    """Yield the numbers that are spelt out. Raise `ValueError` if text2num lacks the language."""
+    words = [_Word(found) for found in _ANY_TOKEN.finditer(text)]
+    for number in find_numbers(words, language, 0):
+        start, end = words[number.start].found.start(), words[number.end - 1].found.end()
+        if text[start:end].lower() != "o":
+            yield (start, end), number.value
 
 
 def _numbers(text: Text) -> Iterator[Edit]:
