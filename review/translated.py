@@ -1,4 +1,4 @@
-"""Works out what a passenger gets when a draft has a translation, and a reviewer may have edited it.
+"""Works out what a passenger gets from a draft with a translation, after a reviewer's edits.
 
 Most reviewers read only English. So a paragraph of the assistant's translation is sent only with
 the English that it translates, and any other paragraph goes in English.

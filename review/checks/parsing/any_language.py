@@ -15,7 +15,7 @@ from rebooking.core import airlines, airports
 from rebooking.core.languages import ENGLISH
 from review.checks.parsing import conventions, identifiers
 from review.checks.parsing.conventions import TIME_UNITS, either
-from review.checks.parsing.lexicon import is_foreign, is_ordinary
+from review.checks.parsing.lexicon import is_abbreviation, is_foreign, is_ordinary
 from review.checks.parsing.text import Edit, Span, Taken, Text, fold, spelt_numbers
 
 
@@ -52,8 +52,8 @@ _FLIGHT = re.compile(r"(?<![\w$€£])([A-Z][A-Z\d]|\d[A-Z]) ?(\d{1,4})(?![\w:]|
 _CODE = re.compile(r"\b(?:[A-Z]{3,4}|(?=\d*[A-Z])(?=[A-Z]*\d)[A-Z\d]{5,})\b")
 _ZONE = re.compile(r"[A-Z]{1,2}[SD]T|[CEW]ET|UTC|GMT")
 _SENTENCE_START = re.compile(r"(?:^|[.!?:\n\"]) ?$")
-_LAW = 261
-"""The number of the EU's regulation, whose letters change with the language."""
+_LAW = re.compile(r"\b(?:([A-Z]{2})[ -]?|(?=261/))261(?:/2004)?\b(?![.,:]\d)")
+"""The EU's regulation, whose letters change with the language."""
 
 _HOUR, _DAY = (Kind.QUANTITY, (1, "duration-hour")), (Kind.QUANTITY, (1, "duration-day"))
 _IMPLIED_IN_ENGLISH: dict[str, Meaning] = {
@@ -126,11 +126,11 @@ class _Reader:
             yield Figure(address.span, ((Kind.ADDRESS, self._as_written(address.span)),))
 
     def _flights(self) -> Iterator[Figure]:
+        for found in _LAW.finditer(self.text.plain):
+            if found[1] in ("EU", "UK") or found[1] not in airlines.NAMES:
+                yield Figure(found.span(), ((Kind.NUMBER, 261),))
         for found in _FLIGHT.finditer(self.text.plain):
-            carrier, number = found[1], int(found[2])
-            is_law = number == _LAW and (carrier in ("EU", "UK") or carrier not in airlines.NAMES)
-            meaning = (Kind.NUMBER, number) if is_law else (Kind.FLIGHT, (carrier, number))
-            yield Figure(found.span(), (meaning,))
+            yield Figure(found.span(), ((Kind.FLIGHT, (found[1], int(found[2]))),))
 
     def _dates(self) -> Iterator[Figure]:
         local = self.local
@@ -217,7 +217,8 @@ class _Reader:
 
     def _codes(self) -> Iterator[Figure]:
         for found in _CODE.finditer(self.text.plain):
-            if not found[0].isalpha() or found[0] in airports.table() or _ZONE.fullmatch(found[0]):
+            is_an_airport = found[0] in airports.table() and not is_abbreviation(found[0])
+            if is_an_airport or not found[0].isalpha() or _ZONE.fullmatch(found[0]):
                 yield Figure(found.span(), ((Kind.CODE, found[0]),))
 
     def _implied(self) -> Iterator[Figure]:
@@ -233,7 +234,8 @@ class _Reader:
             meanings: list[Meaning] = [(Kind.QUANTITY, (number, name))]
             if name == "duration-hour" and not self.is_english:
                 meanings.append((Kind.CLOCK, (number, 0)))
-            yield Figure(found.span(), tuple(meanings))
+            is_some = self._is_a_spelt_one(found) and found["unit"] not in local.singular_units
+            yield Figure(found.span(), tuple(meanings), not is_some)  # As in "unos minutos".
         # With a word between, as in "7 business days", or joined to it, as in "7 Werktage".
         times = either(name for name, unit in local.units.items() if unit in TIME_UNITS)
         for found in self._find(
@@ -250,7 +252,7 @@ class _Reader:
             yield Figure(found.span(), (one,), self._follows_an_article(found))
 
     def _follows_an_article(self, unit: re.Match[str]) -> bool:
-        """Whether it is one of the unit, in a form that text2num leaves: "an hour", "einer Stunde"."""
+        """Whether it is one unit, in a form that text2num leaves: "an hour", "einer Stunde"."""
         before = self.text.low[max(unit.start() - 9, 0) : unit.start()].split()[-1:]
         if self.is_english:
             return before in (["a"], ["an"]) and unit[0] in ("hour", "week", "month", "year")

@@ -155,3 +155,13 @@ def test_a_divided_party_makes_no_case_in_which_everyone_is_on_every_flight(desk
     parties.agree(desk, parties.refund_for(desk, family, "Bo"))
     with pytest.raises(Refusal, match="has been divided"):
         from_reviews.make(review, actor=desk.lead)
+
+
+def test_an_edit_of_only_the_translation_becomes_a_case_in_that_language(desk):
+    about = {"text": "I am sorry.", "language": "es", "translation": "Lo siento un montón."}
+    draft = drafted(desk, desk.booking(), **about)
+    edit = {"text": draft.text, "translation": "Lo siento mucho.", "category": Category.MODEL}
+    review = decisions.send(draft, **edit, actor=desk.reviewer)
+    [made] = suite.read(from_reviews.make(review, actor=desk.lead).text, "made")
+    assert made.case.booking.language == "es"
+    assert made.case.conversation[-1].expect.does_not_mention == ["Lo siento un montón"]

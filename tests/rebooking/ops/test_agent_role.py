@@ -12,7 +12,7 @@ from pydantic_ai.exceptions import ModelAuthenticationError, ModelRateLimitError
 from pydantic_ai.messages import ModelResponse, TextPart
 
 from agent import breakers
-from agent.models import Breaker, Spending, Step, Turn
+from agent.models import Breaker, Release, Spending, Step, Turn
 from agent.runtime import catalogue as releases
 from agent.runtime import loop
 from agent.tools.manifest import MANIFEST
@@ -336,8 +336,10 @@ def test_in_the_tables_that_it_shares_it_is_refused_all_but_a_turns_rows(desk, r
     spare = Offer.objects.create(**without_id(making, booking_id=new.booking_id))
     spare_for_read = Offer.objects.create(**without_id(making, booking_id=read.booking_id))
     [own], [stranger] = ([one.pk for one in b.party()] for b in (making.booking, elsewhere))
+    of_a_model = Release.objects.create(digest="f" * 12, number=99, model="anthropic:some")
     allowed = [
         insert(making),
+        insert(new, **draft, language="es", translation="Hola.", release=of_a_model.pk),
         *(insert(row, passenger_ids=[own]) for row in (making, leg)),
         insert(hold),
         insert(leg),
@@ -357,6 +359,8 @@ def test_in_the_tables_that_it_shares_it_is_refused_all_but_a_turns_rows(desk, r
     refused = [
         *(insert(making, state=state) for state in ("shown", "accepted", "expired")),
         insert(making, made_by_kind="staff"),
+        insert(new, **draft, translation_edit="Hola."),
+        insert(new, **draft, is_from_catalogue=True, release=of_a_model.pk),
         insert(making, made_by_id=staff),
         insert(making, shown_by_id=staff),
         insert(making, shown_at=shown.shown_at),

@@ -59,7 +59,7 @@ CASES = [
     (
         "Ada flies on B6 611 to Santo Domingo, and Bo keeps 1 seat under EU 261.",
         "es",
-        "Ada vuela en el B6 611 a Santo Domingo, y Bo conserva una plaza según el UE 261.",
+        "Ada vuela en el B6 611 a Santo Domingo, y Bo conserva una plaza según el CE 261/2004.",
         "Ada>Bo|y Bo>y él|una plaza>dos plazas|261>262",
     ),
     (

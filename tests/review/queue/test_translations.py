@@ -7,7 +7,7 @@ import pytest
 from agent.runtime import rounds, screening
 from rebooking.core.errors import NotAllowed
 from rebooking.privacy import inventory
-from review import door, sampling
+from review import door, drafts, sampling
 from review.checks.objections import Stopped
 from review.models import Category, Draft, Review
 from review.queue import decisions, intake
@@ -38,6 +38,7 @@ def shown_on(page):
 def test_a_model_is_asked_for_both_and_tries_again_without_one(desk, booking, script, in_spanish):
     given = script(SPANISH, BOTH, BOTH)
     desk.write(booking, "Help")
+    desk.settle()
     desk.settle()
     first, second = Draft.objects.all()
     assert "The passenger reads Spanish" in str(given[0])
@@ -75,7 +76,7 @@ def test_only_the_catalogues_translation_may_go_unread(desk, monkeypatch):
         door.send_unreviewed(by_model)
 
     about["is_from_catalogue"] = True
-    with pytest.raises(Stopped):
+    with pytest.raises(drafts.Outdated):  # As for any new draft that the door's checks stop.
         door.send_unreviewed(drafted(desk, desk.booking(), translation="Le doy 5 €.", **about))
     own = drafted(desk, desk.booking(), translation=LO_SIENTO, **about)
     intake.admit(own.pk)
@@ -83,7 +84,7 @@ def test_only_the_catalogues_translation_may_go_unread(desk, monkeypatch):
 
 
 def test_staff_see_both_texts_and_the_passenger_one(draft, reviewer, passenger, page):
-    assert '<span class="pill">Spanish</span>' in reviewer.get("/review/queue/").text
+    assert '<span class="pill">Spanish</span>' in reviewer.get("/review/").text
     opened = reviewer.get(draft.get_absolute_url()).text
     assert all(words in opened for words in (REFUND, REEMBOLSO, 'lang="es"', "A model wrote the"))
     press(reviewer, draft, "send", ENGLISH, translation=SPANISH.replace("\n", "\r\n"))
