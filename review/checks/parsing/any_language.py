@@ -247,9 +247,13 @@ class _Reader:
                 (Kind.NUMBER, number),
             )
             yield Figure(found.span(), either_one, not self._is_a_spelt_one(found))
-        for found in self._find(rf"\b(?:{either(local.singular_units)})\b"):
-            one = (Kind.QUANTITY, (1, local.singular_units[found[0]]))
-            yield Figure(found.span(), (one,), self._follows_an_article(found))
+        # With no number, and perhaps with an ending, as in "eines Jahres".
+        for found in self._find(rf"\b({either(local.singular_units)})[a-z]{{0,2}}\b"):
+            is_inflected = len(found[1]) > 3 and found[0] not in local.units
+            if found[0] == found[1] or is_inflected:
+                one = (Kind.QUANTITY, (1, local.singular_units[found[1]]))
+                is_certain = not is_inflected and self._follows_an_article(found)
+                yield Figure(found.span(), (one,), is_certain)
 
     def _follows_an_article(self, unit: re.Match[str]) -> bool:
         """Whether it is one unit, in a form that text2num leaves: "an hour", "einer Stunde"."""

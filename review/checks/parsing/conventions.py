@@ -20,6 +20,7 @@ TIME_UNITS = tuple(
     f"duration-{unit}" for unit in ("second", "minute", "hour", "day", "week", "month", "year")
 )
 _UNITS = (*TIME_UNITS, "length-kilometer", "length-mile", "mass-kilogram", "concentr-percent")
+_SIGNS_OF_UNITS = {"h": "duration-hour", "%": "concentr-percent"}
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Conventions:
 def of(tag: str) -> Conventions:
     locale = Locale.parse(tag, sep="-")
     signs = _signs(locale)
+    short = _unit_names(locale, "short", 1, 2)
     periods = locale.day_periods["format"]
     return Conventions(
         language=locale.language,
@@ -66,7 +68,8 @@ def of(tag: str) -> Conventions:
         currency_names=dict(_currency_names(locale, dollar=signs["$"])),
         units=_unit_names(locale, "long", 1, 2),
         singular_units=_unit_names(locale, "long", 1),
-        short_units=_unit_names(locale, "short", 1, 2) | {"h": "duration-hour"},
+        # Most single letters are also words, as the Spanish "a" is.
+        short_units={name: unit for name, unit in short.items() if len(name) > 1} | _SIGNS_OF_UNITS,
         writes_am=locale.language == "en" or periods["abbreviated"]["am"].islower(),
     )
 

@@ -40,6 +40,8 @@ CASES = [
         "1.200,50>1.200,05|1.200,50>120,50|€>£|fünfzehn>fünfzig|Dollar>Euro| Dollar>"
         "|einen>zwei|Gutschein>Gutschein und zweihundert Euro",
     ),
+    ("It pays 700 from 6 hours.", "es", "Paga 700 a partir de 6 horas.", "700>600|horas>días"),
+    ("Claim within one year.", "de", "Melden Sie es innerhalb eines Jahres.", "Jahres>Monats"),
     ("Your refund is $1,200.", "es", "Su reembolso es de 1200 US$.", "1200>1,200|US$>CAD"),
     ("Your refund is $200.", "es-mx", "Su reembolso es de USD 200.", "USD >$|200>200 mil"),
     ("Your refund is $200.", "fr-ca", "Nous vous devons 200 $ US.", "$ US>$|200>deux mille"),
