@@ -10,6 +10,7 @@ from agent.builtin.memory import Memory, Point, Share
 from agent.builtin.notes import Handover
 from agent.language.reading import Mention, Reading
 from agent.tools.facts import Facts
+from rebooking.core.phrases import joined
 from review.models import MAX_MESSAGE_LENGTH
 
 
@@ -96,7 +97,7 @@ class Answering:
 
     def say(self, *sentences: str | None) -> None:
         """Add a paragraph, unless it is empty or the reply already has it."""
-        paragraph = " ".join(filter(None, sentences)).strip()
+        paragraph = joined(filter(None, sentences))
         if paragraph and paragraph not in self.paragraphs:
             self.paragraphs.append(paragraph)
 

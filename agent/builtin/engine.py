@@ -64,7 +64,7 @@ def _ask_what_they_want(turn: Answering, planned: Plan, *, has_asked: bool) -> N
     elif turn.booking["offers_awaiting_an_answer"]:
         turn.use("show_offers_again")
     if planned.says(Label.FOREIGN):
-        turn.say(replies.ONLY_ENGLISH)
+        turn.say(replies.WHICH_LANGUAGE)
     else:
         turn.say(turn.once(Point.SORRY, replies.sorry(turn.booking)), replies.WHAT_DO_YOU_NEED)
     turn.memory.pending, turn.needs_buttons = Pending.QUESTION, True

@@ -302,7 +302,7 @@ def _introduce(
         "" if journey["trouble"] else turn.once(Point.FREE, replies.free_to_change(journey)),
         replies.found(journey, choice, replies.names(turn.booking, journey.get("passengers"))),
         *(replies.division(turn.booking, card, is_all=len(cards) == 1) for card in cards),
-        replies.differences(choice.trips),
+        replies.differences(cards),
         turn.once(Point.HOW_TO_ACCEPT, replies.how_to_accept(turn.booking)),
     )
     if wanted.far_places:

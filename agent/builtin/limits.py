@@ -53,6 +53,7 @@ class Trip(Value):
     departs: datetime
     arrives: datetime
     marks: tuple[str, ...] = ()
+    """In English only, so a reply quotes its cards' marks instead."""
     is_in_a_lower_cabin: bool = False
     passengers: tuple[int, ...] = ()
     """Who takes it, unless everyone does."""

@@ -128,7 +128,7 @@ def _care(turn: Answering, wanted: list[Label]) -> None:
         turn.offered.add("care")
     for label in wanted:
         if _CARE[label] not in owed:
-            turn.say(replies.no_voucher(_CARE[label]))
+            turn.say(replies.NO_VOUCHER[_CARE[label]])
             turn.quote(_ARTICLES[label])
             turn.needs_buttons = True
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from agent.builtin.memory import Doubt
-from agent.builtin.replies import listed
 from agent.tools.facts import Facts
 from rebooking.core.money import Money
+from rebooking.core.phrases import listed
 
 _MAX_LISTED = 5
 
@@ -126,7 +126,7 @@ def elsewhere(journey: Facts, places: list[str]) -> Handover:
 
 
 def expenses(sums: list[Money]) -> Handover:
-    named = f" They name {listed(sums[:_MAX_LISTED])}." if sums else ""
+    named = f" They name {listed(map(str, sums[:_MAX_LISTED]))}." if sums else ""
     return Handover(
         "out_of_scope",
         f"They ask for expenses.{named}",

@@ -23,6 +23,7 @@ from agent.runtime.rounds import GaveUp, ToolBroke
 from agent.tools.facts import Facts
 from agent.tools.manifest import Manifest
 from rebooking.core import database
+from rebooking.core.phrases import Phrase, joined
 from review.models import Draft, Message
 
 logger = logging.getLogger(__name__)
@@ -40,7 +41,9 @@ class BuiltinTurn:
     circuits: breakers.Snapshot
     most_rounds: int
 
-    def reply(self, readings: list[Reading], booking: Facts, earlier: list[Message]) -> str | None:
+    def reply(
+        self, readings: list[Reading], booking: Facts, earlier: list[Message]
+    ) -> Phrase | None:
         """Return the reply, or None if it handed over. The caller holds the booking's lock.
 
         `earlier` is the conversation before the messages that are being answered.
@@ -65,7 +68,7 @@ class BuiltinTurn:
         with suppress(_HandedOver):
             self.steps.rows[0].details["confidence"] = engine.answer(answering)
             self.turn.memory = answering.memory.model_dump(mode="json", exclude_defaults=True)
-            return "\n\n".join(answering.paragraphs)
+            return joined(answering.paragraphs, "\n\n")
         return None
 
     def _remembered(self) -> Memory:

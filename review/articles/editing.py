@@ -8,7 +8,6 @@ at, and the change is refused if there is a newer one.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from django.db import connection, transaction
@@ -196,5 +195,4 @@ def _require_room(version: ArticleVersion) -> None:
 
 @cache
 def _starter_articles() -> list[markup.ArticleInput]:
-    files = sorted((Path(__file__).parent / "starter").glob("*.md"))
-    return [markup.read_file(file.name, file.read_bytes()) for file in files]
+    return [markup.read_file(file.name, file.read_bytes()) for file in markup.STARTER_FILES]

@@ -4,20 +4,23 @@ import codecs
 import re
 import textwrap
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from anyascii import anyascii
 from django.utils.safestring import SafeString
 from django.utils.text import slugify
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
 
 from rebooking.core.errors import Invalid
 from review.models import MAX_ARTICLE_LENGTH, MAX_SLUG_LENGTH, MAX_TITLE_LENGTH, ArticleVersion
+
+STARTER_FILES = sorted((Path(__file__).parent / "starter").glob("*.md"))
 
 MAX_PASSAGE_LENGTH = 700
 _SHORT_PASSAGE = 160
@@ -39,12 +42,23 @@ _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f\u200b\ufeff\ud800-\udfff]")
 _markdown.add_render_rule("image", lambda *_: "")
 
 
-def as_html(text: str) -> SafeString:
-    """Render an article as safe HTML."""
+def as_html(text: str, translations: Mapping[str, str] | None = None) -> SafeString:
+    """Render an article as safe HTML.
+
+    With `translations`, a heading or paragraph that is among them is replaced, and every other
+    block is marked as English.
+    """
     tokens = _markdown.parse(text)
-    for token in tokens:
+    for at, token in enumerate(tokens):
         if token.tag == "h1":  # The page's own h1 is the title.
             token.tag = "h2"
+        if translations is None or token.level or token.nesting < 0:
+            continue
+        is_prose = token.type in ("heading_open", "paragraph_open")
+        if is_prose and (words := translations.get(" ".join(tokens[at + 1].content.split()))):
+            tokens[at + 1].children = [Token("text", "", 0, content=words)]
+        else:
+            token.attrSet("lang", "en")
     return SafeString(_markdown.renderer.render(tokens, _markdown.options, {}))
 
 

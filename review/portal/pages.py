@@ -28,6 +28,7 @@ from rebooking.core.times import spoken_duration
 from rebooking.models import Offer
 from rebooking.models.offers import has_accepted_an_offer
 from rebooking.offers import tokens
+from review.articles import translating
 from review.conversations import notices, thread
 from review.disruptions import wording
 from review.inbox import ownership
@@ -285,7 +286,7 @@ def citations_of(message: Message) -> list[dict[str, Any]]:
         (citation["slug"], citation["version"]): citation["title"] for citation in message.citations
     }
     return [
-        {"slug": slug, "version": version, "title": title}
+        {"slug": slug, "version": version, "title": translating.Words(title)}
         for (slug, version), title in titles.items()
     ]
 

@@ -5,7 +5,7 @@ Every action is a plain form, so the pages work without JavaScript. htmx only sa
 
 import re
 from collections.abc import Callable, Mapping
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 from uuid import UUID
 
@@ -35,7 +35,7 @@ from rebooking.core.forms import Form, IdListField, MultilineField, UploadField
 from rebooking.core.phrases import in_language, phrase
 from rebooking.models import Acceptance, Offer
 from rebooking.offers import showing
-from review.articles import markup
+from review.articles import translating
 from review.conversations import handover, messaging
 from review.models import Conversation, Handover
 from review.portal import (
@@ -163,7 +163,12 @@ def article(request: HttpRequest, conversation_id: UUID, slug: str, number: int)
     if (version := pages.find_cited_article(conversation, slug, number)) is None:
         raise Http404
     context = {"conversation": conversation, "version": version}
-    return pages.render_page(request, "article", {**context, "html": markup.as_html(version.text)})
+    # The template calls `html`, once the page's language is active.
+    words = {
+        "title": translating.Words(version.title),
+        "html": partial(translating.as_html, version.text),
+    }
+    return pages.render_page(request, "article", context | words)
 
 
 @require_safe

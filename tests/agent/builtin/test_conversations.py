@@ -203,7 +203,7 @@ def test_when_it_is_unclear_it_asks_once_with_buttons_and_then_hands_over(say, o
 
 def test_another_language_gets_cards_and_buttons(say, timetable):
     reply = say("Mein Flug wurde gestrichen, was soll ich jetzt machen?")
-    assert (cards(reply), replies.ONLY_ENGLISH in reply.text) == (MONDAY, True)
+    assert (cards(reply), replies.WHICH_LANGUAGE in reply.text) == (MONDAY, True)
 
 
 @pytest.mark.slow

@@ -173,7 +173,7 @@ def test_the_engines_word_for_a_requests_state_is_vouched_for_in_that_state(desk
     conversation = desk.conversation(request.booking)
 
     def report(state):
-        text = f"Your request for $212.50 {replies._REQUEST_STATES[state]}."
+        text = replies._REQUEST_STATES[state].format(request="Your request for $212.50")
         return checks.check(conversation, text, Backing())
 
     for state in RefundRequest.State.values:

@@ -160,7 +160,7 @@ def test_money_is_paid_only_once_it_is(desk, found):
     assert list(map(passes, claims)) == [True, False]
     for state, words in replies._REQUEST_STATES.items():
         type(request).objects.filter(pk=request.pk).update(state=state)
-        assert passes(f"Your request for $212.50 {words}."), state
+        assert passes(words.format(request="Your request for $212.50")), state
         assert passes(claims[1]) == (state == "paid")
 
 
