@@ -136,6 +136,12 @@ class Conversation(models.Model):
         return next(filter(None, own), languages.ENGLISH)
 
     @property
+    def other_language(self) -> str:
+        """The name, for staff, of the language that the passenger reads. Empty for English."""
+        is_english = languages.base(self.reads) == languages.ENGLISH
+        return "" if is_english else languages.english_name(self.reads)
+
+    @property
     def is_with_staff(self) -> bool:
         return self.state == self.State.WITH_STAFF
 

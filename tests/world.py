@@ -26,8 +26,8 @@ from rebooking.models import Acceptance, Flight
 from rebooking.offers import holds, itinerary_offers, money_offers, tokens
 from review import door as review_door
 from review.conversations import handover, messaging
-from review.models import Category, Handover
-from review.portal import access_tokens
+from review.models import Category, Handover, Letter
+from review.portal import access_tokens, notifications
 from review.queue import claims, decisions
 
 START = datetime(2027, 2, 7, 17, tzinfo=UTC)  # A Sunday, at noon in New York.
@@ -41,6 +41,8 @@ class World:
 
     def __init__(self, clock):
         self.clock = clock
+        self.pages_are_open = False
+        """Whether passengers see their news as soon as the workers have posted it."""
         self._last_number = 99
         UNDO_TIME.store(0)
         FEED_STALE_AFTER.store(FEED_STALE_AFTER.OFF)  # Days pass with no report.
@@ -237,6 +239,9 @@ class World:
 
             loop.run(turn_id)
         periodic_jobs.run_every_second()
+        if self.pages_are_open:
+            for unseen in Letter.objects.order_by("-pk"):
+                notifications.mark_seen(unseen.conversation_id, up_to=unseen.pk)
         for payout_id in self._unfinished(Payout):
             payouts.pay(payout_id)
 

@@ -11,6 +11,7 @@ only the English. `makemessages` collects what is passed to `phrase`, `phrase_in
 """
 
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import Self
 
 from babel.lists import format_list
@@ -119,6 +120,22 @@ def listed(items: Iterable[str], *, either: bool = False) -> Phrase:
 
 def capitalised(text: str) -> Phrase:
     return Phrase(str(capfirst(text)), lambda: str(capfirst(local(text))))
+
+
+@lru_cache(maxsize=8_192, typed=True)
+def remembered(sentence: str) -> Phrase:
+    """Return a sentence that is translated once for each language, however often it is written.
+
+    A storm's notices repeat a few sentences. They are told apart by their English alone.
+    """
+    written: dict[str, str] = {}
+
+    def translate() -> str:
+        if (tag := languages.active()) not in written:
+            written[tag] = local(sentence)
+        return written[tag]
+
+    return Phrase(sentence, translate)
 
 
 def local(value: object) -> str:

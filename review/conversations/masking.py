@@ -3,6 +3,13 @@
 import re
 from collections.abc import Callable
 
+from rebooking.core.phrases import Phrase, local, phrase
+
+_CARD = phrase("[card ending {digits}]")
+_PASSPORT = phrase("[passport number]")
+_REMOVED = phrase("[removed]")
+_MASKED_CARD = re.compile(r"\[card ending (\d{4})\]")
+
 # The separators that people type between a card's digits. U+200B is a zero-width space, and U+2010
 # to U+2015 are dashes.
 _GAP = r"[\s.,/_\-\u200b\u2010-\u2015]{0,3}"
@@ -44,11 +51,21 @@ _COULD_BE_A_PASSPORT = re.compile(
 def masked(text: str) -> str:
     """Return `text` with card numbers, security codes and passport numbers replaced by labels."""
     text = _DIGIT_RUN.sub(_without_cards, text)
-    text = _SECURITY_CODE.sub(r"\1[removed]", text)
-    text = _PASSPORT_SHAPE.sub("[passport number]", text)
+    text = _SECURITY_CODE.sub(rf"\1{_REMOVED}", text)
+    text = _PASSPORT_SHAPE.sub(_PASSPORT, text)
     if _SAYS_PASSPORT.search(text):
-        return _COULD_BE_A_PASSPORT.sub("[passport number]", text)
+        return _COULD_BE_A_PASSPORT.sub(_PASSPORT, text)
     return text
+
+
+def with_local_labels(text: str) -> Phrase:
+    """Return a masked message for its writer. It is stored with English labels, for staff."""
+
+    def translate() -> str:
+        shown = _MASKED_CARD.sub(lambda card: local(_CARD.format(digits=card[1])), text)
+        return shown.replace(_PASSPORT, local(_PASSPORT)).replace(_REMOVED, local(_REMOVED))
+
+    return Phrase(text, translate)
 
 
 def _without_cards(found: re.Match[str]) -> str:
@@ -100,7 +117,7 @@ def _mask_each(run: str, is_a_card: Callable[[str], bool]) -> str:
 
 
 def _mask(card: str) -> str:
-    return f"[card ending {_digits(card)[-4:]}]"
+    return _CARD.format(digits=_digits(card)[-4:])
 
 
 def _is_laid_out_as_a_card(written: str) -> bool:

@@ -23,6 +23,7 @@ from rebooking.core.actors import DESK
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Refusal
 from rebooking.core.models import Event
+from rebooking.core.phrases import joined, phrase
 from rebooking.core.policy import GO_LIVE_DATE, TIME_TO_CHOOSE
 from rebooking.entitlements import Break, RefundDue, Rights
 from rebooking.entitlements.records import Records
@@ -33,7 +34,7 @@ from rebooking.offers import lifecycle, showing
 from rebooking.offers.itinerary_rules import can_keep
 from review.conversations import handover, messaging, notices, party_wording
 from review.disruptions import briefings
-from review.models import Channel, Conversation, Handover
+from review.models import Conversation, Handover
 
 BATCH = 5
 """Small, since each refund passes two doors and costs as much as a passenger's own request."""
@@ -294,7 +295,7 @@ def _raise_refund(booking: Booking, breakage: Breakage, due: RefundDue, *, has_m
             text = party_wording.for_some(whose, _notice(due, has_more=has_more))
             notices.post(booking, text).offers.add(offer)
             booking_door.accept_by_law(offer)
-            if briefings.reached_at(booking) is None and Channel.in_use():
+            if briefings.reached_at(booking) is None:
                 events.record("trip.refunded_unreached", breakage, actor=DESK)
     except feed.FeedStale:
         raise
@@ -305,23 +306,28 @@ def _raise_refund(booking: Booking, breakage: Breakage, due: RefundDue, *, has_m
 
 def _notice(due: RefundDue, *, has_more: bool) -> str:
     if entitlements.may_have_flown(due.segments):
-        return (
+        return phrase(
             "Your flight was changed or delayed and the airline has not recorded you on it. If you "
-            f"did not fly, US law gives you {due.amount} back, which our Finance team will check. "
-            "If you did fly, press Withdraw. Any other flights stay booked."
+            "did not fly, US law gives you {amount} back, which our Finance team will check. "
+            "If you did fly, press Withdraw. Any other flights stay booked.",
+            amount=due.amount,
         )
     if any(segment.flight.is_cancelled for segment in due.segments):
-        why = "Your flight was cancelled and you have not chosen another"
-        way_out = "If you still want to travel"
+        text = phrase(
+            "Your flight was cancelled and you have not chosen another, so we are refunding "
+            "{amount} to the way that you paid, as US law requires. If you still want to travel, "
+            "press Withdraw before it is paid."
+        )
     else:
-        why = "Your flight was changed or delayed and the airline tells us that you did not take it"
-        way_out = "If that is wrong"
-    text = (
-        f"{why}, so we are refunding {due.amount} to the way that you paid, as US law requires. "
-        f"{way_out}, press Withdraw before it is paid."
+        text = phrase(
+            "Your flight was changed or delayed and the airline tells us that you did not take it, "
+            "so we are refunding {amount} to the way that you paid, as US law requires. If that is "
+            "wrong, press Withdraw before it is paid."
+        )
+    rest = phrase(
+        "Your other flights stay booked. If you no longer need them, ask here for their refund."
     )
-    rest = " Your other flights stay booked. If you no longer need them, ask here for their refund."
-    return text + rest if has_more else text
+    return joined([text.format(amount=due.amount), rest if has_more else ""])
 
 
 def _leave_to_staff(

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple, Self
 from rebooking.bookings import trips
 from rebooking.bookings.trips import BY_ESTIMATES, Journey, Trouble
 from rebooking.core import bulk
+from rebooking.core.phrases import joined, listed, phrase
 from rebooking.core.policy_travel import Transfers
 from rebooking.entitlements import Break, Rights
 from rebooking.entitlements.histories import History
@@ -25,7 +26,7 @@ from rebooking.models.rights import CARE_HEADS, Head
 from rebooking.offers.itinerary_rules import NO_LONGER_DISRUPTED
 from review.conversations import notices, party_wording
 from review.disruptions import wording
-from review.models import TEXT_KEY, Briefing, Channel, Message
+from review.models import TEXT_KEY, Briefing, Message
 
 About = Message.About
 State = Segment.State
@@ -38,7 +39,7 @@ _OFF_THE_BOOKING = "off_the_booking"
 _MAYBE = "maybe"
 _IF_DIVIDED = ("refund_for", "apart")
 
-_ENDED = (
+_ENDED = phrase(
     "An offer of new flights has ended. {why} You have lost no rights, and this page shows what "
     "you can do."
 )
@@ -125,14 +126,11 @@ def reached_at(booking: Booking) -> datetime | None:
     """Return when the notice of an automatic refund reached the passenger, or None if it has not.
 
     It has once they saw their page or wrote on it, a mail server accepted the e-mail, a receipt
-    said that the text was delivered, or staff recorded that they told them. A desk that sends
-    neither relies on the airline's own channels, so there the notice counts from its posting.
+    said that the text was delivered, or staff recorded that they told them.
     """
     briefing = Briefing.objects.filter(booking=booking, refund_is_timed=True).first()
     if briefing is None or briefing.told_at is None:
         return None
-    if not Channel.in_use():
-        return briefing.told_at
     theirs = Message.objects.filter(conversation__booking=booking, role=Message.Role.PASSENGER)
     on_the_page = theirs.exclude(form_key__startswith=TEXT_KEY)
     wrote_at = on_the_page.filter(at__gt=briefing.told_at).values_list("at", flat=True).first()
@@ -253,8 +251,8 @@ class Update:
             (part.passengers, [*own.about_flights, own._back_on(part)]) for part, own in parts
         )
         money = ((part.passengers, own.about_money) for part, own in parts)
-        paragraphs = [
-            " ".join(self.about_flights),
+        paragraphs: list[str] = [
+            joined(self.about_flights),
             party_wording.said_once(flights, trip.passengers),
         ]
         if self._gives_notice(trip):
@@ -265,8 +263,8 @@ class Update:
                 wording.notice(trip.breaks, trip.rights, is_automatic=is_automatic, only=only)
             )
         paragraphs += [self._back_on(trip), party_wording.said_once(money, trip.passengers)]
-        paragraphs.append(" ".join(self.about_money))
-        return "\n\n".join(filter(None, paragraphs))
+        paragraphs.append(joined(self.about_money))
+        return joined(paragraphs, "\n\n")
 
     def _gives_notice(self, trip: Trip) -> bool:
         return bool(trip.rights.breaks) and (self.restates or self.corrects)
@@ -529,9 +527,9 @@ def _add_cause(update: Update, told: Facts, trip: Trip) -> None:
     is_explained_anew = any(trip.causes.get(pk, was) != was for pk, was in told.causes.items())
     if not (is_explained_anew and rights.is_disrupted):
         return
-    changes = []
+    changes: list[str] = []
     if told.compensation != facts.compensation and Head.COMPENSATION not in trip.claimed:
-        changes.append(wording.compensation("" if not owed else facts.compensation, is_open))
+        changes.append(wording.compensation(listed(str(debt.amount) for debt in owed), is_open))
     if told.has_care != facts.has_care and trip.claimed.isdisjoint(CARE_HEADS):
         changes.append(wording.CARE if facts.has_care else wording.NO_CARE)
     if changes:

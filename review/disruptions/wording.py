@@ -1,18 +1,20 @@
 """The wording of notices about a disrupted trip: fixed sentences, filled in from records.
 
 The right to a refund always comes before any offer. A paragraph that is not about everyone on the
-booking opens with its passengers' names.
+booking opens with its passengers' names. A notice has the same paragraphs in every language, so
+code that cuts a stored one chooses them by their English.
 """
 
 from collections.abc import Callable, Sequence
 from datetime import datetime, tzinfo
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from rebooking import entitlements
 from rebooking.bookings import diversions, trips
 from rebooking.bookings.trips import BY_ESTIMATES, Journey, Trouble
 from rebooking.core import times
 from rebooking.core.airports import airport
+from rebooking.core.phrases import Phrase, joined, listed, local, phrase, plural, remembered
 from rebooking.core.policy_travel import Transfers
 from rebooking.entitlements import Break, RefundDue, Rights, refunds
 from rebooking.entitlements.results import REFUND_RIGHT
@@ -24,53 +26,59 @@ from rebooking.recovery.planning import Step
 from rebooking.recovery.stranded import StrandedBooking
 from review.conversations import party_wording
 
-_STATUS: dict[str, str] = {
-    Trouble.CANCELLED: "Your flight {flight} is cancelled.",
-    Trouble.DENIED_BOARDING: "You were denied boarding on {flight}.",
-    Trouble.MISSED_CONNECTION: "You can no longer make your connection to {flight}.",
-    Trouble.DELAYED: (
+_STATUS: dict[str, Phrase] = {
+    Trouble.CANCELLED: phrase("Your flight {flight} is cancelled."),
+    Trouble.DENIED_BOARDING: phrase("You were denied boarding on {flight}."),
+    Trouble.MISSED_CONNECTION: phrase("You can no longer make your connection to {flight}."),
+    Trouble.DELAYED: phrase(
         "Your flight {flight} is delayed. It now leaves on {departs}, and is due in on {arrives}."
     ),
-    Trouble.EARLIER: "Your flight {flight} now leaves earlier, on {departs}.",
-    Trouble.MOVED: "The airline has moved you to {flight}, leaving on {departs}.",
-    Trouble.DIVERTED: "Your flight {flight} was diverted{to}.",
+    Trouble.EARLIER: phrase("Your flight {flight} now leaves earlier, on {departs}."),
+    Trouble.MOVED: phrase("The airline has moved you to {flight}, leaving on {departs}."),
+    Trouble.DIVERTED: phrase("Your flight {flight} was diverted."),
 }
-_STATUS_ONCE_LEFT: dict[str, str] = _STATUS | {
-    Trouble.DELAYED: "Your flight {flight} was delayed, and left on {departs}.",
-    Trouble.EARLIER: "Your flight {flight} left early, on {departs}.",
-    Trouble.MOVED: "The airline moved you to {flight}, which left on {departs}.",
+_STATUS_ONCE_LEFT: dict[str, Phrase] = _STATUS | {
+    Trouble.DELAYED: phrase("Your flight {flight} was delayed, and left on {departs}."),
+    Trouble.EARLIER: phrase("Your flight {flight} left early, on {departs}."),
+    Trouble.MOVED: phrase("The airline moved you to {flight}, which left on {departs}."),
 }
-_NOT_ON_IT = " The airline has not recorded you on it. If you were, write to us here."
-_CHOOSE = "You can choose other flights here, at no cost."
-_WRITE = "If you still want to travel, write to us here."
-_IF_IT_GOES_ON = (
+_DIVERTED_TO = phrase("Your flight {flight} was diverted to {airport}.")
+_DIVERTED_BACK = phrase("Your flight {flight} was diverted back to {airport}.")
+_NOT_ON_IT = phrase("The airline has not recorded you on it. If you were, write to us here.")
+_CHOOSE = phrase("You can choose other flights here, at no cost.")
+_WRITE = phrase("If you still want to travel, write to us here.")
+_IF_IT_GOES_ON = phrase(
     "If the flight goes on, or the airline arranges transport, you can stay with that. Any later "
     "flights are still booked, so tell us here if you will miss one. Keep your receipts, and ask "
     "our staff here if you want any of your fare back."
 )
-_FROM_THERE = "You can also choose flights from that airport here, at no cost."
-_THE_REST_OF_THE_WAY = "If you need help with the rest of the way, write to us here."
-_ASK_STAFF = "If you still want to travel, ask our staff here."
-IF_SILENT = (
+_FROM_THERE = phrase("You can also choose flights from that airport here, at no cost.")
+_THE_REST_OF_THE_WAY = phrase("If you need help with the rest of the way, write to us here.")
+_ASK_STAFF = phrase("If you still want to travel, ask our staff here.")
+IF_SILENT = phrase(
     "If you choose nothing, we will refund the journey that cannot be flown and take you off its "
     "flights. Any other journey stays booked."
 )
-_ESTIMATES = (
+_ESTIMATES = phrase(
     "The times are estimates. If they improve, a refund may not be owed, so check your trip before "
     "you give it up."
 )
 _LAUNCH_OPENING = "We are sorry that"
 """How every notice from a launch begins, by which `changes_in` recognises one."""
-NO_AUTOMATIC_REFUND = "We said that we would refund you if you chose nothing. That will not happen."
-NO_REFUND = "As the trip stands, a refund for the disruption is no longer owed."
-REFUND_STANDS = (
+NO_AUTOMATIC_REFUND = phrase(
+    "We said that we would refund you if you chose nothing. That will not happen."
+)
+NO_REFUND = phrase("As the trip stands, a refund for the disruption is no longer owed.")
+REFUND_STANDS = phrase(
     "Your refund is still waiting, though our Finance team may have to decide on it. If you would "
     "rather fly, press Withdraw before it is paid."
 )
-CHANGE_STANDS = "You stay on the flights that you chose. If you would rather go back, write to us."
-NEW_CAUSE = "We have new information on what caused this disruption."
-CARE = "You can now get a voucher for your wait on this page."
-NO_CARE = "Vouchers for your wait are no longer owed."
+CHANGE_STANDS = phrase(
+    "You stay on the flights that you chose. If you would rather go back, write to us."
+)
+NEW_CAUSE = phrase("We have new information on what caused this disruption.")
+CARE = phrase("You can now get a voucher for your wait on this page.")
+NO_CARE = phrase("Vouchers for your wait are no longer owed.")
 
 
 # Notices of a disruption, and of later changes
@@ -96,24 +104,24 @@ def notice(
     if diverted := next((f.segment.flight for f in breaks if f.trouble == Trouble.DIVERTED), None):
         is_near = diversions.is_near(diverted, diverted.destination, Transfers.current())
         can_choose = is_paid_for and diverted.diverted_to and not is_near
-        choices = f"{_IF_IT_GOES_ON} {_FROM_THERE if can_choose else _THE_REST_OF_THE_WAY}"
+        choices = joined([_IF_IT_GOES_ON, _FROM_THERE if can_choose else _THE_REST_OF_THE_WAY])
     if rights.compensation or rights.care:
-        choices += " This page shows what else you are owed."
+        choices = joined([choices, phrase("This page shows what else you are owed.")])
     may_improve = refund and any(
         found.trouble in BY_ESTIMATES and not found.segment.flight.has_left for found in breaks
     )
     paragraphs = [
         status(breaks),
         refund,
-        choices,
-        is_automatic and party_wording.for_some(only, IF_SILENT),
+        remembered(choices),
+        party_wording.for_some(only, IF_SILENT) if is_automatic else "",
+        _ESTIMATES if may_improve else "",
     ]
-    paragraphs.append(_ESTIMATES if may_improve else "")
-    return "\n\n".join(paragraph for paragraph in paragraphs if paragraph)
+    return joined(paragraphs, "\n\n")
 
 
 def refund_and_sum(due: RefundDue) -> str:
-    return f"{REFUND_RIGHT} That is {due.amount}."
+    return remembered(joined([REFUND_RIGHT, phrase("That is {amount}.", amount=due.amount)]))
 
 
 def status(breaks: list[Break]) -> str:
@@ -123,12 +131,15 @@ def status(breaks: list[Break]) -> str:
 
 def without_the_refund_right(notice: str) -> str:
     """Remove the right to a refund from a notice, since the page already states it at the top."""
-    paragraphs = (
-        paragraph.replace(REFUND_RIGHT, "").strip()
-        for paragraph in notice.split("\n\n")
-        if not party_wording.without_names(paragraph).startswith(f"{REFUND_RIGHT} That is ")
-    )
-    return "\n\n".join(filter(None, paragraphs))
+
+    def cut(said: str) -> str:
+        return said.replace(REFUND_RIGHT, "").replace(local(REFUND_RIGHT), "").strip()
+
+    def cut_in_every_language(said: str) -> Phrase:
+        return Phrase(cut(said), lambda: cut(local(said)))
+
+    kept = _paragraphs_but(notice, (f"{REFUND_RIGHT} That is ",))
+    return joined(map(cut_in_every_language, kept), "\n\n")
 
 
 def changes_in(notice: str, refund_right: str) -> list[str]:
@@ -140,15 +151,32 @@ def changes_in(notice: str, refund_right: str) -> list[str]:
     if party_wording.without_names(notice).startswith(_LAUNCH_OPENING):
         return []
     standing = (refund_right or REFUND_RIGHT, REFUND_RIGHT, _CHOOSE, _WRITE, _ASK_STAFF, IF_SILENT)
-    paragraphs = notice.split("\n\n")
+    return _paragraphs_but(notice, standing)
+
+
+def _paragraphs_but(notice: str, openings: tuple[str, ...]) -> list[str]:
+    """Return a notice's paragraphs, with their translations, but for those that open like this."""
+    english = notice.split("\n\n")
+
+    def translate(at: int) -> str:
+        written = local(notice).split("\n\n")
+        return written[at] if len(written) == len(english) else english[at]
+
     return [
-        said for said in paragraphs if not party_wording.without_names(said).startswith(standing)
+        Phrase(said, partial(translate, at))
+        for at, said in enumerate(english)
+        if not party_wording.without_names(said).startswith(openings)
     ]
 
 
 def flight_name(flight: Flight) -> str:
-    route = f"from {flight.origin_airport.label} to {flight.destination_airport.label}"
-    return f"{flight.full_name} {route} on {times.day(flight.date)}"
+    return phrase(
+        "{flight} from {origin} to {destination} on {day}",
+        flight=flight.full_name,
+        origin=flight.origin_airport.label,
+        destination=flight.destination_airport.label,
+        day=times.day(flight.date),
+    )
 
 
 def cancelled(flight: Flight) -> str:
@@ -156,31 +184,40 @@ def cancelled(flight: Flight) -> str:
 
 
 def reinstated(flight: Flight, *, is_theirs: bool = True) -> str:
-    whose = "Your flight" if is_theirs else "Your earlier flight"
-    return _filled(whose + " {flight} is no longer cancelled. It leaves on {departs}.", flight)
+    theirs = phrase("Your flight {flight} is no longer cancelled. It leaves on {departs}.")
+    earlier = phrase("Your earlier flight {flight} is no longer cancelled. It leaves on {departs}.")
+    return _filled(theirs if is_theirs else earlier, flight)
 
 
 def ran_after_all(flight: Flight) -> str:
     return _filled(
-        "We told you that your flight {flight} was cancelled, but the airline now reports that it "
-        "left on {departs}. If you were not on it, write to us here and we will put it right.",
+        phrase(
+            "We told you that your flight {flight} was cancelled, but the airline now reports "
+            "that it left on {departs}. If you were not on it, write to us here and we will put it "
+            "right."
+        ),
         flight,
     )
 
 
 def went_on(flight: Flight) -> str:
     return _filled(
-        "We told you that your flight {flight} was diverted, and the airline now reports that it "
-        "has gone on. Any offer of other flights has ended. If you were not on it, "
-        "write to us here.",
+        phrase(
+            "We told you that your flight {flight} was diverted, and the airline now reports "
+            "that it has gone on. Any offer of other flights has ended. If you were not on it, "
+            "write to us here."
+        ),
         flight,
     )
 
 
 def connected_after_all(flight: Flight) -> str:
     return _filled(
-        "We told you that you could not make your connection to {flight}, but by the airline's "
-        "last times you could. If you were not on it, write to us here and we will put it right.",
+        phrase(
+            "We told you that you could not make your connection to {flight}, but by the "
+            "airline's last times you could. If you were not on it, write to us here and we will "
+            "put it right."
+        ),
         flight,
     )
 
@@ -189,27 +226,35 @@ def mended(flight: Flight, trouble: str, *, is_theirs: bool = True) -> str:
     if trouble != Trouble.MISSED_CONNECTION:
         return retimed(flight, is_theirs=is_theirs)
     if is_theirs:
-        return _filled("You can make your connection to {flight} again.", flight)
-    return _filled("The connection to your earlier flight {flight} can be made again.", flight)
+        return _filled(phrase("You can make your connection to {flight} again."), flight)
+    return _filled(
+        phrase("The connection to your earlier flight {flight} can be made again."), flight
+    )
 
 
 def retimed(flight: Flight, *, is_theirs: bool = True) -> str:
-    whose = "Your flight" if is_theirs else "Your earlier flight"
-    return _filled(whose + " {flight} now leaves on {departs}, and is due in on {arrives}.", flight)
+    theirs = phrase("Your flight {flight} now leaves on {departs}, and is due in on {arrives}.")
+    earlier = phrase(
+        "Your earlier flight {flight} now leaves on {departs}, and is due in on {arrives}."
+    )
+    return _filled(theirs if is_theirs else earlier, flight)
 
 
 def taken_off(flight: Flight, *, is_refunded: bool) -> str:
-    how = "refunded your flight {flight}" if is_refunded else "taken {flight} off your booking"
-    doubt = "If you did not expect that, or are still owed a refund, write to us here."
-    return _filled(f"The airline has {how}. {doubt}", flight)
+    refunded = phrase("The airline has refunded your flight {flight}.")
+    removed = phrase("The airline has taken {flight} off your booking.")
+    doubt = phrase("If you did not expect that, or are still owed a refund, write to us here.")
+    return joined([_filled(refunded if is_refunded else removed, flight), doubt])
 
 
 def back_on(booking: Booking, passengers: Sequence[Passenger]) -> str:
     """Say what follows now that a flight which they still hold is no longer disrupted."""
     change = pending_rebooking(booking)
     if change and any(map(change.offer.is_for, passengers)):
-        return "We are still confirming the change that you chose. To stop it, write to us at once."
-    return (
+        return phrase(
+            "We are still confirming the change that you chose. To stop it, write to us at once."
+        )
+    return phrase(
         "You are still booked on it, and any offer of other flights has ended. "
         "If you made other plans because of what we told you, write to us here."
     )
@@ -218,10 +263,13 @@ def back_on(booking: Booking, passengers: Sequence[Passenger]) -> str:
 def compensation(amount: str, is_open: bool) -> str:
     """Say what a new cause means for compensation. `is_open` means that it may still be owed."""
     if amount:
-        return f"You are owed compensation of {amount}, which you can claim on this page."
+        return phrase(
+            "You are owed compensation of {amount}, which you can claim on this page.",
+            amount=amount,
+        )
     if is_open:
-        return "You may be owed compensation. This page shows what that depends on."
-    return "It means that no compensation is owed."
+        return phrase("You may be owed compensation. This page shows what that depends on.")
+    return phrase("It means that no compensation is owed.")
 
 
 def _is_past_changing(found: Break) -> bool:
@@ -234,70 +282,68 @@ def _is_past_changing(found: Break) -> bool:
 def _status(found: Break) -> str:
     flight = found.segment.flight
     text = (_STATUS_ONCE_LEFT if flight.has_left else _STATUS)[found.trouble]
-    return _filled(text + _NOT_ON_IT if found.segment.is_reported_unflown else text, flight)
+    if found.trouble == Trouble.DIVERTED and flight.diverted_to:
+        text = _DIVERTED_BACK if flight.diverted_to == flight.origin else _DIVERTED_TO
+    said = _filled(text, flight)
+    return joined([said, _NOT_ON_IT]) if found.segment.is_reported_unflown else said
 
 
-def _filled(text: str, flight: Flight) -> str:
-    """Fill in a sentence's `{flight}`, `{departs}`, `{arrives}` and `{to}`."""
-    return text.format(
-        to=_diverted_to(flight),
-        flight=flight_name(flight),
-        departs=times.moment(flight.local_departs),
-        arrives=times.moment(flight.local_arrives),
+def _filled(text: Phrase, flight: Flight) -> str:
+    """Fill in a sentence's `{flight}`, `{departs}`, `{arrives}` and `{airport}`."""
+    return remembered(
+        text.format(
+            airport=_diverted_to(flight),
+            flight=flight_name(flight),
+            departs=times.moment(flight.local_departs),
+            arrives=times.moment(flight.local_arrives),
+        )
     )
 
 
 def _diverted_to(flight: Flight) -> str:
-    code = flight.diverted_to
-    return f"{' back' * (code == flight.origin)} to {airport(code).label}" if code else ""
+    return airport(flight.diverted_to).label if flight.diverted_to else ""
 
 
 # A launch's notices
 
 
-_WHAT_HAPPENED: dict[str | None, str] = {
-    Trouble.CANCELLED: "We are sorry that your flight {flight} is cancelled.",
-    Trouble.DENIED_BOARDING: "We are sorry that you could not board your flight {flight}.",
-    Trouble.MISSED_CONNECTION: "We are sorry that your flights to {city} no longer connect.",
-    Trouble.DELAYED: "We are sorry that your trip to {city} is delayed.",
-    Trouble.DIVERTED: "We are sorry that your flight {flight} was diverted{to}.",
+_WHAT_HAPPENED: dict[str | None, Phrase] = {
+    Trouble.CANCELLED: phrase("We are sorry that your flight {flight} is cancelled."),
+    Trouble.DENIED_BOARDING: phrase("We are sorry that you could not board your flight {flight}."),
+    Trouble.MISSED_CONNECTION: phrase(
+        "We are sorry that your flights to {city} no longer connect."
+    ),
+    Trouble.DELAYED: phrase("We are sorry that your trip to {city} is delayed."),
+    Trouble.DIVERTED: phrase("We are sorry that your flight {flight} was diverted."),
 }
-
-
-_OTHERWISE = "We are sorry that your trip to {city} has changed."
-
-
-_HELD = (
-    "If you still want to travel, we are holding {seats} for {whom} at no charge on {flights}. "
-    "{more}Nothing changes unless you accept by {deadline}. "
-    "If you let this offer expire, you lose none of your rights."
+_SORRY_DIVERTED_TO = phrase("We are sorry that your flight {flight} was diverted to {airport}.")
+_SORRY_DIVERTED_BACK = phrase(
+    "We are sorry that your flight {flight} was diverted back to {airport}."
 )
-_DIVIDED = (
+_OTHERWISE = phrase("We are sorry that your trip to {city} has changed.")
+_UNTIL = phrase(
+    "Nothing changes unless you accept by {deadline}. If you let this offer expire, you lose none "
+    "of your rights."
+)
+_DIVIDED = phrase(
     "No flight had room to get you all there that soon, so your party would travel apart. The "
     "offer shows who would take which flight. To stay together, press Find flights on this page, "
-    "or write to us here. "
+    "or write to us here."
 )
-_RETURN_MOVES = (
+_RETURN_MOVES = phrase(
     "That arrives too late for the next flight on this booking, so the offer also moves that "
-    "journey, at no charge, to {flights}. "
+    "journey, at no charge, to {flights}."
 )
-
-
-_NO_SEATS = (
-    "We have not yet found {seats} for {whom} on another flight. "
-    "You can look for flights on this page, or write to us here. "
-    "The page also shows anything else that you are owed."
+_LOOK_YOURSELF = phrase(
+    "You can look for flights on this page, or write to us here. The page also shows anything else "
+    "that you are owed."
 )
-
-
-_AFTER_RETURN = (
+_AFTER_RETURN = phrase(
     "The flights that have seats arrive too late for the next flight on this booking. Press Find "
     "flights on this page to see whether both journeys can move, at no cost, or write to us here. "
     "The page also shows anything else that you are owed."
 )
-
-
-_FOR_A_CHILD = (
+_FOR_A_CHILD = phrase(
     "Because a child is travelling alone, a member of staff will arrange any new flights with you "
     "here. If the child is at the airport, tell our staff there now."
 )
@@ -313,20 +359,21 @@ def launch_notices(
     by_booking: dict[int, list[ValidMove]] = {}
     for move in moves:
         by_booking.setdefault(move.case.booking.pk, []).append(move)
-    texts = {}
+    texts: dict[int, str] = {}
     for pk, theirs in by_booking.items():
         paragraphs = [_opening([move.case for move in theirs], rights.get(pk, REFUND_RIGHT))]
         paragraphs += [_what_we_have(move, ends) for move in theirs]
         if any(move.case.journey.diverted for move in theirs):
             paragraphs.append(_IF_IT_GOES_ON)
-        texts[pk] = "\n\n".join(paragraphs)
+        texts[pk] = joined(map(remembered, paragraphs), "\n\n")
     return texts
 
 
 def launch_notices_for_children(bookings: Sequence[Booking]) -> dict[int, str]:
     """Write the notices for unaccompanied children, who get staff's help in place of an offer."""
+    sorry = phrase("We are sorry that this trip is disrupted.")
     return {
-        pk: f"We are sorry that this trip is disrupted. {right}".strip() + f"\n\n{_FOR_A_CHILD}"
+        pk: joined([joined([sorry, right]), _FOR_A_CHILD], "\n\n")
         for pk, right in entitlements.refund_rights(bookings).items()
     }
 
@@ -346,48 +393,85 @@ def _is_plainly_owed(case: StrandedBooking) -> bool:
 def _opening(cases: Sequence[StrandedBooking], refund_right: str) -> str:
     """Say what happened to one booking's stranded passengers, and then state their right."""
     if not any(case.passenger_ids for case in cases):
-        return f"{_what_happened(cases[0].journey)} {refund_right}".strip()
+        return joined([_what_happened(cases[0].journey), refund_right])
     party = cases[0].booking.party()
     news = ((filter(case.is_for, party), [_what_happened(case.journey)]) for case in cases)
-    return f"{party_wording.said_once(news, party)}\n\n{refund_right}".strip()
+    return joined([party_wording.said_once(news, party), refund_right], "\n\n")
 
 
 def _what_happened(journey: Journey) -> str:
     flight = next(filter(trips.falls_short, journey.segments), journey.segments[0]).flight
-    return _WHAT_HAPPENED.get(journey.trouble, _OTHERWISE).format(
+    text = _WHAT_HAPPENED.get(journey.trouble, _OTHERWISE)
+    if journey.trouble == Trouble.DIVERTED and flight.diverted_to:
+        text = _SORRY_DIVERTED_BACK if flight.diverted_to == flight.origin else _SORRY_DIVERTED_TO
+    return text.format(
         flight=party_wording.flight_list([flight]),
         city=journey.destination.city,
-        to=_diverted_to(flight),
+        airport=_diverted_to(flight),
     )
 
 
 def _what_we_have(move: ValidMove, ends: Callable[[tzinfo], datetime]) -> str:
     """Describe the seats that are held for a booking, or say why there are none."""
-    seats = "a seat" if move.case.seats == 1 else f"{move.case.seats} seats"
-    whom = "you"
+    seats, names = move.case.seats, ""
     if move.case.passenger_ids:
         party = move.case.booking.party()
-        whom = party_wording.first_names(filter(move.case.is_for, party), party)
+        names = party_wording.first_names(filter(move.case.is_for, party), party)
     if not move.steps and move.reason == Reason.AFTER_RETURN:
         return _AFTER_RETURN
     if not move.steps:
-        return _NO_SEATS.format(seats=seats, whom=whom)
+        return joined([_not_found(seats, names), _LOOK_YOURSELF])
+    flights = joined(map(_new_flights, move.outbounds), phrase(", and on "))
     more = _DIVIDED if len(move.outbounds) > 1 else ""
-    return _HELD.format(
-        seats=seats,
-        whom=whom,
-        flights=", and on ".join(map(_new_flights, move.outbounds)),
-        more=_RETURN_MOVES.format(flights=_new_flights(move.homeward)) if move.homeward else more,
-        deadline=_moment(move.expires_at(ends), move.case.journey.origin.zone),
+    if move.homeward:
+        more = _RETURN_MOVES.format(flights=_new_flights(move.homeward))
+    deadline = _moment(move.expires_at(ends), move.case.journey.origin.zone)
+    return joined([_held(seats, names, flights), more, _UNTIL.format(deadline=deadline)])
+
+
+def _not_found(seats: int, names: str) -> str:
+    if not names:
+        return plural(
+            "We have not yet found a seat for you on another flight.",
+            "We have not yet found {count} seats for you on another flight.",
+            seats,
+        )
+    return plural(
+        "We have not yet found a seat for {names} on another flight.",
+        "We have not yet found {count} seats for {names} on another flight.",
+        seats,
+        names=names,
+    )
+
+
+def _held(seats: int, names: str, flights: str) -> str:
+    if not names:
+        return plural(
+            "If you still want to travel, we are holding a seat for you at no charge on {flights}.",
+            "If you still want to travel, we are holding {count} seats for you at no charge on "
+            "{flights}.",
+            seats,
+            flights=flights,
+        )
+    return plural(
+        "If you still want to travel, we are holding a seat for {names} at no charge on {flights}.",
+        "If you still want to travel, we are holding {count} seats for {names} at no charge on "
+        "{flights}.",
+        seats,
+        names=names,
+        flights=flights,
     )
 
 
 def _new_flights(steps: Sequence[Step]) -> str:
     flights = [step.flight for step in steps if step.cabin]
     first = flights[0]
-    departs = _moment(first.estimated_departs, first.origin_airport.zone)
-    names = " and ".join(flight.full_name for flight in flights)
-    return f"{names}, leaving {first.origin_airport.label} on {departs}"
+    return phrase(
+        "{flights}, leaving {origin} on {departs}",
+        flights=listed(flight.full_name for flight in flights),
+        origin=first.origin_airport.label,
+        departs=_moment(first.estimated_departs, first.origin_airport.zone),
+    )
 
 
 @lru_cache(maxsize=4096)

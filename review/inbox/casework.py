@@ -18,6 +18,7 @@ from rebooking.core import events, jobs
 from rebooking.core.actors import DESK, Actor
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Invalid, Stale
+from rebooking.core.phrases import phrase
 from rebooking.models import Booking, Offer
 from rebooking.offers import tokens
 from review.conversations import handover, masking, notices, thread
@@ -195,8 +196,11 @@ def transfer_to_helpdesk(
     handover.assign(conversation, None, actor=actor, because="helpdesk")
     notices.post(
         conversation.booking,
-        f"We have passed your case to the airline's helpdesk. Your reference is {ticket}. "
-        "If you write here again, a member of staff will read it.",
+        phrase(
+            "We have passed your case to the airline's helpdesk. Your reference is {ticket}. "
+            "If you write here again, a member of staff will read it.",
+            ticket=ticket,
+        ),
         (notices.About.HELPDESK, conversation.booking_id),
     )
     return transfer

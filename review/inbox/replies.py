@@ -147,8 +147,10 @@ def withdraw_offer(conversation: Conversation, offer_id: int, *, actor: Actor) -
         raise Stale("They have already accepted it. A lead or Finance can stop money that waits.")
     if offer.state != Offer.State.WITHDRAWN:
         lifecycle.withdraw([offer], because=WITHDRAWN_BY_STAFF, actor=actor)
-        what = "new flights" if offer.kind == Offer.Kind.ITINERARY else offer.amount
-        text = f"We have withdrawn our offer of {what}."
+        if offer.kind == Offer.Kind.ITINERARY:
+            text = phrase("We have withdrawn our offer of new flights.")
+        else:
+            text = phrase("We have withdrawn our offer of {amount}.", amount=offer.amount)
         notices.post(conversation.booking, text, (notices.About.OFFER_ENDED, offer.pk))
     return offer
 

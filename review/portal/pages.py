@@ -29,7 +29,7 @@ from rebooking.models import Offer
 from rebooking.models.offers import has_accepted_an_offer
 from rebooking.offers import tokens
 from review.articles import translating
-from review.conversations import notices, thread
+from review.conversations import masking, notices, thread
 from review.disruptions import wording
 from review.inbox import ownership
 from review.models import ArticleVersion, Conversation, Message, Review
@@ -268,8 +268,11 @@ def _thread_items(entries: list[thread.Entry]) -> list[ThreadItem]:
             if offer.state != Offer.State.WITHDRAWN or newest[offer.kind] is entry
         ]
         message, cited = entry.message, citations_of(entry.message)
-        is_notice = message.role == Message.Role.NOTICE
-        text = wording.without_the_refund_right(message.words) if is_notice else message.words
+        text = message.words
+        if message.role == Message.Role.NOTICE:
+            text = wording.without_the_refund_right(text)
+        elif message.role == Message.Role.PASSENGER and message.text:
+            text = masking.with_local_labels(text)
         is_outdated = bool(message.kind) and message.number < corrected_at
         items.append(
             ThreadItem(message, text, cited, cards, len(entry.offers) - len(cards), is_outdated)

@@ -30,7 +30,7 @@ class TestTwoSweepersRefundOnce:
     def run(self, desk, race, queued, caplog):
         def run():
             breakages.recheck_queued()
-            desk.clock.shift(2 * 24 * 3600)
+            desk.clock.shift(6 * 24 * 3600)
             race(
                 *[automatic_refunds.raise_due] * 2,
                 pause_after="review.disruptions.automatic_refunds._wait_until",

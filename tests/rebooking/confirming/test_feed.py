@@ -130,6 +130,7 @@ def test_the_laws_refund_and_a_launch_wait_and_then_go_on(watched, monkeypatch):
     monkeypatch.setattr(recoveries, "SQLITE_PAUSE_SECONDS", 0)
     desk = watched
     desk.policy(go_live_date="2027-02-07")
+    desk.pages_are_open = True
     silent = desk.booking(desk.cancelled_flight(route="JFK-LAX"))
     stranded, _ = desk.booking(desk.cancelled_flight(hours=60)), desk.flight(hours=62)
     desk.settle()

@@ -18,3 +18,9 @@ def live(desk):
     """A desk that went live today."""
     desk.policy(go_live_date="2027-02-07")
     return desk
+
+
+@pytest.fixture
+def pages_are_open(desk):
+    """Notices reach passengers at once, which starts their time to choose."""
+    desk.pages_are_open = True

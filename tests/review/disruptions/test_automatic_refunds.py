@@ -10,17 +10,20 @@ from rebooking import entitlements
 from rebooking.core import triggers
 from rebooking.core.actors import PASSENGER
 from rebooking.core.errors import Refusal
-from rebooking.core.models import Alert
+from rebooking.core.models import Alert, Event
 from rebooking.door import acceptance
 from rebooking.models import Acceptance, Offer
 from rebooking.models.rights import Breakage
 from rebooking.offers import lifecycle, money_offers, showing
 from review.disruptions import automatic_refunds, wording
 from review.models import Conversation, Handover, Message
+from review.portal import notifications
 from tests.approvals import finance
 from tests.rebooking.entitlements.helpers import delay, in_europe, shown
 from tests.review.portal.mailed import body_of
 from tests.world import START, fresh
+
+pytestmark = pytest.mark.usefixtures("pages_are_open")
 
 
 def told(desk, *flights, **booking):
@@ -56,6 +59,20 @@ def test_a_distant_flight_is_refunded_in_time_for_a_deadline_that_runs_from_its_
     assert raised() == []
     live.wait(hours=2)
     assert f"{raised()[0].due_at.astimezone(raised()[0].booking.zone):%d %b}" == "17 Feb"
+
+
+def test_with_no_channel_set_up_it_waits_until_they_are_reached_or_the_deadline_nears(live):
+    live.pages_are_open = False
+    unreached, looks = told(live), told(live)
+    live.wait(hours=50)
+    assert raised() == []
+    page = looks.conversation.pk
+    notifications.mark_seen(page, up_to=notifications.latest_unseen(page))
+    live.wait(hours=25)
+    assert [refund.booking for refund in raised()] == [looks]
+    live.wait(hours=46)
+    assert {refund.booking for refund in raised()} == {looks, unreached}
+    assert Event.objects.get(kind="trip.refunded_unreached").booking_id == unreached.pk
 
 
 def test_a_late_notice_still_leaves_time_to_choose(live):

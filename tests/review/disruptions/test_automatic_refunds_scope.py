@@ -14,6 +14,8 @@ from tests.rebooking.entitlements.helpers import compensation, delay, on, report
 from tests.rebooking.imports import files
 from tests.world import fresh
 
+pytestmark = pytest.mark.usefixtures("pages_are_open")
+
 
 def raised():
     return list(RefundRequest.objects.filter(offer__acceptance__channel="law"))

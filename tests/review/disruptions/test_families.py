@@ -33,7 +33,7 @@ def back(desk):
 
 
 @pytest.fixture
-def family(live, lost, back):
+def family(live, pages_are_open, lost, back):
     """Ada, Bo and the child Cy, who have been told that their outbound flight is cancelled."""
     booking = live.family(lost, back, types=("adult", "adult", "child"))
     live.settle()

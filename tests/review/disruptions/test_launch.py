@@ -35,7 +35,7 @@ def columns(record):
         field.attname: getattr(record, field.attname)
         for field in record._meta.concrete_fields
         if field.name not in ("id", "booking", "offer", "conversation", "text", "about")
-        and field is not Message.kind.field
+        and field not in (Message.kind.field, Message.translations.field)
     }
 
 

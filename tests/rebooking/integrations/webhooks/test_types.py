@@ -181,6 +181,7 @@ def test_a_refund_is_told_from_freezing_to_payment(desk, receiver, settings):
 
 
 def test_a_refund_that_the_law_makes_automatic_says_so(live, receiver):
+    live.pages_are_open = True
     receiver.subscribe("booking.flights_frozen")
     live.booking()
     live.settle()
