@@ -1,10 +1,15 @@
 import re
 from html import unescape
 
+import pytest
+
 from agent.builtin import replies
 from rebooking.core import languages
 from rebooking.core.phrases import in_language
 from review.articles import editing, markup, translating
+from review.checks import Backing, translations
+from review.checks.records import Records
+from review.checks.report import Translation
 from review.models import Article
 from tests.languages import OTHERS, english_in
 
@@ -38,11 +43,15 @@ def test_each_starter_article_has_the_same_paragraphs_sentences_and_figures_in_e
             assert outline(folder / starter.name) == outline(starter), (language, starter.name)
 
 
-def test_every_starter_passage_is_quoted_in_every_language(db):
+@pytest.mark.slow
+def test_every_starter_passage_is_quoted_in_every_language_and_passes_the_check(desk):
+    records = Records(desk.conversation(desk.booking()), Backing())
     for starter in markup.STARTER_FILES:
-        for passage in passages_of(starter.stem):
-            for language in OTHERS:
-                assert english_in(in_language(replies.quotation(passage), language)) == []
+        for quoted in map(replies.quotation, passages_of(starter.stem)):
+            for tag in (*OTHERS, "fr-ca"):
+                words = in_language(quoted, tag)
+                findings, _ = translations.compare(quoted, Translation(words, tag), records)
+                assert (english_in(words), findings) == ([], []), words
 
 
 def test_a_quotation_drops_the_same_laws_in_every_language(db):
@@ -59,6 +68,7 @@ def test_a_translation_with_other_sentences_is_not_cut_on_a_guess(monkeypatch):
     assert in_language(translating.excerpt("One. Two.", "Two.".__eq__), "de") == "Two."
 
 
+@pytest.mark.slow
 def test_what_a_lead_has_changed_is_shown_in_english_and_marked(desk):
     article = Article.objects.get(slug=HOTELS)
     text = article.newest.text.replace("keep the itemised receipt", "keep the <bill>")

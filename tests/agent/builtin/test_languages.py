@@ -30,6 +30,7 @@ def written(monkeypatch):
     return found
 
 
+@pytest.mark.slow
 def test_a_conversation_is_whole_in_every_language(desk, say, written):
     desk.flight(hours=26, carrier="B6", route="LGA-FLL")
     say("My flight was cancelled. Please rebook me.")
