@@ -70,10 +70,10 @@ class Classifier:
 
         `near` holds the codes of the airports that the passenger is likely to name.
         """
-        found = times.find(reading.text)
+        found = times.find(reading.text, reading.language)
         found += [
             place
-            for place in places.find(reading.text, near)
+            for place in places.find(reading.text, near, reading.language)
             if not any(place.overlaps(time.start, time.end) for time in found)
         ]
         spans: list[tuple[int, int]] = []

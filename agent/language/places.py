@@ -4,18 +4,22 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from anyascii import anyascii
 
+from agent.language import glossing
 from agent.language.reading import Kind, Mention
-from rebooking.core import airlines
+from rebooking.core import airlines, cities, languages
 from rebooking.core.airports import airport, table
+from rebooking.core.languages import ENGLISH
 from rebooking.core.once import cache_once
 from review.checks.parsing import lexicon
 
 _MAX_NAME_WORDS = 3
 _IN_ANY_NAME = {"international", "airport", "regional", "national", "municipal", "field", "county"}
+_BEFORE_A_PLACE = re.compile(r"\b(?:to|from|via|in|for|or|not|instead) $")
+_WITHOUT_UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
 
 
 @dataclass(frozen=True)
@@ -26,25 +30,82 @@ class Place:
     codes: frozenset[str]
 
 
-def find(text: str, near: Collection[str] = ()) -> Iterator[Mention]:
+def find(text: str, near: Collection[str] = (), language: str = ENGLISH) -> Iterator[Mention]:
     """Yield the places in a text, in order.
 
     The airports in `near` are also known by any word of their names, such as "Hobby" or "Orly".
     """
-    words, local = list(re.finditer(r"\w+(?:'\w\w+)?", text)), _local_names(frozenset(near))
+    is_english, local = language == ENGLISH, _local_names(frozenset(near))
+    word_pattern = r"\w+(?:'\w\w+)?" if is_english else r"(?:[oO]')?\w+"  # As in "d'Orly".
+    words, longest = list(re.finditer(word_pattern, text)), _MAX_NAME_WORDS + (not is_english)
     at = 0
     while at < len(words):
-        for size in range(min(_MAX_NAME_WORDS, len(words) - at), 0, -1):
+        for size in range(min(longest, len(words) - at), 0, -1):
+            start, end = words[at].start(), words[at + size - 1].end()
             name = anyascii(" ".join(word[0] for word in words[at : at + size]))
             if name.lower() in _not_places() and name.lower() not in local:
                 at += size - 1
                 break
-            if codes := local.get(name.lower()) or _anywhere(name):
-                start, end = words[at].start(), words[at + size - 1].end()
+            codes = local.get(name.lower()) or _anywhere(name)
+            if not is_english:
+                codes = _in_another_language(name, codes, near, text, start, language)
+            if codes:
                 yield Mention(start, end, Kind.PLACE, Place(text[start:end], frozenset(codes)))
                 at += size - 1
                 break
         at += 1
+
+
+def _in_another_language(
+    name: str, in_english: set[str], near: Collection[str], text: str, start: int, language: str
+) -> set[str]:
+    """Return the airports that a name at `start` means, given those that it would in English.
+
+    A capital proves little, since German gives one to every noun. So a small airfield, or a town
+    that is also an ordinary word, needs a preposition too.
+    """
+    lower = name.lower()
+    own = _own_names(language).get(lower, set())
+    if not (codes := own or in_english):
+        return set()
+    nearby = codes.intersection(near)
+    is_ordinary = lower in _ordinary_words(language) or (
+        " " not in name and glossing.of(lower, language).text != glossing.UNKNOWN
+    )
+    if codes == {name.upper()} and lower not in _by_city():
+        is_a_code = name.isupper() and not text.isupper()
+        return codes if is_a_code or (nearby and not is_ordinary) else set()
+    is_placed = _BEFORE_A_PLACE.search(glossing.of(text, language).before(start))
+    if is_ordinary:
+        is_a_town = own or lower in _by_city()
+        is_meant = is_placed and is_a_town and (nearby or name.istitle())
+    else:
+        is_meant = own or nearby or _is_big(codes) or (is_placed and not text.isupper())
+    return nearby or codes if is_meant else set()
+
+
+@cache
+def _own_names(language: str) -> dict[str, set[str]]:
+    """Return the airports that each of a language's names for a city or an airport could mean."""
+    named = [(own, _by_city()[_words(city)]) for city, own in cities.names_in(language).items()]
+    lines = (line.partition(" = ") for line in languages.data_lines(language, "places.txt"))
+    named += [(name, set(codes.split())) for name, _, codes in lines if codes]
+    names = defaultdict(set)
+    for name, codes in named:
+        for spelling in (name, name.lower().translate(_WITHOUT_UMLAUTS)):
+            words = _words(spelling).replace("'", " ")
+            names[words] |= codes | _by_city().get(words, set())
+    return dict(names)
+
+
+@cache
+def _ordinary_words(language: str) -> frozenset[str]:
+    lines = languages.data_lines(language, "places.txt")
+    return frozenset(_words(" ".join(line for line in lines if " = " not in line)).split())
+
+
+def _is_big(codes: set[str]) -> bool:
+    return any("International" in table()[code]["name"] for code in codes)
 
 
 def _anywhere(name: str) -> set[str]:
@@ -57,8 +118,7 @@ def _anywhere(name: str) -> set[str]:
     codes = _by_city().get(lexicon.CITY_NICKNAMES.get(lower, lower), set())
     codes = codes or {name.upper()} & table().keys()
     # Thousands of airfields share a name with a word, so without a capital it must be a big one.
-    is_big = any("International" in table()[code]["name"] for code in codes)
-    return codes if is_big or not name.islower() else set()
+    return codes if _is_big(codes) or not name.islower() else set()
 
 
 @lru_cache(maxsize=256)
@@ -80,12 +140,12 @@ def _not_places() -> frozenset[str]:
 
 @cache_once
 def _by_city() -> dict[str, set[str]]:
-    cities = defaultdict(set)
+    names = defaultdict(set)
     for code, row in table().items():
         for name in {_words(row["city"]), _words(airport(code).city)}:
             for spelling in (name, name.replace("fort ", "ft ").replace("saint ", "st ")):
-                cities[spelling].add(code)
-    return dict(cities)
+                names[spelling].add(code)
+    return dict(names)
 
 
 def _words(name: str) -> str:

@@ -1,7 +1,7 @@
 """Finds the days, times and numbers in a message, and works out what each could mean.
 
 It errs on the side of finding too much, such as the 3 in "3 hours on hold". The classifier decides
-which of them are wishes.
+which of them are wishes. The patterns are English, and read another language through its gloss.
 """
 
 import re
@@ -12,7 +12,9 @@ from datetime import date, timedelta
 from functools import partial
 from typing import NamedTuple
 
+from agent.language import glossing
 from agent.language.reading import Kind, Mention
+from rebooking.core.languages import ENGLISH
 from review.checks.parsing import lexicon
 from review.checks.parsing.lexicon import MONTHS, NUMBER_WORDS, WEEKDAYS
 
@@ -20,6 +22,7 @@ NUMERIC_DATE_HORIZON = timedelta(days=30)
 """Of 3/4, only the reading that is this near counts."""
 NAMED_DATE_HORIZON = timedelta(days=300)
 """Shorter than a year, so that a date just gone is not taken for next year's."""
+_FIRST_FLIGHTS_LEAVE = 5
 
 
 class Span(NamedTuple):
@@ -89,8 +92,30 @@ class Time:
     """An index into what was shown, so -1 is the last."""
 
 
-def find(text: str) -> list[Mention]:
+def find(text: str, language: str = ENGLISH) -> list[Mention]:
     """Return the mentions in a text, in order."""
+    if language == ENGLISH:
+        return _in_english(text)
+    gloss, found = glossing.of(text, language), []
+    mentions = _in_english(gloss.text)
+    names_a_late_part = any(one.value.part and one.value.part.start >= 12 for one in mentions)
+    for mention in mentions:
+        time, (start, end) = mention.value, gloss.source_of(mention.start, mention.end)
+        if re.fullmatch(r"(?:[1-9]|1[01])h\d\d", gloss.text[mention.start : mention.end]):
+            time = _on_either_clock(time, names_a_late_part=names_a_late_part)
+        found.append(Mention(start, end, mention.kind, time))
+    return found
+
+
+def _on_either_clock(time: Time, *, names_a_late_part: bool) -> Time:
+    """Read "8h" as 8:00, but allow for those who write "ce soir à 8h", or "3 Uhr" for 15:00."""
+    (hour,) = time.hours
+    if hour < _FIRST_FLIGHTS_LEAVE:
+        return replace(time, hours=(hour + 12, hour))
+    return replace(time, hours=(hour, hour + 12)) if names_a_late_part else time
+
+
+def _in_english(text: str) -> list[Mention]:
     found: list[Mention] = []
     lowered = text.encode("ascii", "replace").decode().lower()  # Of the same length.
     for kind, pattern, read in _PATTERNS:
@@ -182,6 +207,14 @@ def _clock(match: re.Match[str]) -> Time:
     return Time(hours=tuple(hour or 24 for hour in hours if hour <= 24))
 
 
+def _clock_less_minutes(match: re.Match[str]) -> Time:
+    return Time(hours=tuple(hour - int(match["less"]) / 60 for hour in _clock(match).hours))
+
+
+def _hours_of_the_day(match: re.Match[str]) -> Time:
+    return Time(part=Span(int(match["start"]), int(match["end"])))
+
+
 def _number(match: re.Match[str]) -> Time:
     number = _count(match[0])
     as_a_clock = re.fullmatch(f"{_HOUR}{_MINUTE}?", match[0])
@@ -204,6 +237,11 @@ def _always(time: Time, match: re.Match[str]) -> Time:
 
 # Earlier rows win, so a phrase comes before any that it contains.
 _PHRASES: list[tuple[Kind, str, Reader]] = [
+    # Only a gloss has these four.
+    (Kind.DAY, rf"{_LEAD}{_DAY} of month (?P<month>\d\d?)", _days(Calendar.named_date)),
+    (Kind.DAY, rf"{_LEAD}(?P<day>\d\d?) of the month", _days(Calendar.day_of_month)),
+    (Kind.CLOCK, rf"{_HOUR} less (?P<less>\d\d?){_AM_OR_PM}?", _clock_less_minutes),
+    (Kind.PART_OF_DAY, r"from(?P<start>\d\d?)to(?P<end>\d\d?)", _hours_of_the_day),
     (Kind.DAY, rf"{_LEAD}20\d\d-(?P<month>\d\d)-(?P<day>\d\d)", _days(Calendar.named_date)),
     (Kind.DAY, rf"{_LEAD}{_MONTH} ?(?:the )?{_DAY}(?:,? 20\d\d)?", _days(Calendar.named_date)),
     (Kind.DAY, rf"{_LEAD}{_DAY} ?(?:of )?{_MONTH}(?: 20\d\d)?", _days(Calendar.named_date)),
