@@ -8,6 +8,7 @@ from typing import NoReturn, Protocol
 from agent.builtin import notes, replies, timing
 from agent.builtin.memory import Memory, Point, Share
 from agent.builtin.notes import Handover
+from agent.language import glossing
 from agent.language.reading import Mention, Reading
 from agent.tools.facts import Facts
 from rebooking.core.phrases import joined
@@ -48,8 +49,18 @@ class Answering:
         """All that they wrote."""
         return "\n".join(reading.text for reading in self.readings)
 
+    @property
+    def english(self) -> str:
+        """All that they wrote, with a gloss in place of what is in another language."""
+        return "\n".join(glossing.in_english(reading, [])[0].text for reading in self.readings)
+
     def messages(self) -> list[tuple[Reading, list[Mention]]]:
-        """Return each message with its days, times and places."""
+        """Return each message in English or as a gloss, with its days, times and places."""
+        found = (glossing.in_english(*message) for message in self.as_written())
+        return [(reading, timing.with_bare_hours(reading.text, its)) for reading, its in found]
+
+    def as_written(self) -> list[tuple[Reading, list[Mention]]]:
+        """Return each message with those of its days, times and places that are not skipped."""
         journeys = filter(None, [self.booking["journey_to_rebook"], self.booking["later_journey"]])
         near = {
             code
@@ -60,8 +71,7 @@ class Answering:
         def counts(reading: Reading, mention: Mention) -> bool:
             return not any(one is reading and mention.overlaps(a, b) for one, a, b in self.skipped)
 
-        found = [(r, timing.with_bare_hours(r.text, self.mentions(r, near))) for r in self.readings]
-        return [(r, [one for one in mentions if counts(r, one)]) for r, mentions in found]
+        return [(r, [m for m in self.mentions(r, near) if counts(r, m)]) for r in self.readings]
 
     @contextmanager
     def about(self, part: Share) -> Iterator[None]:

@@ -5,7 +5,7 @@ Like a language model, it has only the record to go on and only the tools to act
 
 from dataclasses import replace
 
-from agent.builtin import flights, money, notes, parts, plan, replies
+from agent.builtin import flights, money, notes, parts, plan, replies, simple_parts
 from agent.builtin.answering import Answering
 from agent.builtin.clauses import Want
 from agent.builtin.memory import Pending, Point, Share
@@ -37,8 +37,9 @@ def answer(turn: Answering) -> float:
         requests = planned.requests - {Label.ACCEPT, Label.FLIGHTS} | {Label.REFUND}
         planned = replace(planned, requests=requests)
     is_settled = "change_being_confirmed" not in turn.booking
+    read = simple_parts.read if simple_parts.applies(turn) else parts.read
     try:
-        whose = parts.read(turn, planned) if is_settled else Parts(planned)
+        whose = read(turn, planned) if is_settled else Parts(planned)
     except parts.Asked:
         return max(planned.confidence, SURE_ENOUGH)
     planned = whose.planned

@@ -143,7 +143,7 @@ def is_named(turn: Answering) -> bool:
 def _is_about_the_return(turn: Answering, planned: Plan) -> bool:
     """Whether they name the return, or are going on about it."""
     outbound, back = turn.booking["journey_to_rebook"], turn.booking["later_journey"]
-    if _THE_WAY_OUT.search(turn.text) and not _THE_WAY_BACK.search(turn.text):
+    if _THE_WAY_OUT.search(turn.english) and not _THE_WAY_BACK.search(turn.english):
         return False
     may_go_on = not outbound["trouble"] or planned.says(Label.LATER, Label.EARLIER, Label.OTHERS)
     return planned.says(Label.RETURN) or (may_go_on and turn.memory.journey == _name(back))
@@ -159,7 +159,7 @@ def _both_ways(
     today = datetime.fromisoformat(turn.booking["now"]).date()
     is_plain = outbound["trouble"] and (
         directions.names_another_return(out, home, back, today)
-        or (is_the_return and _GET_US_THERE.search(turn.text))
+        or (is_the_return and _GET_US_THERE.search(turn.english))
     )
     if planned.says(Label.BOTH_WAYS) or (names_both and is_the_return) or is_plain:
         return out, home
@@ -168,7 +168,7 @@ def _both_ways(
     moves_only_with_it = is_under_way and outbound["trouble"] and not back["changing"]["is_free"]
     if is_the_return and (is_moving or moves_only_with_it):
         return [], messages
-    return (messages, []) if is_moving and not _ONLY.search(turn.text) else None
+    return (messages, []) if is_moving and not _ONLY.search(turn.english) else None
 
 
 def _check_it_can_change(turn: Answering, journey: Facts | None) -> None:
@@ -264,7 +264,7 @@ def _with_a_return(turn: Answering, journey: Facts, choice: Choice, homeward: Me
     """Add the return that they ask for. Its weekday is the first one after the new outbound."""
     back, memory = turn.booking["later_journey"], turn.memory
     now, since = datetime.fromisoformat(turn.booking["now"]), choice.trips[0].arrives
-    if _PUT_OFF.search(turn.text):
+    if _PUT_OFF.search(turn.english):
         since = max(since, datetime.fromisoformat(back["was_to_depart"]))
     words = " ".join(r.text[m.start : m.end] for r, found in homeward for m in found)
     booking = (

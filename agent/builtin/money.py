@@ -5,6 +5,7 @@ from agent.builtin.answering import Answering
 from agent.builtin.memory import Pending, Point, Share
 from agent.language import sums
 from agent.language.reading import Label
+from rebooking.core.money import Money
 
 # What to look up in the articles. An airline may have reworded them, so these are searches.
 _REFUND_TIME = "How long does a refund take?"
@@ -134,7 +135,7 @@ def _care(turn: Answering, wanted: list[Label]) -> None:
 
 
 def _goodwill(turn: Answering) -> None:
-    named = sums.find(turn.text, turn.booking["currency"])
+    named = _sums_named(turn)
     if len(named) != 1 or "compensation" in turn.offered:
         turn.say_it_cannot(replies.NO_GESTURE)
         return
@@ -154,8 +155,13 @@ def _goodwill(turn: Answering) -> None:
 def _expenses(turn: Answering) -> None:
     """Point to the page's form, which only a disrupted booking has."""
     if not (turn.booking["can_claim_expenses"] and turn.quote(_ARTICLES[Label.EXPENSES])):
-        turn.hand_over(notes.expenses(sums.find(turn.text, turn.booking["currency"])))
+        turn.hand_over(notes.expenses(_sums_named(turn)))
     turn.needs_buttons = True
+
+
+def _sums_named(turn: Answering) -> list[Money]:
+    currency = turn.booking["currency"]
+    return [one for said in turn.readings for one in sums.find(said.text, currency, said.language)]
 
 
 def _is_owed(turn: Answering, kind: str) -> bool:

@@ -1,7 +1,8 @@
 """Decides which part of a booking each request is for: which passengers, and which direction.
 
 If that is not certain it asks one question, and the next turn reads the request again with the
-answer. A doubt that the answer does not settle goes to staff.
+answer. A doubt that the answer does not settle goes to staff. This reads English, and
+`simple_parts.py` other languages.
 """
 
 import re
@@ -16,13 +17,13 @@ from agent.builtin.memory import Doubt, Memory, Question, Share
 from agent.builtin.people import NOBODY, Kind, Party, Positions
 from agent.builtin.plan import Plan
 from agent.builtin.whom import Ask
-from agent.language.reading import SURE_ENOUGH, Label, Role
+from agent.language.reading import SURE_ENOUGH, Label, Reading, Role
 from agent.tools.facts import Facts
 
-_FOR_MONEY = {Label.REFUND, Label.CREDIT, Label.REFUND_QUESTION}
-_FOR_FLIGHTS = {Label.FLIGHTS, Label.ACCEPT}
+FOR_MONEY = {Label.REFUND, Label.CREDIT, Label.REFUND_QUESTION}
+FOR_FLIGHTS = {Label.FLIGHTS, Label.ACCEPT}
 _FOR_NEWS = {Label.STATUS, Label.WHY, Label.REFUND_WHEN}
-_NO_REQUEST = {Label.STRANDED, Label.GREETING, Label.THANKS, Label.KEEP}
+NO_REQUEST = {Label.STRANDED, Label.GREETING, Label.THANKS, Label.KEEP}
 _ME = re.compile(r"\b(?:me|mine|myself)\b", re.IGNORECASE)
 _FOR_MYSELF = re.compile(r"\b(?:for myself|(?:refund|money back) for me)\b", re.IGNORECASE)
 _TURNS_TO_ME = re.compile(
@@ -30,7 +31,7 @@ _TURNS_TO_ME = re.compile(
 )
 _AS_WELL = re.compile(r"\b(?:too(?! \w)|as well|also|either|includ\w+)\b", re.IGNORECASE)
 _BOTH = re.compile(rf"{_AS_WELL.pattern}|\bboth|\band (?:the |my |our )?return\W*$", re.IGNORECASE)
-_MAY_BE_A_PART = 0.25
+MAY_BE_A_PART = 0.25
 """At this chance, a refund that mentions a passenger is taken to be for only some."""
 _SURE_OF_THE_WORDS = 0.8
 """The confidence in a request that was read from its words, where the classifier had less."""
@@ -74,21 +75,25 @@ def read(turn: Answering, planned: Plan) -> Parts:
     found = Parts(planned, clauses=said)
     if len(party.passengers) > 1:
         _read_passengers(turn, found, party, question)
-    if not found.planned.requests & _FOR_MONEY and _gives_up_one_way(turn, said):
-        found.planned = _sure_of(found.planned, {Label.REFUND})
-    if found.planned.requests & _FOR_MONEY:
-        journey = _read_direction(turn, found, party, question)
-        found.refund = memory.refunding = Share(passengers=found.refund.passengers, journey=journey)
-        if journey and not found.moves_were_named:
-            memory.flying, found.moves = NOBODY, []
-            if not found.planned.says(Label.RETURN):  # The flight that they keep is not a wish.
-                requests = found.planned.requests - _FOR_FLIGHTS
-                found.planned = replace(found.planned, requests=requests, shows_options=False)
+    if not found.planned.requests & FOR_MONEY and _gives_up_one_way(turn, said):
+        found.planned = sure_of(found.planned, {Label.REFUND})
+    if found.planned.requests & FOR_MONEY:
+        note_the_direction(memory, found, _read_direction(turn, found, party, question))
     if kept := directions.keeping_the_return(said):
         turn.skipped += [(clause.reading, clause.start, clause.end) for clause in kept]
         chances = found.planned.chances | {Label.RETURN: 0, Label.BOTH_WAYS: 0}
         found.planned = replace(found.planned, chances=chances)
     return found
+
+
+def note_the_direction(memory: Memory, found: Parts, journey: str) -> None:
+    """Note that the refund is for the journey from this airport, or with "" for all of them."""
+    found.refund = memory.refunding = Share(passengers=found.refund.passengers, journey=journey)
+    if journey and not found.moves_were_named:
+        memory.flying, found.moves = NOBODY, []
+        if not found.planned.says(Label.RETURN):  # The flight that they keep is not a wish.
+            requests = found.planned.requests - FOR_FLIGHTS
+            found.planned = replace(found.planned, requests=requests, shows_options=False)
 
 
 def _clauses(turn: Answering, party: Party) -> list[Clause]:
@@ -132,14 +137,21 @@ def _take_answer(
         is_answered = bool(named or writer)
         question = question.model_copy(update={"passengers": named})
     else:
-        ways = _ways(turn.booking, frozenset(question.whose) or party.flying)
+        ways = ways_of(turn.booking, frozenset(question.whose) or party.flying)
         picked = set(range(len(ways))) if directions.is_whole_trip(said) else set()
-        picked = picked or directions.named_in_answer(said, ways, _now(turn).date())
+        picked = picked or directions.named_in_answer(said, ways, now(turn).date())
         is_answered = bool(picked)
         question = question.model_copy(update={"ways": frozenset(picked)})
-    again = _FOR_MONEY if question.want is Want.REFUND else _FOR_FLIGHTS
+    return resume(turn, planned, question, request, is_answered=is_answered)
+
+
+def resume(
+    turn: Answering, planned: Plan, question: Question, request: list[Reading], *, is_answered: bool
+) -> Question | None:
+    """Go back to the request that was asked about. With no answer, move on or hand over."""
+    again = FOR_MONEY if question.want is Want.REFUND else FOR_FLIGHTS
     if not is_answered:
-        other = planned.requests - again - {Label.ACCEPT} - (_NO_REQUEST - {Label.KEEP})
+        other = planned.requests - again - {Label.ACCEPT} - (NO_REQUEST - {Label.KEEP})
         if other and planned.confidence >= SURE_ENOUGH and not planned.says(Label.UNCLEAR):
             return None
         turn.hand_over(notes.part_in_doubt(question.doubt))
@@ -162,26 +174,26 @@ def _read_passengers(
         found.planned = replace(planned, requests=planned.requests - {Label.REFUND})
     wants = _wants(turn, found, reader)
     refunds = reader.asks(Want.REFUND) if Want.REFUND in wants else []
-    if not refunds and found.planned.requests & _FOR_MONEY:
+    if not refunds and found.planned.requests & FOR_MONEY:
         refunds = _as_before(turn, reader)
     leaving = NOBODY.union(*(ask.passengers for ask in refunds))
-    is_whole = leaving == party.flying if refunds else found.planned.requests & _FOR_MONEY
+    is_whole = leaving == party.flying if refunds else found.planned.requests & FOR_MONEY
     if is_whole and reader.answer != party.flying and whom.spares_someone(found.clauses):
-        _ask(turn, party, question, Question(doubt=Doubt.WHO, want=Want.REFUND))
+        ask_about(turn, party, question, Question(doubt=Doubt.WHO, want=Want.REFUND))
     moves = reader.asks(Want.FLIGHTS) if Want.FLIGHTS in wants else []
     moves = [ask for ask in moves if ask.is_in_doubt or not ask.passengers <= leaving]
     if found.may_part is not None and all(map(_names_nobody, moves)):
         moves, memory.flying = [], party.flying - memory.refunding.passengers
     for ask in (*refunds, *moves):
         if ask.is_in_doubt:
-            _ask(turn, party, question, Question(doubt=Doubt.WHO, want=ask.want))
+            ask_about(turn, party, question, Question(doubt=Doubt.WHO, want=ask.want))
     if len(moves) > 2:
         turn.hand_over(notes.PART_OF_THE_PARTY)
     if refunds:
-        _note_the_refund(memory, found, party, leaving)
+        note_the_refund(memory, found, party, leaving)
     else:
         _note_who_flies_after_all(memory, found, party, moves)
-    _note_the_moves(memory, found, party, moves)
+    note_the_moves(memory, found, party, moves)
     found.planned = _replanned(turn, found, wants, refunds=bool(refunds))
 
 
@@ -193,8 +205,8 @@ def _reader(turn: Answering, found: Parts, party: Party) -> whom.Reader:
         served = party.flying.difference(journey.get("passengers", party.flying))
     references = [one for clause in found.clauses for one in clause.references]
     kinds = {one.kind for one in references if not one.is_weak}
-    is_plausible = kinds and Kind.ALL not in kinds and planned.requests & _FOR_MONEY
-    is_labelled = planned.chances[Label.SOME_OF_US] >= (_MAY_BE_A_PART if is_plausible else 0.5)
+    is_plausible = kinds and Kind.ALL not in kinds and planned.requests & FOR_MONEY
+    is_labelled = planned.chances[Label.SOME_OF_US] >= (MAY_BE_A_PART if is_plausible else 0.5)
     if planned.says(Label.ONE_WAY) and not kinds:
         is_labelled = False  # The two labels go together, but nobody is mentioned.
     if {one.kind for one in references} <= {Kind.WE, Kind.ALL}:
@@ -210,7 +222,7 @@ def _reader(turn: Answering, found: Parts, party: Party) -> whom.Reader:
     return whom.Reader(found.clauses, party, is_labelled, memory.writer, served)
 
 
-def _note_the_refund(memory: Memory, found: Parts, party: Party, leaving: Positions) -> None:
+def note_the_refund(memory: Memory, found: Parts, party: Party, leaving: Positions) -> None:
     if whom.says_as_well(found.clauses):
         leaving |= memory.refunding.passengers
     found.refund = Share(passengers=NOBODY if leaving == party.flying else leaving)
@@ -235,7 +247,7 @@ def _note_who_flies_after_all(memory: Memory, found: Parts, party: Party, moves:
         memory.flying = party.flying - (memory.refunding.passengers - staying)
 
 
-def _note_the_moves(memory: Memory, found: Parts, party: Party, moves: list[Ask]) -> None:
+def note_the_moves(memory: Memory, found: Parts, party: Party, moves: list[Ask]) -> None:
     if len(moves) == 1:
         whose, left = moves[0].passengers, party.flying - found.refund.passengers
         if whom.says_as_well(found.clauses) and memory.latest is Want.FLIGHTS:
@@ -256,7 +268,7 @@ def _wants(turn: Answering, found: Parts, reader: whom.Reader) -> set[Want]:
     """Return what they ask for, by the classifier's labels or by words that leave no doubt."""
     planned, said, wants = found.planned, found.clauses, set()
     spoken = {clause.want for clause in said}
-    is_open = not planned.requests - _NO_REQUEST or planned.confidence < SURE_ENOUGH
+    is_open = not planned.requests - NO_REQUEST or planned.confidence < SURE_ENOUGH
     drops_out = any(
         clause.drops_out
         and any(one.kind is not Kind.ALL and not one.is_weak for one in clause.references)
@@ -273,11 +285,11 @@ def _wants(turn: Answering, found: Parts, reader: whom.Reader) -> set[Want]:
         for clause in said
         if clause.want is Want.REFUND
     )
-    if planned.requests & _FOR_MONEY or ((drops_out or is_spoken) and not is_refused):
+    if planned.requests & FOR_MONEY or ((drops_out or is_spoken) and not is_refused):
         wants.add(Want.REFUND)
     if Want.FLIGHTS in spoken and reader.is_labelled and (wants or is_open):
         wants.add(Want.FLIGHTS)
-    if planned.requests & _FOR_FLIGHTS and not is_open and (Want.FLIGHTS in spoken or not wants):
+    if planned.requests & FOR_FLIGHTS and not is_open and (Want.FLIGHTS in spoken or not wants):
         wants.add(Want.FLIGHTS)
     named = [one for clause in said for one in clause.references if not one.is_weak]
     if is_open and not wants and turn.memory.latest and named and spoken <= {None}:
@@ -325,7 +337,7 @@ def _names_nobody(ask: Ask) -> bool:
 def _replanned(turn: Answering, found: Parts, wants: set[Want], *, refunds: bool) -> Plan:
     """Return the plan with the requests that were read from the words."""
     planned, journey = found.planned, turn.booking["journey_to_rebook"]
-    is_open = not planned.requests - _NO_REQUEST or planned.confidence < SURE_ENOUGH
+    is_open = not planned.requests - NO_REQUEST or planned.confidence < SURE_ENOUGH
     parts_for_flights = found.may_part is not None and is_open and journey and journey["trouble"]
     if not (
         refunds
@@ -335,19 +347,19 @@ def _replanned(turn: Answering, found: Parts, wants: set[Want], *, refunds: bool
     ):
         return planned
     requests = set() if is_open else set(planned.requests)
-    if refunds and not requests & _FOR_MONEY:
+    if refunds and not requests & FOR_MONEY:
         requests.add(Label.REFUND)
     if Want.FLIGHTS not in wants and found.refund.passengers:
-        requests -= _FOR_FLIGHTS
-    elif (parts_for_flights or Want.FLIGHTS in wants) and not requests & _FOR_FLIGHTS:
+        requests -= FOR_FLIGHTS
+    elif (parts_for_flights or Want.FLIGHTS in wants) and not requests & FOR_FLIGHTS:
         requests.add(Label.FLIGHTS)
-    return _sure_of(planned, requests)
+    return sure_of(planned, requests)
 
 
-def _sure_of(planned: Plan, requests: set[Label]) -> Plan:
+def sure_of(planned: Plan, requests: set[Label]) -> Plan:
     return Plan(
         frozenset(requests),
-        planned.shows_options and not requests & {Label.REFUND, *_FOR_FLIGHTS},
+        planned.shows_options and not requests & {Label.REFUND, *FOR_FLIGHTS},
         max(planned.confidence, _SURE_OF_THE_WORDS),
         planned.chances | {Label.SOME_OF_US: 0, Label.FOREIGN: 0},
     )
@@ -358,22 +370,22 @@ def _gives_up_one_way(turn: Answering, said: list[Clause]) -> bool:
     ways = turn.booking["journeys"]
     if not (ways and directions.is_one_named(said)) or any(c.want is Want.FLIGHTS for c in said):
         return False
-    given_up, kept = directions.refunded(said, ways, _now(turn).date())
+    given_up, kept = directions.refunded(said, ways, now(turn).date())
     return bool(given_up and kept and given_up.isdisjoint(kept))
 
 
 def _read_direction(turn: Answering, found: Parts, party: Party, question: Question | None) -> str:
     """Return the origin of the one journey to refund, or "" for all of them."""
     said, whose = found.clauses, found.refund.passengers or party.flying
-    ways = _ways(turn.booking, whose)
+    ways = ways_of(turn.booking, whose)
     if found.refund.passengers:  # What the others keep or take says nothing of this refund.
         said = [c for c in said if not _is_about_others(c, found, turn.memory.writer)]
     is_named = directions.is_one_named(said)
     is_labelled, earlier = found.planned.says(Label.ONE_WAY), turn.memory.refunding.journey
     is_for_one = is_labelled or is_named
-    given_up, kept = directions.refunded(said, ways, _now(turn).date()) if ways else (set(), set())
-    is_for_one |= bool(given_up or kept) and found.planned.chances[Label.ONE_WAY] >= _MAY_BE_A_PART
-    is_for_one |= directions.is_one_kept(said, ways, _now(turn).date())
+    given_up, kept = directions.refunded(said, ways, now(turn).date()) if ways else (set(), set())
+    is_for_one |= bool(given_up or kept) and found.planned.chances[Label.ONE_WAY] >= MAY_BE_A_PART
+    is_for_one |= directions.is_one_kept(said, ways, now(turn).date())
     keeps_one = directions.speaks_of_keeping(said)
     if len(ways) < 2:
         if is_for_one and kept and turn.booking["refund_requests"]:
@@ -384,7 +396,7 @@ def _read_direction(turn: Answering, found: Parts, party: Party, question: Quest
     elif directions.is_whole_trip(said) and not (kept or keeps_one or (is_named and is_labelled)):
         return ""
     elif not (is_for_one or keeps_one):
-        if len(given_up) != 1 or not directions.is_one_singled_out(said, ways, _now(turn).date()):
+        if len(given_up) != 1 or not directions.is_one_singled_out(said, ways, now(turn).date()):
             return earlier if found.refund.passengers == turn.memory.refunding.passengers else ""
         given_up = set()  # "Refund Friday's flight" may mean the trip that starts with it.
     elif _AS_WELL.search(turn.text) and given_up and not kept:
@@ -402,8 +414,12 @@ def _read_direction(turn: Answering, found: Parts, party: Party, question: Quest
     chosen = given_up - kept or (set(range(len(ways))) - kept if kept and not given_up else set())
     if len(chosen) != 1:
         doubt = Question(doubt=Doubt.WHICH_WAY, want=Want.REFUND, whose=whose)
-        _ask(turn, party, question, doubt)
-    way = ways[chosen.pop()]
+        ask_about(turn, party, question, doubt)
+    return origin_of(turn, ways[chosen.pop()], whose)
+
+
+def origin_of(turn: Answering, way: Facts, whose: Positions) -> str:
+    """Return where a journey starts, or hand over if some of these passengers are not on it."""
     if not whose <= set(way.get("passengers", whose)):
         turn.hand_over(notes.PART_OF_THE_PARTY)
     return str(way["from"])
@@ -424,7 +440,7 @@ def _is_about_others(clause: Clause, found: Parts, writer: int | None) -> bool:
     )
 
 
-def _ways(booking: Facts, passengers: Positions) -> list[Facts]:
+def ways_of(booking: Facts, passengers: Positions) -> list[Facts]:
     """Return the journeys of the first of these passengers, with their first and last flights."""
     first = min(passengers)
     journeys = booking["journeys"] or filter(None, [booking["journey_to_rebook"]])
@@ -439,7 +455,7 @@ def _share_an_end(flight: Facts, way: Facts) -> bool:
     return any(flight[end] == way[end] for end in ("from", "to"))
 
 
-def _ask(turn: Answering, party: Party, asked: Question | None, question: Question) -> None:
+def ask_about(turn: Answering, party: Party, asked: Question | None, question: Question) -> None:
     """Ask about a doubt and raise `Asked`, or hand over if a question cannot settle it."""
     is_alike = len({one["first_name"].casefold() for one in party.passengers}) < len(
         party.passengers
@@ -451,11 +467,11 @@ def _ask(turn: Answering, party: Party, asked: Question | None, question: Questi
     if question.doubt is Doubt.WHO:
         turn.say(replies.who(turn.booking, party.flying, is_refund=question.want is Want.REFUND))
     else:
-        turn.say(replies.which_way(_ways(turn.booking, question.whose)))
+        turn.say(replies.which_way(ways_of(turn.booking, question.whose)))
     carried = {"since": asked.since, "passengers": asked.passengers} if asked else {}
     turn.memory.question = question.model_copy(update={"messages": len(turn.readings), **carried})
     raise Asked
 
 
-def _now(turn: Answering) -> datetime:
+def now(turn: Answering) -> datetime:
     return datetime.fromisoformat(turn.booking["now"])

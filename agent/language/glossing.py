@@ -93,6 +93,11 @@ def of(text: str, language: str) -> Gloss:
     return Gloss(words.lower(), tuple(source for _, source in letters))
 
 
+def knows(word: str, language: str) -> bool:
+    """Whether a rule rewrites this word when it stands alone."""
+    return language != ENGLISH and of(word, language).text != UNKNOWN
+
+
 def in_english(reading: Reading, mentions: list[Mention]) -> tuple[Reading, list[Mention]]:
     """Return a message with its gloss for its text, and its mentions where they are in that."""
     if reading.language == ENGLISH:

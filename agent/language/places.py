@@ -66,17 +66,19 @@ def _in_another_language(
     """
     lower = name.lower()
     own = _own_names(language).get(lower, set())
+    in_english = in_english or (_by_city().get(lower, set()) if name.istitle() else set())
     if not (codes := own or in_english):
         return set()
     nearby = codes.intersection(near)
-    is_ordinary = lower in _ordinary_words(language) or (
-        " " not in name and glossing.of(lower, language).text != glossing.UNKNOWN
+    is_ordinary = all(
+        word in _ordinary_words(language) or glossing.knows(word, language)
+        for word in lower.split()
     )
+    is_placed = _BEFORE_A_PLACE.search(glossing.of(text, language).before(start))
     if codes == {name.upper()} and lower not in _by_city():
         is_a_code = name.isupper() and not text.isupper()
-        return codes if is_a_code or (nearby and not is_ordinary) else set()
-    is_placed = _BEFORE_A_PLACE.search(glossing.of(text, language).before(start))
-    if is_ordinary:
+        is_meant = (is_a_code or not is_ordinary) if nearby else is_a_code and is_placed
+    elif is_ordinary:
         is_a_town = own or lower in _by_city()
         is_meant = is_placed and is_a_town and (nearby or name.istitle())
     else:

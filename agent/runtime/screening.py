@@ -12,7 +12,7 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from agent import turns
-from agent.builtin import clauses
+from agent.builtin import clauses, simple_parts
 from agent.builtin.people import Party
 from agent.language import loading
 from agent.language.reading import Intent, Label, Reading
@@ -127,7 +127,10 @@ def _mended(reading: Reading, conversation: Conversation) -> Reading:
     if not (shows_danger(reading) or reading.has(*_MISREAD)):
         return reading
     party = Party(facts.of_passengers(conversation.booking))
-    if len(party.passengers) > 1 and clauses.only_says_who(reading.text, party):
+    says_who = clauses.only_says_who(reading.text, party) or simple_parts.only_says_who(
+        reading, party
+    )
+    if len(party.passengers) > 1 and says_who:
         return replace(reading, chances={**reading.chances, **dict.fromkeys(_MISREAD, 0.0)})
     return reading
 
