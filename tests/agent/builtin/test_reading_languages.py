@@ -236,6 +236,7 @@ MOVE = "flights some_of_us | "
         ("es", ["refund | reembolso de ida y vuelta"], "refund all"),
         ("es", ["refund | cancelaron la ida y quiero mi dinero de vuelta"], "refund all"),
         ("es", ["refund | reembolso sin perder la vuelta"], "which_way"),
+        ("es", ["refund | reembolso, pero mantengan el vuelo del martes"], "which_way"),
         ("es", [ONE_WAY + "devuelvan un tramo", "unclear | FLL a EWR"], "refund all FLL"),
         ("fr", ["refund | remboursez l'aller, je garde le retour"], "refund all EWR"),
         ("fr", ["refund | remboursez mon aller-retour"], "refund all"),
