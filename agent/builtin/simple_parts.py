@@ -7,8 +7,8 @@ return. Otherwise it asks the same one question, and then hands over.
 It reads these words of a gloss:
 
 - what is to be done: REFUND, CANCEL, MOVE, POSTPONE, KEEP, TOUCH, FLY, NEED, and CANCELLED for news
-- journeys: OUTBOUND, RETURN, CANCELLED FLIGHT, BOTH, EVERYTHING, WHOLE TRIP. BACK is for a word
-  that may be said of money too, and so names no journey to refund
+- journeys: OUTBOUND, RETURN, CANCELLED FLIGHT, ONE LEG, BOTH, EVERYTHING, WHOLE TRIP. BACK is for
+  a word that may be said of money too, and so names no journey to refund
 - people: ME, WE, RELATIVE, SOMEONE, REST, EVERYONE, PASSENGER 2, and I AM or THANKS before a name
 - travelling apart: APART, TOGETHER, NO MATTER
 - grammar: NOT, EXCEPT, WITHOUT, ONLY, TOO, AND, BUT, FOR, FROM, TO, TICKET, FLIGHT, PLEASE
@@ -442,6 +442,7 @@ def _read_direction(
     is_named = any(_SIDES.search(c.words) and not c.has("cancelled") for c in said) or any(
         c.has("only") and _SIDES.search(c.words) for c in said
     )
+    is_named |= any(clause.has("one leg") for clause in said)
     is_whole = len(given_up) == len(ways) or any(
         _THE_WHOLE.search(c.words) and not c.is_denied and c.wants <= {Want.REFUND} for c in said
     )

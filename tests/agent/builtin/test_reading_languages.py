@@ -245,6 +245,7 @@ MOVE = "flights some_of_us | "
         ("de", ["refund | Was gäbe es bei Storno zurück"], "refund all"),
         ("de", [SOME + "Bo erstatten, Cy bleibt auch"], "who"),
         ("fr", [MOVE + "séparez la résa, moi je pars [at:samedi]"], "who"),
+        ("de", ["refund | Ich möchte nur eine Strecke erstattet bekommen"], "which_way"),
         ("de", ["refund | Ich will mein Geld zurück"], "refund all"),
         ("de", [ONE_WAY + "nur eine Richtung", "unclear | den Rückflug nicht"], "staff"),
         (
