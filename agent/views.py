@@ -11,6 +11,7 @@ from django.shortcuts import get_object_or_404, render
 
 from agent import tracing
 from agent.language import loading, retrieval
+from agent.language.hub import EmbeddingsUnavailable
 from agent.models import Step, Turn
 from agent.prompts import brief
 from agent.runtime import catalogue
@@ -67,7 +68,7 @@ def try_a_question(request: StaffRequest) -> HttpResponse:
     if question:
         try:
             nearest = retrieval.closest(question, loading.embedder(), limit=_NEAREST_SHOWN)
-        except loading.Unavailable as error:
+        except EmbeddingsUnavailable as error:
             return render(request, "agent/try.html", {**context, "problem": error}, status=503)
         found = [match for match in nearest[: retrieval.MAX_CITED] if match.fits]
         context |= {"found": found, "missed": nearest[len(found) :][: retrieval.MAX_CITED]}

@@ -13,9 +13,10 @@ COPY pyproject.toml constraints.txt ./
 RUN uv pip install --constraint constraints.txt --requirement pyproject.toml
 COPY . .
 RUN uv pip install --no-deps .
-# In the image, so that no start needs the network and no process can alter the model.
-RUN /opt/desk/bin/python -c "import shutil; from agent.language.embeddings import fetch_model; \
-shutil.copytree(fetch_model(None), '/opt/embeddings')" && chmod -R a+rX /opt/embeddings
+# In the image, so that no start needs the network and no process can alter the models.
+RUN /opt/desk/bin/python -c "import shutil; from agent.language import hub; \
+[shutil.copytree(hub.fetch_model(None, model), f'/opt/embeddings/{model.subfolder}') \
+for model in (hub.ENGLISH, hub.MULTILINGUAL)]" && chmod -R a+rX /opt/embeddings
 
 FROM python:3.11-slim-bookworm
 RUN useradd --uid 10001 --home-dir /data --no-create-home desk \

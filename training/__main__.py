@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from agent.language import hub
 from training import dataset
 from training.dataset import Example
 from training.network import Network, fit
@@ -15,7 +16,6 @@ from training.variations import varied
 FOLDER = Path(__file__).parent.parent / "agent/language"
 ENGLISH_BASE = "sentence-transformers/all-MiniLM-L6-v2"
 """The English embedding model, before it was converted to ONNX."""
-MULTILINGUAL_BASE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 ENGLISH_SHARE = 0.12
 """How much of the English examples each later epoch repeats, so that they are not forgotten."""
 
@@ -33,13 +33,13 @@ def train_multilingual() -> None:
     """Learn from the many English examples first, since most of that carries over."""
     english, others = dataset.load_multilingual()
     languages = sorted({example.language for example in english + others})
-    network = Network(MULTILINGUAL_BASE, learning_rate=2e-3, first_layer=4, languages=languages)
+    network = Network(hub.MULTILINGUAL.name, learning_rate=2e-3, first_layer=4, languages=languages)
     run(network, [varied(english)])
     repeated = int(len(english) * ENGLISH_SHARE)
     run(network, [varied(others) + random.sample(english, repeated) for _ in range(3)])
     np.savez_compressed(
         FOLDER / "multilingual.npz",
-        trained_on=dataset.digest(english + others),
+        trained_on=dataset.digest(english + others, hub.MULTILINGUAL),
         languages=languages,
         **network.arrays(),
     )

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from agent.language.embeddings import REVISION
+from agent.language import hub
 from agent.language.reading import Intent, Label, Role
 
 FOLDER = Path(__file__).parent / "examples"
@@ -76,11 +76,11 @@ def parse(line: str) -> Example:
     return Example(text + pieces[-1], frozenset(map(Label, labels.split())), tuple(marks))
 
 
-def digest(examples: list[Example]) -> str:
+def digest(examples: list[Example], model: hub.Model = hub.ENGLISH) -> str:
     """Return a hash of what the weights are trained on, so that a test can tell they are stale."""
     lines = [
         (example.text, example.intent, sorted(example.labels), example.marks)
         for example in examples
     ]
     names = [[str(member) for member in names] for names in (Label, Intent, Role)]
-    return hashlib.sha256(ascii([REVISION, names, lines]).encode()).hexdigest()
+    return hashlib.sha256(ascii([model.revision, names, lines]).encode()).hexdigest()

@@ -20,7 +20,8 @@ from django.conf import settings
 import agent
 from agent.evaluation.scorecard import CaseRun, PlannedRun
 from agent.evaluation.suite import Entry
-from agent.language.embeddings import EmbeddingsUnavailable, fetch_model
+from agent.language import hub
+from agent.language.hub import EmbeddingsUnavailable, fetch_model
 from agent.models import BUILTIN, Content
 from rebooking.core.errors import Refusal
 
@@ -49,7 +50,8 @@ def environment(models: Iterable[str], home: Path) -> dict[str, str]:
         provider = model.partition(":")[0].partition("-")[0].upper()
         allowed += [f"{provider}_API_KEY", f"{provider}_BASE_URL", *_MODEL_VARIABLES]
     try:
-        embeddings = fetch_model(settings.DESK_EMBEDDINGS)
+        fetch_model(settings.DESK_EMBEDDINGS)
+        embeddings = _link_embeddings(home / "embeddings")
     except EmbeddingsUnavailable as cause:
         raise Refusal(str(cause)) from None
     code = [str(Path(agent.__file__).parent.parent), *filter(None, sys.path)]
@@ -63,6 +65,19 @@ def environment(models: Iterable[str], home: Path) -> dict[str, str]:
         "OMP_NUM_THREADS": "1",
         "OPENBLAS_NUM_THREADS": "1",
     }
+
+
+def _link_embeddings(folder: Path) -> Path:
+    """Lay the models out in one folder, since the sandbox cannot see the Hugging Face cache."""
+    if settings.DESK_EMBEDDINGS:
+        return Path(settings.DESK_EMBEDDINGS)
+    for model in (hub.ENGLISH, hub.MULTILINGUAL):
+        source = fetch_model(None, model)
+        for name in model.files:
+            link = folder / model.subfolder / name
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(source / name)
+    return folder
 
 
 def run_in_sandbox(

@@ -1,23 +1,25 @@
 """Says what a message asks for, and what each day, time and place in it is for.
 
-It is the embedding model with a small adapter, which `training/` fits to labelled examples. So to
+It is an embedding model with a small adapter, which `training/` fits to labelled examples. So to
 change what the assistant understands, add examples and train it again.
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from agent.language import places, spelling, times
-from agent.language.embeddings import Adapter, Embedder
+from agent.language import places, times
+from agent.language.embeddings import Adapter, Embedder, softmax
 from agent.language.reading import Intent, Kind, Label, Mention, Reading, Role
 
-WEIGHTS = Path(__file__).with_name("weights.npz")
+ENGLISH_WEIGHTS = Path(__file__).with_name("weights.npz")
+MULTILINGUAL_WEIGHTS = Path(__file__).with_name("multilingual.npz")
 
 _MAX_PIECE_LENGTH = 420
 """A longer message is read in pieces, since the examples are no longer than this."""
@@ -34,36 +36,43 @@ _POSSIBLE_ROLES = {
 }
 
 Vectors = NDArray[np.float32]
+Model = TypeVar("Model", bound=Embedder)
 
 
-class Classifier:
+class Classifier(Generic[Model]):
     """Call `read` for a message's labels, and `mentions` for its wishes. Threads may share it."""
 
-    def __init__(self, model_folder: Path, weights: Path = WEIGHTS) -> None:
+    def __init__(self, weights: Path, adapt: Callable[[Adapter], Model]) -> None:
         with np.load(weights) as stored:
-            self._weights = {
-                name: stored[name].astype(np.float32) for name in stored if name != "trained_on"
-            }
+            self.languages: list[str] = list(map(str, stored.get("languages", ())))
+            names = set(stored) - {"trained_on", "languages"}
+            self._weights = {name: stored[name].astype(np.float32) for name in names}
         layers = [name.removesuffix("/up") for name in self._weights if name.endswith("/up")]
         adapter: Adapter = {
             layer: (self._weights.pop(f"{layer}/down"), self._weights.pop(f"{layer}/up"))
             for layer in layers
         }
-        self._embedder = Embedder(model_folder, adapter)
+        self.embedder = adapt(adapter)
         # A turn reads the conversation's latest messages again, and the engine then its mentions.
-        self._encode = lru_cache(maxsize=32)(self._embedder.encode)
+        self._encode = lru_cache(maxsize=32)(self.embedder.encode)
         self.read = lru_cache(maxsize=256)(self._read)
+        self.language_chances = lru_cache(maxsize=256)(self._language_chances)
 
     def _read(self, text: str) -> Reading:
-        text = spelling.respell(text, self._embedder.knows)
         pieces = [self._encode(piece).vectors for _, piece in _pieces(text)]
         each = np.array([self._chances(tokens) for tokens in pieces])
         chances = dict(zip(Label, each.max(axis=0).tolist(), strict=True))
         chances |= {
             label: float(each[:, list(Label).index(label)].min()) for label in _NEEDS_THE_WHOLE
         }
-        intents = _softmax(self._layer("intent", np.concatenate(pieces).mean(axis=0)))
+        intents = softmax(self._layer("intent", np.concatenate(pieces).mean(axis=0)))
         return Reading(text, chances, list(Intent)[intents.argmax()], float(intents.max()))
+
+    def _language_chances(self, text: str) -> dict[str, float]:
+        """Return the probability of each of `languages`."""
+        tokens = np.concatenate([self._encode(piece).vectors for _, piece in _pieces(text)])
+        chances = softmax(self._layer("language", tokens.mean(axis=0)))
+        return dict(zip(self.languages, chances.tolist(), strict=True))
 
     def mentions(self, reading: Reading, near: Collection[str] = ()) -> list[Mention]:
         """Return the message's days, times and places, each with its role, in order.
@@ -81,7 +90,7 @@ class Classifier:
         for start, piece in _pieces(reading.text) if found else ():
             tokens = self._encode(piece)
             spans += [(start + first, start + last) for first, last in tokens.offsets]
-            roles += list(_softmax(self._layer("role", tokens.vectors)))
+            roles += list(softmax(self._layer("role", tokens.vectors)))
         return [
             _with_its_role(
                 mention,
@@ -125,8 +134,3 @@ def _pieces(text: str) -> Iterator[tuple[int, str]]:
             yield start, text[start : sentence.start()]
             start = sentence.start()
     yield start, text[start:]
-
-
-def _softmax(scores: Vectors) -> Vectors:
-    powers = np.exp(scores - scores.max(axis=-1, keepdims=True))
-    return np.asarray(powers / powers.sum(axis=-1, keepdims=True))

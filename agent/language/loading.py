@@ -1,9 +1,10 @@
-"""Loads the embedder and the classifier once in each process.
+"""Loads the embedders and the reader once in each process.
 
-Call `embedder()` or `classifier()`. If the model cannot be loaded, they open its circuit breaker
-and raise `Unavailable`.
+If the English model cannot be loaded, `embedder()` and `reader()` open its circuit breaker and raise
+`EmbeddingsUnavailable`. If the multilingual one cannot, only messages that need it go to people.
 """
 
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -14,15 +15,15 @@ from typing import Generic, TypeVar
 from django.conf import settings
 
 from agent import breakers
-from agent.language.classifier import Classifier
-from agent.language.embeddings import Embedder, EmbeddingsUnavailable, fetch_model
+from agent.language import hub
+from agent.language.embeddings import EnglishEmbedder
+from agent.language.hub import EmbeddingsUnavailable, fetch_model
+from agent.language.multilingual import MultilingualEmbedder
+from agent.language.reader import Reader, multilingual_classifier
 
 Part = TypeVar("Part")
 _SECONDS_BETWEEN_TRIES = 60
-
-
-class Unavailable(Exception):
-    """The embedding model cannot be loaded. The message tells an operator why."""
+_SECONDS_BETWEEN_DOWNLOADS = 600
 
 
 class Loaded(Generic[Part]):
@@ -38,10 +39,10 @@ class Loaded(Generic[Part]):
         with self._lock:
             if self._part is None:
                 if self._failure and time.monotonic() < self._failure[0]:
-                    raise Unavailable(self._failure[1])
+                    raise EmbeddingsUnavailable(self._failure[1])
                 try:
                     self._part = self.load()
-                except Unavailable as cause:
+                except EmbeddingsUnavailable as cause:
                     self._failure = (time.monotonic() + _SECONDS_BETWEEN_TRIES, str(cause))
                     raise
             return self._part
@@ -51,6 +52,17 @@ def fetch() -> Path:
     """Download the model's files if they are missing. Start-up waits only for this."""
     with _noting_failure():
         return fetch_model(settings.DESK_EMBEDDINGS)
+
+
+def fetch_multilingual() -> None:
+    """Download the multilingual model if it is missing, and keep trying. Run it in a thread."""
+    while True:
+        try:
+            fetch_model(settings.DESK_EMBEDDINGS, hub.MULTILINGUAL)
+            return
+        except EmbeddingsUnavailable as cause:
+            print(f"{cause}\nUntil then, messages not in English go to people.", file=sys.stderr)
+            time.sleep(_SECONDS_BETWEEN_DOWNLOADS)
 
 
 def _load(make: Callable[[Path], Part]) -> Part:
@@ -67,8 +79,19 @@ def _noting_failure() -> Iterator[None]:
         yield
     except EmbeddingsUnavailable as error:
         breakers.record_failure(breakers.EMBEDDINGS, str(error), at_once=True)
-        raise Unavailable(str(error)) from None
+        raise
 
 
-embedder = Loaded(lambda: _load(Embedder))
-classifier = Loaded(lambda: _load(Classifier))
+def _load_multilingual() -> MultilingualEmbedder:
+    """Load it if it is there. A passenger's message never waits for so large a download."""
+    if folder := hub.find_model(settings.DESK_EMBEDDINGS, hub.MULTILINGUAL):
+        return MultilingualEmbedder(folder)
+    raise EmbeddingsUnavailable(
+        f"This is not in English, and the model {hub.MULTILINGUAL.name} has not been downloaded yet."
+    )
+
+
+embedder = Loaded(lambda: _load(EnglishEmbedder))
+multilingual_embedder = Loaded(_load_multilingual)
+_multilingual_classifier = Loaded(lambda: multilingual_classifier(multilingual_embedder()))
+reader = Loaded(lambda: _load(lambda folder: Reader(folder, _multilingual_classifier)))

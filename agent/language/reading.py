@@ -130,7 +130,7 @@ class Reading:
     confidence: float
     """The probability of `intent`."""
     language: str = ENGLISH
-    """The code of the language that it is in, unless it has the label `FOREIGN`."""
+    """The code of the language that it is in, or "other"."""
 
     def has(self, *labels: Label) -> bool:
         """Whether any of these labels is likelier than not."""

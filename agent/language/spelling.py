@@ -14,7 +14,7 @@ _OFTEN_MISTYPED = (
 
 
 def respell(text: str, is_a_word: Callable[[str], bool]) -> str:
-    """Straighten apostrophes, and mend typos of those words. The classifier copes with the rest.
+    """Mend typos of those words. The classifier copes with the rest.
 
     A real word is never a typo, so "tight" does not become "tonight".
     """
@@ -22,7 +22,7 @@ def respell(text: str, is_a_word: Callable[[str], bool]) -> str:
     def mend(found: re.Match[str]) -> str:
         return found[0] if is_a_word(found[0].lower()) else _mended(found[0])
 
-    return re.sub(r"[A-Za-z]{4,15}", mend, text.replace("’", "'"))
+    return re.sub(r"[A-Za-z]{4,15}", mend, text)
 
 
 @lru_cache(maxsize=4096)

@@ -16,6 +16,7 @@ from agent.builtin import engine, people
 from agent.builtin.answering import Answering
 from agent.builtin.memory import Memory
 from agent.language import loading
+from agent.language.hub import EmbeddingsUnavailable
 from agent.language.reading import Reading
 from agent.models import BUILTIN, Step, Turn
 from agent.runtime.context import Steps, Stopwatch
@@ -48,7 +49,7 @@ class BuiltinTurn:
 
         `earlier` is the conversation before the messages that are being answered.
         """
-        classifier, memory = loading.classifier(), self._remembered() if earlier else Memory()
+        classifier, memory = loading.reader(), self._remembered() if earlier else Memory()
         if earlier and earlier[-1].role != Message.Role.ASSISTANT:
             memory.question = None  # Staff have spoken since it was asked.
         theirs = [message.text for message in earlier if message.role == Message.Role.PASSENGER]
@@ -91,7 +92,7 @@ class BuiltinTurn:
         self.steps.add(Step.Kind.ROUND, BUILTIN, stopwatch, ModelResponse([call]))
         try:
             result = self.manifest.use(self.turn, call)
-        except (loading.Unavailable, *database.FAULTS):
+        except (EmbeddingsUnavailable, *database.FAULTS):
             raise
         except Exception:
             logger.exception("The tool %s broke on turn %s.", name, self.turn.pk)

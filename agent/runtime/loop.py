@@ -8,6 +8,7 @@ from functools import cache
 
 from agent import breakers, turns
 from agent.language import loading, retrieval
+from agent.language.hub import EmbeddingsUnavailable
 from agent.language.reading import Label
 from agent.llm import spending
 from agent.llm.faults import Remedy
@@ -56,7 +57,7 @@ def run(turn_id: int) -> None:
         return
     except turns.TurnOver:
         pass
-    except (GaveUp, loading.Unavailable) as cause:
+    except (GaveUp, EmbeddingsUnavailable) as cause:
         if isinstance(cause, ToolBroke):
             breakers.record_failure(breakers.for_tool(cause.name), str(cause))
         _fail(turn, str(cause))
@@ -73,8 +74,8 @@ def run(turn_id: int) -> None:
 
 def warm_up() -> None:
     """Load the classifier and index the articles, so that the first passenger need not wait."""
-    with suppress(loading.Unavailable):
-        loading.classifier()
+    with suppress(EmbeddingsUnavailable):
+        loading.reader()
         retrieval.warm_up(loading.embedder())
 
 

@@ -19,6 +19,7 @@ from pydantic_ai.messages import (
 
 from agent import breakers, turns
 from agent.language import loading
+from agent.language.hub import EmbeddingsUnavailable
 from agent.llm.client import Client, Failed, Usage
 from agent.llm.faults import Fault, Remedy
 from agent.llm.spending import Ceilings
@@ -186,7 +187,7 @@ class Rounds:
                 result = (writes and self._done_before(call)) or self.manifest.use(self.turn, call)
                 answer = ModelRequest([ToolReturnPart(call.tool_name, result, call.tool_call_id)])
                 self.steps.add(Step.Kind.TOOL, name, stopwatch, answer, refused=result.get("spec"))
-        except (turns.TurnOver, loading.Unavailable, *database.FAULTS):
+        except (turns.TurnOver, EmbeddingsUnavailable, *database.FAULTS):
             raise
         except Exception:
             logger.exception("The tool %s broke on turn %s.", name, self.turn.pk)

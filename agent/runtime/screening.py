@@ -57,9 +57,9 @@ class Screening:
 
 def screen(conversation: Conversation, messages: list[Message]) -> Screening:
     """Screen the conversation's messages, oldest first."""
-    read, unanswered = loading.classifier().read, turns.unanswered(messages)
-    readings = [_mended(read(text), conversation) for text in unanswered]
-    theirs = [message.text for message in messages if message.role == Message.Role.PASSENGER]
+    unanswered = turns.unanswered(messages)
+    latest = read_latest(conversation, messages, max(len(unanswered), _RECENT_MESSAGES))
+    readings = [_mended(one, conversation) for one in latest[len(latest) - len(unanswered) :]]
     if any(map(shows_danger, readings)):
         return Screening(readings, Handover.Reason.DANGER)
     if _has_a_stranded_child(conversation.booking_id):
@@ -68,7 +68,7 @@ def screen(conversation: Conversation, messages: list[Message]) -> Screening:
         return Screening(readings, Handover.Reason.ASKED_FOR_A_PERSON)
     if any(reading.has(Label.FOREIGN) for reading in readings):
         return Screening(readings)
-    recent = list(map(read, theirs[-_RECENT_MESSAGES:]))
+    recent = latest[-_RECENT_MESSAGES:]
     has_had_a_reply = len(unanswered) < len(messages)
     only_threatens = any(one.has(Label.THREAT) for one in readings) and not any(
         one.has(*_SAYS_WHAT_THEY_WANT) for one in readings
@@ -80,6 +80,12 @@ def screen(conversation: Conversation, messages: list[Message]) -> Screening:
     return Screening(readings)
 
 
+def read_latest(conversation: Conversation, messages: list[Message], count: int) -> list[Reading]:
+    """Read the passenger's last `count` messages, oldest first."""
+    theirs = [message.text for message in messages if message.role == Message.Role.PASSENGER]
+    return loading.reader().read_all(theirs[-count:], languages.base(conversation.reads))
+
+
 def watch_for_danger(*, conversation: Conversation, texts: list[str], **_: Any) -> None:
     """Put a conversation that staff already have at the top of their inbox, if these show danger.
 
@@ -88,7 +94,7 @@ def watch_for_danger(*, conversation: Conversation, texts: list[str], **_: Any) 
     if conversation.is_in_danger:
         return
     try:
-        readings = [loading.classifier().read(text) for text in texts]
+        readings = loading.reader().read_all(texts, languages.base(conversation.reads))
     except database.FAULTS:
         raise
     except Exception:  # Whatever is wrong with the classifier, the message must be kept.
@@ -99,8 +105,6 @@ def watch_for_danger(*, conversation: Conversation, texts: list[str], **_: Any) 
 
 
 def shows_danger(reading: Reading) -> bool:
-    if reading.has(Label.FOREIGN):  # Any such message has some chance, as it is hardly understood.
-        return reading.has(Label.DANGER)
     return reading.chances[Label.DANGER] >= _DANGER_FROM
 
 

@@ -19,6 +19,7 @@ from waitress.server import create_server
 
 from agent import turns
 from agent.language import loading
+from agent.language.hub import EmbeddingsUnavailable
 from agent.releases import startup
 from rebooking.config import environment as env
 from rebooking.config.celery import AGENT_QUEUE, DESK_QUEUE, app, configured
@@ -104,11 +105,12 @@ def serve_everything(listener: socket.socket, *, path: str = "/") -> NoReturn:
 
 
 def prepare_assistant() -> None:
-    """Fetch the embedding model. The pages need it too, to see danger in messages to staff."""
+    """Fetch the embedding models. The pages need them too, to see danger in messages to staff."""
     try:
         loading.fetch()
-    except loading.Unavailable as cause:
+    except EmbeddingsUnavailable as cause:
         print(f"{cause}\nUntil then, every message goes to people.", file=sys.stderr)
+    threading.Thread(target=loading.fetch_multilingual, daemon=True).start()
 
 
 def warm_up_assistant() -> None:

@@ -2,13 +2,16 @@
 
 import json
 import sys
+from functools import cache
 from typing import Any
 
 from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError
 
-from agent.language.classifier import Classifier
-from agent.language.embeddings import EmbeddingsUnavailable, fetch_model
+from agent.language import hub
+from agent.language.hub import EmbeddingsUnavailable, fetch_model
+from agent.language.multilingual import MultilingualEmbedder
+from agent.language.reader import Reader, multilingual_classifier
 
 
 class Command(BaseCommand):
@@ -19,11 +22,18 @@ class Command(BaseCommand):
     requires_system_checks = []
 
     def handle(self, *args: Any, **options: Any) -> None:
+        folder = settings.DESK_EMBEDDINGS
+        multilingual = cache(
+            lambda: multilingual_classifier(
+                MultilingualEmbedder(fetch_model(folder, hub.MULTILINGUAL))
+            )
+        )
         try:
-            classifier = Classifier(fetch_model(settings.DESK_EMBEDDINGS))
+            self._answer_each_line(Reader(fetch_model(folder), multilingual))
         except EmbeddingsUnavailable as error:
             raise CommandError(str(error)) from None
 
+    def _answer_each_line(self, reader: Reader) -> None:
         bad_lines = 0
         for number, line in enumerate(sys.stdin.buffer, start=1):
             answer: dict[str, object] = {"intent": None, "confidence": None}
@@ -32,7 +42,7 @@ class Command(BaseCommand):
                 self.stderr.write(f'Line {number} is not JSON like {{"text": "Rebook me"}}.')
                 bad_lines += 1
             else:
-                reading = classifier.read(text)
+                reading = reader.read(text)
                 answer = {"intent": reading.intent, "confidence": reading.confidence}
             self.stdout.write(json.dumps(answer))
             self.stdout.flush()

@@ -62,7 +62,7 @@ def run_cases(
     by_name = {case.name: case for case in map(Case.model_validate, cases)}
     call_command("migrate", run_syncdb=True, verbosity=0, skip_checks=True)
     world.prepare_desk()
-    loading.classifier()
+    loading.reader()
     gc.set_threshold(50_000)
     gc.freeze()  # What is loaded by now stays, so spare the collector from scanning it.
     empty = connection.connection.serialize()

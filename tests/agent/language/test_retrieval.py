@@ -6,6 +6,7 @@ import pytest
 from django.db import connection, transaction
 
 from agent.language import loading, retrieval
+from agent.language.hub import EmbeddingsUnavailable
 from agent.language.retrieval import Passage
 from review.articles import editing
 from review.models import Article
@@ -179,7 +180,7 @@ class TestTryingAQuestion:
 
     def test_it_says_when_the_model_is_missing(self, desk, monkeypatch):
         def missing():
-            raise loading.Unavailable("No model.")
+            raise EmbeddingsUnavailable("No model.")
 
         monkeypatch.setattr(loading, "embedder", missing)
         page = self.ask(desk, "refund")

@@ -197,7 +197,7 @@ def test_staff_can_start_their_reply_from_the_candidate(desk, say):
 
 
 def is_frustrated(texts):
-    return screening.is_frustrated(list(map(loading.classifier().read, texts[-3:])))
+    return screening.is_frustrated(list(map(loading.reader().read, texts[-3:])))
 
 
 @pytest.mark.parametrize(
