@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from agent.language import hub
-from training import dataset
+from training import dataset, detector
 from training.dataset import Example
 from training.network import Network, fit
 from training.variations import varied
@@ -32,17 +32,13 @@ def train_english() -> None:
 def train_multilingual() -> None:
     """Learn from the many English examples first, since most of that carries over."""
     english, others = dataset.load_multilingual()
-    languages = sorted({example.language for example in english + others})
-    network = Network(hub.MULTILINGUAL.name, learning_rate=2e-3, first_layer=4, languages=languages)
+    network = Network(hub.MULTILINGUAL.name, learning_rate=2e-3, first_layer=4)
     run(network, [varied(english)])
     repeated = int(len(english) * ENGLISH_SHARE)
-    run(network, [varied(others) + random.sample(english, repeated) for _ in range(3)])
-    np.savez_compressed(
-        FOLDER / "multilingual.npz",
-        trained_on=dataset.digest(english + others, hub.MULTILINGUAL),
-        languages=languages,
-        **network.arrays(),
-    )
+    run(network, [varied(others) + random.sample(english, repeated) for _ in range(4)])
+    digest = dataset.digest(english + others, hub.MULTILINGUAL)
+    np.savez_compressed(FOLDER / "multilingual.npz", trained_on=digest, **network.arrays())
+    np.savez_compressed(FOLDER / "detector.npz", **detector.fit(english + others))
 
 
 def run(network: Network, epochs: list[list[Example]]) -> None:

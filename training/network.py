@@ -4,7 +4,7 @@ Only the adapter and those layers are saved. `agent.language.classifier` runs th
 """
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -36,13 +36,11 @@ class Adapted(nn.Module):
 
 
 class Network(nn.Module):
-    """An embedding model, adapted from `first_layer` up. It also tells `languages` apart."""
+    """An embedding model, adapted from `first_layer` up."""
 
-    def __init__(
-        self, base: str, learning_rate: float, first_layer: int = 0, languages: Sequence[str] = ()
-    ) -> None:
+    def __init__(self, base: str, learning_rate: float, first_layer: int = 0) -> None:
         super().__init__()
-        self.learning_rate, self.languages = learning_rate, languages
+        self.learning_rate = learning_rate
         self.tokenizer = AutoTokenizer.from_pretrained(base)
         self.base = AutoModel.from_pretrained(
             base, add_pooling_layer=False, attention_probs_dropout_prob=0
@@ -52,7 +50,6 @@ class Network(nn.Module):
                 if isinstance(layer, nn.Linear):
                     block.set_submodule(name, Adapted(layer))
         sizes = {"whole": Label, "anywhere": Label, "intent": Intent, "role": Role}
-        sizes |= {"language": languages} if languages else {}
         self.heads = nn.ModuleDict(
             {name: nn.Linear(DIMENSIONS, len(names)) for name, names in sizes.items()}
         )
@@ -60,12 +57,11 @@ class Network(nn.Module):
         self.dropout = nn.Dropout(0.1)
 
     def forward(self, ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Return the scores of the labels, the mean of the tokens, and each token's roles."""
         tokens = self.dropout(self.base(ids, attention_mask=mask).last_hidden_state)
         mean = (tokens * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
         anywhere = self.heads["anywhere"](tokens).masked_fill(mask[..., None] == 0, -1e4).amax(1)
         labels = self.heads["whole"](mean) + anywhere
-        return labels, mean, self.heads["role"](tokens)
+        return labels, self.heads["intent"](mean), self.heads["role"](tokens)
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Return what was trained, with an adapter's halves under its layer's name in ONNX."""
@@ -86,8 +82,7 @@ def loss_of(network: Network, batch: list[Example]) -> Tensor:
         return_offsets_mapping=True,
         return_tensors="pt",
     )
-    labels, mean, roles = network(tokens.input_ids, tokens.attention_mask)
-    intents = network.heads["intent"](mean)
+    labels, intents, roles = network(tokens.input_ids, tokens.attention_mask)
     right_labels = [[float(label in example.labels) for label in Label] for example in batch]
     right_intents = [list(Intent).index(example.intent) for example in batch]
     right_roles = list(map(role_of_each_token, batch, tokens.offset_mapping.tolist()))
@@ -100,12 +95,7 @@ def loss_of(network: Network, batch: list[Example]) -> Tensor:
         ),
         functional.cross_entropy(roles.transpose(1, 2), torch.tensor(right_roles), reduction="sum"),
     ]
-    losses[1] = losses[1] / 2
-    if network.languages:
-        right = torch.tensor([network.languages.index(example.language) for example in batch])
-        scores = network.heads["language"](mean)
-        losses.append(functional.cross_entropy(scores, right, reduction="sum") / 2)
-    return sum(losses) / len(batch)
+    return (losses[0] + losses[1] / 2 + losses[2]) / len(batch)
 
 
 def role_of_each_token(example: Example, offsets: list[list[int]]) -> list[int]:

@@ -44,8 +44,7 @@ class Classifier(Generic[Model]):
 
     def __init__(self, weights: Path, adapt: Callable[[Adapter], Model]) -> None:
         with np.load(weights) as stored:
-            self.languages: list[str] = list(map(str, stored.get("languages", ())))
-            names = set(stored) - {"trained_on", "languages"}
+            names = set(stored) - {"trained_on"}
             self._weights = {name: stored[name].astype(np.float32) for name in names}
         layers = [name.removesuffix("/up") for name in self._weights if name.endswith("/up")]
         adapter: Adapter = {
@@ -56,7 +55,6 @@ class Classifier(Generic[Model]):
         # A turn reads the conversation's latest messages again, and the engine then its mentions.
         self._encode = lru_cache(maxsize=32)(self.embedder.encode)
         self.read = lru_cache(maxsize=256)(self._read)
-        self.language_chances = lru_cache(maxsize=256)(self._language_chances)
 
     def _read(self, text: str) -> Reading:
         pieces = [self._encode(piece).vectors for _, piece in _pieces(text)]
@@ -67,12 +65,6 @@ class Classifier(Generic[Model]):
         }
         intents = softmax(self._layer("intent", np.concatenate(pieces).mean(axis=0)))
         return Reading(text, chances, list(Intent)[intents.argmax()], float(intents.max()))
-
-    def _language_chances(self, text: str) -> dict[str, float]:
-        """Return the probability of each of `languages`."""
-        tokens = np.concatenate([self._encode(piece).vectors for _, piece in _pieces(text)])
-        chances = softmax(self._layer("language", tokens.mean(axis=0)))
-        return dict(zip(self.languages, chances.tolist(), strict=True))
 
     def mentions(self, reading: Reading, near: Collection[str] = ()) -> list[Mention]:
         """Return the message's days, times and places, each with its role, in order.

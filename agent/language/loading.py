@@ -16,10 +16,11 @@ from django.conf import settings
 
 from agent import breakers
 from agent.language import hub
-from agent.language.embeddings import EnglishEmbedder
+from agent.language.embeddings import Embedder, EnglishEmbedder
 from agent.language.hub import EmbeddingsUnavailable, fetch_model
 from agent.language.multilingual import MultilingualEmbedder
 from agent.language.reader import Reader, multilingual_classifier
+from rebooking.core.languages import ENGLISH
 
 Part = TypeVar("Part")
 _SECONDS_BETWEEN_TRIES = 60
@@ -95,3 +96,8 @@ embedder = Loaded(lambda: _load(EnglishEmbedder))
 multilingual_embedder = Loaded(_load_multilingual)
 _multilingual_classifier = Loaded(lambda: multilingual_classifier(multilingual_embedder()))
 reader = Loaded(lambda: _load(lambda folder: Reader(folder, _multilingual_classifier)))
+
+
+def embedder_for(language: str) -> Embedder:
+    """Return the embedder that finds articles for a question in this language."""
+    return embedder() if language == ENGLISH else multilingual_embedder()

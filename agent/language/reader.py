@@ -1,7 +1,7 @@
 """Works out a message's language, and has the classifier for that language read it.
 
 English has a classifier of its own, which is five times as fast and needs a twentieth of the
-download. The multilingual one is loaded only once a message may need it.
+download. The multilingual one is loaded only once a message needs it.
 """
 
 from collections.abc import Callable, Collection, Iterable
@@ -11,16 +11,17 @@ from pathlib import Path
 
 from agent.language import spelling
 from agent.language.classifier import ENGLISH_WEIGHTS, MULTILINGUAL_WEIGHTS, Classifier
+from agent.language.detector import Detector
 from agent.language.embeddings import EnglishEmbedder
-from agent.language.hub import EmbeddingsUnavailable
 from agent.language.multilingual import MultilingualEmbedder
 from agent.language.reading import Label, Mention, Reading
 from rebooking.core import languages
 from rebooking.core.languages import ENGLISH
 
-_MAY_BE_FOREIGN = 0.01
-_ODDS_OF_THE_SAME_LANGUAGE = 30
-""""OK" and "hotel" are in every language, so it takes this much evidence to change."""
+_ODDS_OF_THE_SAME_LANGUAGE = 10
+"""It takes this much evidence to change, since "OK" and "hotel" are in every language."""
+_LEAST_ODDS_OF_ENGLISH = 0.02
+_MAY_BE_ENGLISH = 0.05
 
 
 def multilingual_classifier(model: MultilingualEmbedder) -> Classifier[MultilingualEmbedder]:
@@ -34,7 +35,7 @@ class Reader:
         self, model_folder: Path, multilingual: Callable[[], Classifier[MultilingualEmbedder]]
     ) -> None:
         self._english = Classifier(ENGLISH_WEIGHTS, partial(EnglishEmbedder, model_folder))
-        self._multilingual = multilingual
+        self._multilingual, self._detector = multilingual, Detector()
 
     def read(self, text: str, expected: str = ENGLISH) -> Reading:
         """Read a message that is probably in the language `expected`.
@@ -44,21 +45,15 @@ class Reader:
         """
         text = text.replace("’", "'")
         as_english = self._english.read(spelling.respell(text, self._english.embedder.knows))
-        if expected == ENGLISH and as_english.chances[Label.FOREIGN] < _MAY_BE_FOREIGN:
-            return as_english
-        try:
-            classifier = self._multilingual()
-        except EmbeddingsUnavailable:
-            if as_english.has(Label.FOREIGN):
-                raise
-            return as_english
-        chances = dict(classifier.language_chances(text))
-        chances[expected] = chances.get(expected, 0) * _ODDS_OF_THE_SAME_LANGUAGE
-        language = max(chances, key=chances.__getitem__)
-        is_served = language in languages.served()
-        reading = as_english if language == ENGLISH else classifier.read(text)
-        labels = {**reading.chances, Label.FOREIGN: float(not is_served)}
-        return replace(reading, chances=labels, language=language)
+        odds = self._detector.chances(text)
+        odds[expected] = odds.get(expected, 0) * _ODDS_OF_THE_SAME_LANGUAGE
+        odds[ENGLISH] *= max(1 - as_english.chances[Label.FOREIGN], _LEAST_ODDS_OF_ENGLISH)
+        language = max(odds, key=odds.__getitem__)
+        reading = as_english if language == ENGLISH else self._multilingual().read(text)
+        chances = {**reading.chances, Label.FOREIGN: float(language not in languages.served())}
+        if odds[ENGLISH] >= _MAY_BE_ENGLISH * odds[language]:
+            chances[Label.DANGER] = max(chances[Label.DANGER], as_english.chances[Label.DANGER])
+        return replace(reading, chances=chances, language=language)
 
     def read_all(self, texts: Iterable[str], expected: str) -> list[Reading]:
         """Read a passenger's messages, oldest first. Each is probably in the last one's language."""
@@ -67,6 +62,12 @@ class Reader:
             readings.append(self.read(text, expected))
             expected = readings[-1].language
         return readings
+
+    def language_of(self, text: str) -> str:
+        """Return the served language that a text is most like."""
+        chances = self._detector.chances(text)
+        chances[ENGLISH] *= _ODDS_OF_THE_SAME_LANGUAGE
+        return max(languages.served(), key=lambda code: chances.get(code, 0))
 
     def mentions(self, reading: Reading, near: Collection[str] = ()) -> list[Mention]:
         classifier = self._english if reading.language == ENGLISH else self._multilingual()

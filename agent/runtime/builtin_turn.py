@@ -49,13 +49,13 @@ class BuiltinTurn:
 
         `earlier` is the conversation before the messages that are being answered.
         """
-        classifier, memory = loading.reader(), self._remembered() if earlier else Memory()
+        reader, memory = loading.reader(), self._remembered() if earlier else Memory()
         if earlier and earlier[-1].role != Message.Role.ASSISTANT:
             memory.question = None  # Staff have spoken since it was asked.
         theirs = [message.text for message in earlier if message.role == Message.Role.PASSENGER]
 
         def read_earlier(count: int) -> list[Reading]:
-            return list(map(classifier.read, theirs[-count:]))
+            return reader.read_all(theirs[-count:], readings[-1].language)
 
         written = people.plain("\n".join([*theirs, *(reading.text for reading in readings)]))
         last_names = {
@@ -64,7 +64,7 @@ class BuiltinTurn:
             if re.search(rf"\b{re.escape(people.plain(passenger.last_name))}s?\b", written)
         }
         answering = Answering(
-            readings, classifier.mentions, booking, memory, self._use, read_earlier, last_names
+            readings, reader.mentions, booking, memory, self._use, read_earlier, last_names
         )
         with suppress(_HandedOver):
             self.steps.rows[0].details["confidence"] = engine.answer(answering)

@@ -27,6 +27,7 @@ from agent.tools.manifest import MANIFEST, Manifest
 from agent.tools.offering import ShowButtons
 from rebooking.core import database, jobs, languages
 from rebooking.core.actors import DESK
+from rebooking.core.languages import ENGLISH
 from rebooking.core.phrases import Phrase, in_language
 from rebooking.core.policy import BUILTIN_FALLBACK
 from rebooking.models import Offer
@@ -91,6 +92,8 @@ def _take_turn(turn: Turn, ceilings: Ceilings) -> None:
         return
     _choose_model(turn, release, circuits, ceilings)
     manifest = _manifest_of(release.tool_names)
+    if (language := found.readings[-1].language if found.readings else ENGLISH) != ENGLISH:
+        retrieval.warm_up(loading.embedder_for(language), language)  # Before a lock is taken.
     if turn.model == BUILTIN:
         with turns.still_wanted(turn), steps.stored_together():
             conversation = turn.message.conversation

@@ -18,7 +18,6 @@ from pydantic_ai.messages import (
 )
 
 from agent import breakers, turns
-from agent.language import loading
 from agent.language.hub import EmbeddingsUnavailable
 from agent.llm.client import Client, Failed, Usage
 from agent.llm.faults import Fault, Remedy

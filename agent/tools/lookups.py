@@ -150,7 +150,8 @@ class SearchArticles(Tool):
     question: str = Field(min_length=1, max_length=2_000)
 
     def run(self, turn: Turn, booking: Booking) -> Facts:
-        found = retrieval.search(self.question, loading.embedder())
+        language = loading.reader().language_of(self.question)
+        found = retrieval.search(self.question, loading.embedder_for(language), language=language)
         if not found:
             return {"passages": [], "note": "Nothing fits. Do not answer from memory."}
         for passage in found:
