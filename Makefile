@@ -40,8 +40,7 @@ check: install
 
 # Run after changing what passengers read, and again after translating it. It needs GNU gettext.
 messages: install
-	$(BIN)/python manage.py makemessages --all --no-obsolete --add-location file --extension html,txt,py \
-		--ignore tests --ignore training --ignore benchmarks
+	$(BIN)/python manage.py makemessages --all
 	$(BIN)/python manage.py compilemessages --ignore .venv
 
 # For only some of them: make bench ONLY="turn_loop startup"
@@ -49,10 +48,11 @@ bench: install
 	@$(BIN)/uv pip install --quiet --python .venv --constraint constraints.txt --editable ".[bench]"
 	$(BIN)/python -m benchmarks $(ONLY)
 
-# Run after changing training/examples/. It takes about half an hour, and installs PyTorch.
+# Run after changing training/examples/. It takes about an hour and a half, and installs PyTorch.
+# For only one classifier: make train ONLY=english, or ONLY=multilingual
 train: install
 	@$(BIN)/uv pip install --quiet --python .venv --group train
-	$(BIN)/python -m training
+	$(BIN)/python -m training $(ONLY)
 
 # Run once for each release, after setting its version. Later releases must open what it stores.
 stored: install

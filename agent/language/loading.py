@@ -1,7 +1,7 @@
 """Loads the embedders and the reader once in each process.
 
-If the English model cannot be loaded, `embedder()` and `reader()` open its circuit breaker and raise
-`EmbeddingsUnavailable`. If the multilingual one cannot, only messages that need it go to people.
+If the English model cannot be loaded, `embedder()` and `reader()` open its circuit breaker and
+raise `EmbeddingsUnavailable`. If the multilingual one cannot, only what needs it goes to people.
 """
 
 import sys
@@ -88,7 +88,7 @@ def _load_multilingual() -> MultilingualEmbedder:
     if folder := hub.find_model(settings.DESK_EMBEDDINGS, hub.MULTILINGUAL):
         return MultilingualEmbedder(folder)
     raise EmbeddingsUnavailable(
-        f"This is not in English, and the model {hub.MULTILINGUAL.name} has not been downloaded yet."
+        f"This is not in English, and the model {hub.MULTILINGUAL.name} is not downloaded yet."
     )
 
 

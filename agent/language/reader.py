@@ -56,7 +56,7 @@ class Reader:
         return replace(reading, chances=chances, language=language)
 
     def read_all(self, texts: Iterable[str], expected: str) -> list[Reading]:
-        """Read a passenger's messages, oldest first. Each is probably in the last one's language."""
+        """Read a passenger's messages, oldest first. They probably keep to one language."""
         readings = []
         for text in texts:
             readings.append(self.read(text, expected))
