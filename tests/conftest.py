@@ -11,6 +11,7 @@ from django.db import connection, transaction
 from django.test import TransactionTestCase
 from hypothesis import settings as hypothesis_settings
 
+from agent.language import hub
 from rebooking.core import triggers
 from review.articles import editing
 from tests import services
@@ -60,6 +61,12 @@ def redis_url():
 def django_db_modify_db_settings(request):
     if connection.vendor == "postgresql":
         request.getfixturevalue("postgresql")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _multilingual_model():
+    """A real desk downloads it as it starts."""
+    hub.fetch_model(None, hub.MULTILINGUAL)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -49,7 +49,8 @@ def test_every_message_is_translated_and_compiled(language):
         assert all(forms(message.string)), message.id
         assert not message.fuzzy, message.id
         key = "\x04".join(filter(None, [message.context, forms(message.id)[0]]))
-        assert compiled.gettext(key) == forms(message.string)[0], "Run `make messages`."
+        found = compiled.ngettext(key, key, 1) if message.pluralizable else compiled.gettext(key)
+        assert found == forms(message.string)[0], "Run `make messages`."
 
 
 @pytest.mark.parametrize("language", TRANSLATED)

@@ -39,10 +39,11 @@ PASSWORD = "a long made-up password"
 class World:
     """The `desk` fixture: staff, and shortcuts for making flights, bookings and offers."""
 
+    pages_are_open = False
+    """Whether passengers see their news as soon as the workers have posted it."""
+
     def __init__(self, clock):
         self.clock = clock
-        self.pages_are_open = False
-        """Whether passengers see their news as soon as the workers have posted it."""
         self._last_number = 99
         UNDO_TIME.store(0)
         FEED_STALE_AFTER.store(FEED_STALE_AFTER.OFF)  # Days pass with no report.

@@ -30,7 +30,9 @@ WHAT_DO_YOU_NEED = phrase(
 WHICH_LANGUAGE = phrase(
     "Please write in {languages}, press a button below, or ask for a person.",
     languages=Phrase.of(
-        lambda: listed(map(languages.locale().languages.get, languages.served()), either=True)
+        lambda: listed(
+            (languages.locale().languages[code] for code in languages.served()), either=True
+        )
     ),
 )
 # Translators: the example must be a date that the assistant can read in your language.

@@ -251,6 +251,7 @@ def _read_passengers(
         if any(clause.has("too") for clause in said):
             leaving |= memory.refunding.passengers
         parts.note_the_refund(memory, found, party, leaving)
+    moving: frozenset[int] | None
     if found.refund.passengers:
         moving = _moved_besides(turn, said, party, leaving) if requests & FOR_FLIGHTS else NOBODY
         requests -= set() if moving else FOR_FLIGHTS

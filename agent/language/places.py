@@ -77,7 +77,7 @@ def _in_another_language(
     is_placed = _BEFORE_A_PLACE.search(glossing.of(text, language).before(start))
     if codes == {name.upper()} and lower not in _by_city():
         is_a_code = name.isupper() and not text.isupper()
-        is_meant = (is_a_code or not is_ordinary) if nearby else is_a_code and is_placed
+        is_meant: object = (is_a_code or not is_ordinary) if nearby else is_a_code and is_placed
     elif is_ordinary:
         is_a_town = own or lower in _by_city()
         is_meant = is_placed and is_a_town and (nearby or name.istitle())
@@ -92,7 +92,7 @@ def _own_names(language: str) -> dict[str, set[str]]:
     named = [(own, _by_city()[_words(city)]) for city, own in cities.names_in(language).items()]
     lines = (line.partition(" = ") for line in languages.data_lines(language, "places.txt"))
     named += [(name, set(codes.split())) for name, _, codes in lines if codes]
-    names = defaultdict(set)
+    names: dict[str, set[str]] = defaultdict(set)
     for name, codes in named:
         for spelling in (name, name.lower().translate(_WITHOUT_UMLAUTS)):
             words = _words(spelling).replace("'", " ")

@@ -101,8 +101,8 @@ def _take_turn(turn: Turn, ceilings: Ceilings) -> None:
             record = _begin(turn, steps, stopwatch, found, stopped=None)
             earlier = messages[: len(messages) - len(found.readings)]
             engine = BuiltinTurn(turn, steps, manifest, circuits, ceilings.rounds)
-            if (reply := engine.reply(found.readings, record, earlier)) is not None:
-                _draft(turn, steps, reply)
+            if (worded := engine.reply(found.readings, record, earlier)) is not None:
+                _draft(turn, steps, worded)
         return
     if not steps.rows:
         turns.renew_lease(turn, ceilings.lease)

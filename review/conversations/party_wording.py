@@ -124,7 +124,8 @@ def on_laps(offer: Offer) -> str:
 
 def card_notes(offer: Offer) -> list[str]:
     """Put all that a card says about the party into sentences, for a channel with its own cards."""
-    party, notes = offer.booking.party(), []
+    party = offer.booking.party()
+    notes: list[str] = []
     if offer.divides:
         notes.append(TRAVEL_APART)
         notes += (

@@ -50,7 +50,7 @@ class Stated:
         """Its times, with their labels. An estimate is never called actual."""
         flight, segment = self.flight, self.segment
         leaves, lands = flight.origin_airport.zone, flight.destination_airport.zone
-        found = [
+        found: list[tuple[str, datetime]] = [
             (phrase("Scheduled departure"), segment.promised_departure.astimezone(leaves)),
             (phrase("Scheduled arrival"), segment.promised_arrival.astimezone(lands)),
         ]

@@ -55,8 +55,8 @@ def refunded(booking: Booking) -> list[str]:
             if segment.group == passenger.group and segment.state in _ENDED:
                 how = _FOR_CREDIT if segment in credited else _ENDED[segment.state]
                 theirs.setdefault(how, []).append(segment.flight)
-        for how, flights in theirs.items():
-            alike.setdefault((how, tuple(flights)), []).append(passenger)
+        for ending, flights in theirs.items():
+            alike.setdefault((ending, tuple(flights)), []).append(passenger)
     return [
         how.format(names=first_names(whose, party), flights=flight_list(flights))
         for (how, flights), whose in alike.items()

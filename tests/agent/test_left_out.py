@@ -32,6 +32,7 @@ EXCUSED = {
 LIBRARIES = {
     *("airportsdata", "anyascii", "celery", "django", "huggingface_hub", "numpy"),
     *("onnx", "onnxruntime", "pydantic", "pydantic_ai", "tokenizers"),
+    *("py_rust_stemmers", "safetensors", "text_to_num"),
 }
 GAINS = {
     "A shell": ["import subprocess", "from os import system as run"],

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 from babel.numbers import get_currency_symbol
 
+from rebooking.core import airlines
 from rebooking.core.money import REFERENCE_RATES, Money, exponent
 from review.checks.parsing import lexicon
 from review.checks.parsing.lexicon import joined
@@ -180,9 +181,17 @@ def quantities_in(text: Text) -> Iterator[Quantity]:
 def flights_in(text: Text) -> Iterator[FlightNumber]:
     for pattern in _FLIGHTS:
         for found in pattern.finditer(text.plain):
-            if not _NOT_FLIGHTS.match(found[0].lower()):
+            if _has_an_airlines_code(found) or not _NOT_FLIGHTS.match(found[0].lower()):
                 number = int(re.sub(r"\D", "", found["number"]))
                 yield FlightNumber(found.span(), (found["carrier"] or "").upper(), number)
+
+
+def _has_an_airlines_code(found: re.Match[str]) -> bool:
+    """Whether it is a flight such as AM 211, and not "7 AM 8 Feb" or a word in a shouted text."""
+    before = found.string[: found.start()].rstrip()
+    return found["carrier"] in airlines.NAMES and not (
+        before[-1:].isdigit() or found.string.isupper()
+    )
 
 
 def _value(written: str) -> Decimal:

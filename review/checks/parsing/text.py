@@ -187,6 +187,7 @@ _SHORTENED = re.compile(
     r"(\.)(?=,| \d| at | feb| jan)"
 )
 _NOUGHT = re.compile(r"(?<=\d[ -])(?:oh|o)(?=[ -](?:\d|oh\b))|\boh(?= \d{1,4} (?:\d|hours))")
+_CODE_AND_NUMBER = re.compile(r"[A-Z]{2} ?\d")
 _A_HUNDRED = re.compile(r"\ba (?=1000?\b|1\d\d\b)")
 
 
@@ -242,5 +243,7 @@ def _numbers(text: Text) -> Iterator[Edit]:
     words = [_Word(found) for found in _TOKEN.finditer(text.low)]
     for number in find_numbers(words, "en", 0):
         first, last = words[number.start].found, words[number.end - 1].found
+        if _CODE_AND_NUMBER.match(text.plain, first.start()):
+            continue  # The airline's code in "OS 504" is read as noughts.
         if text.low[first.start() : last.end()] not in ("o", "first", "second", "million"):
             yield first.start(), last.end(), number.text

@@ -202,7 +202,7 @@ def test_when_it_is_unclear_it_asks_once_with_buttons_and_then_hands_over(say, o
 
 
 def test_another_language_gets_cards_and_buttons(say, timetable):
-    reply = say("Mein Flug wurde gestrichen, was soll ich jetzt machen?")
+    reply = say("Mój lot został odwołany, co mam teraz zrobić?")
     assert (cards(reply), replies.WHICH_LANGUAGE in reply.text) == (MONDAY, True)
 
 
@@ -563,7 +563,7 @@ def test_without_its_embeddings_the_desk_says_so_and_sends_everything_to_people(
     desk, say, settings, tmp_path, monkeypatch
 ):
     settings.DESK_EMBEDDINGS = tmp_path
-    for part in ("embedder", "classifier"):
+    for part in ("embedder", "reader"):
         monkeypatch.setattr(loading, part, loading.Loaded(getattr(loading, part).load))
     for _ in range(2):
         assert say(REBOOK, on=desk.booking()) is None

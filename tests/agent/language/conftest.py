@@ -1,14 +1,18 @@
+from functools import cache
+
 import pytest
 
-from agent.language.classifier import Classifier
-from agent.language.embeddings import Embedder, fetch_model
+from agent.language import hub, loading
+from agent.language.embeddings import EnglishEmbedder
+from agent.language.reader import Reader, multilingual_classifier
 
 
 @pytest.fixture(scope="session")
 def embedder():
-    return Embedder(fetch_model(None))
+    return EnglishEmbedder(hub.fetch_model(None))
 
 
 @pytest.fixture(scope="session")
 def classifier():
-    return Classifier(fetch_model(None))
+    multilingual = cache(lambda: multilingual_classifier(loading.multilingual_embedder()))
+    return Reader(hub.fetch_model(None), multilingual)

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from django.core.management import CommandError, call_command
 
-from agent.language.classifier import WEIGHTS
+from agent.language import hub
+from agent.language.classifier import ENGLISH_WEIGHTS, MULTILINGUAL_WEIGHTS
 from agent.language.reading import Intent, Kind, Label, Role
 from training import dataset
 
@@ -56,8 +57,11 @@ def test_gibberish_is_never_a_confident_request(classifier, text):
 
 
 def test_the_weights_were_trained_on_these_examples():
-    with np.load(WEIGHTS) as stored:
+    with np.load(ENGLISH_WEIGHTS) as stored:
         assert stored["trained_on"] == dataset.digest(dataset.load()), "Run `make train`."
+    english, others = dataset.load_multilingual()
+    with np.load(MULTILINGUAL_WEIGHTS) as stored:
+        assert stored["trained_on"] == dataset.digest(english + others, hub.MULTILINGUAL)
 
 
 def test_no_example_is_repeated():

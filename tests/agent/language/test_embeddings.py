@@ -13,9 +13,11 @@ import numpy as np
 import pytest
 
 from agent.language import embeddings
-from agent.language.embeddings import WEIGHTS, Embedder, EmbeddingsUnavailable, fetch_model
+from agent.language.embeddings import EnglishEmbedder
+from agent.language.hub import ENGLISH, EmbeddingsUnavailable, fetch_model
 
-FETCH = "from agent.language.embeddings import fetch_model; print(fetch_model(None))"
+WEIGHTS = ENGLISH.weights
+FETCH = "from agent.language.hub import fetch_model; print(fetch_model(None))"
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +27,7 @@ def model_folder():
 
 @pytest.fixture(scope="module")
 def embedder(model_folder):
-    return Embedder(model_folder)
+    return EnglishEmbedder(model_folder)
 
 
 @pytest.fixture
@@ -100,7 +102,7 @@ def test_a_failing_hub_is_not_retried(broken_hub, tmp_path):
 def test_a_corrupt_model_is_refused(own_copy, name):
     (own_copy / name).write_bytes(b"cut short")
     with pytest.raises(EmbeddingsUnavailable, match=r"(?s)Could not load .*DESK_EMBEDDINGS"):
-        Embedder(own_copy)
+        EnglishEmbedder(own_copy)
 
 
 def test_like_meanings_lie_close_together(embedder):

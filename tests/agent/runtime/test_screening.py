@@ -135,7 +135,7 @@ def test_danger_is_seen_in_a_message_that_no_worker_had_read_yet(desk, booking, 
 def test_a_message_to_staff_is_kept_when_the_classifier_breaks(desk, booking, monkeypatch):
     conversation = desk.conversation(booking)
     handing_over.hand_over(conversation, Handover.Reason.TAKEN_OVER, actor=desk.reviewer)
-    monkeypatch.setattr(loading, "classifier", lambda: 1 / 0)
+    monkeypatch.setattr(loading, "reader", lambda: 1 / 0)
     desk.write(booking, REBOOK)
     assert conversation.messages.last().text == REBOOK
 

@@ -10,7 +10,8 @@ from rebooking.core.airports import airport
 from rebooking.models import Flight
 from review import checks
 from review.checks import Backing, names
-from review.checks.parsing.text import fold
+from review.checks.parsing import figures
+from review.checks.parsing.text import fold, respell
 
 
 @pytest.fixture
@@ -77,3 +78,9 @@ def test_the_assistant_knows_each_city_and_takes_no_airline_for_one():
     assert [c for c in cities.CORRECTED if c not in named(f"to {airport(c).city}", c)] == []
     assert "CVG" in named("Can I go to Cincinnati?")
     assert named("The Delta or SAS one, or Air France. I am in New Jersey") == set()
+
+
+def test_every_airlines_flight_number_is_read_as_one():
+    for code, name in airlines.NAMES.items():
+        text = respell(fold(f"Your flight is {name} {code} 504, at 7 AM 8 Feb."))
+        assert {(one.carrier, one.number) for one in figures.flights_in(text)} == {(code, 504)}

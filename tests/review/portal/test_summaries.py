@@ -183,6 +183,7 @@ class TestMoney:
             )
 
     def test_an_automatic_refund_is_urgent_while_it_can_be_stopped(self, live, lost, told):
+        live.pages_are_open = True
         told(booking := live.booking(lost))
         live.wait(days=3)
         summary = told(booking)
