@@ -76,6 +76,7 @@ def _link_embeddings(folder: Path) -> Path:
         for name in model.files:
             link = folder / model.subfolder / name
             link.parent.mkdir(parents=True, exist_ok=True)
+            link.unlink(missing_ok=True)
             link.symlink_to(source / name)
     return folder
 

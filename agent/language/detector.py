@@ -34,10 +34,13 @@ class Detector:
 def features(text: str) -> tuple[list[int], float]:
     """Return the hashes of a text's words and runs of letters, and how much each one counts.
 
-    A capitalised word after the first is left out, since it is often a person or a place.
+    A capitalised word after the first is left out, since it is often a person or a place. So are
+    the short words between two of them, as in "Santa Cruz de la Sierra".
     """
     words = re.findall(r"[^\W\d_]+", text)[:_MAX_WORDS]
-    kept = [*words[:1], *(word for word in words[1:] if not word.istitle())]
+    shapes = "".join("N" if word.istitle() else "s" if len(word) < 3 else "w" for word in words[1:])
+    shapes = "w" + re.sub("(?<=N)ss?(?=N)", lambda short: "N" * len(short[0]), shapes)
+    kept = [word for word, shape in zip(words, shapes, strict=False) if shape != "N"]
     pieces = []
     for word in (f" {word.lower()} " for word in kept):
         pieces += [word, *word.strip()]

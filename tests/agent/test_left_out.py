@@ -25,8 +25,12 @@ ENTRY_POINTS = ("agent.apps", "agent.tasks", "agent.triggers")
 EXCUSED = {
     "agent.prompts.brief": {"importlib.resources"},
     "agent.language.classifier": {"pathlib"},
-    "agent.language.embeddings": {"pathlib", "huggingface_hub"},
+    "agent.language.detector": {"pathlib"},
+    "agent.language.embeddings": {"pathlib"},
+    "agent.language.hub": {"pathlib", "huggingface_hub"},
     "agent.language.loading": {"pathlib"},
+    "agent.language.multilingual": {"pathlib"},
+    "agent.language.reader": {"pathlib"},
     "agent.llm.providers": {"os.environ", "urllib.parse"},
 }
 LIBRARIES = {

@@ -79,7 +79,8 @@ def test_without_the_model_only_other_languages_go_to_people(desk, settings, mon
     assert desk.conversation(english).state == "in_review"
 
 
-def test_danger_is_noticed_in_a_message_that_staff_already_have(desk, booking):
+def test_danger_is_noticed_in_a_message_that_staff_already_have(desk):
+    booking = desk.booking(desk.cancelled_flight())
     desk.write(booking, "I want to talk to a person")
     desk.settle()
     desk.write(booking, "Ma mère ne respire presque plus")

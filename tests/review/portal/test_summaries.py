@@ -183,9 +183,8 @@ class TestMoney:
             )
 
     def test_an_automatic_refund_is_urgent_while_it_can_be_stopped(self, live, lost, told):
-        live.pages_are_open = True
         told(booking := live.booking(lost))
-        live.wait(days=3)
+        live.wait(days=6)
         summary = told(booking)
         assert summary.text.startswith("We are refunding $212.50 automatically.")
         assert summary.is_urgent
