@@ -1,8 +1,9 @@
 """Planning and launching a recovery for 50,160 seats, and solving one ten times the size.
 
 STORM_FLIGHTS names a day of BTS On-Time data to use in place of the made-up schedule, and
-STORM_TIMES multiplies the made-up storm that is planned and launched. No e-mail is sent. A peak of
-memory is the whole process's so far, with the loading of the storm.
+STORM_TIMES multiplies the made-up storm that is planned and launched. STORM_CAUSE gives the
+cancellations a cause and launches on their morning, so that any meals and hotels go out too. No
+e-mail is sent. A peak of memory is the whole process's so far, with the loading of the storm.
 """
 
 import os
@@ -11,6 +12,7 @@ import resource
 import time
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +45,10 @@ def _measure(desk: Any) -> Iterator[Figure]:
     from review.disruptions import recoveries
 
     path, times = os.environ.get("STORM_FLIGHTS"), int(os.environ.get("STORM_TIMES", 1))
-    passengers = _load(case.read_day(Path(path)) if path else case.made_up_day(times))
+    day = case.read_day(Path(path)) if path else case.made_up_day(times)
+    if cause := os.environ.get("STORM_CAUSE", ""):
+        desk.clock.move_to(min(flight.departs for flight in day))
+    passengers = _load(day, cause)
     name = f"{connection.display_name}, {passengers:,} passengers"
 
     watch = _Stopwatch()
@@ -79,7 +84,7 @@ def _measure(desk: Any) -> Iterator[Figure]:
         yield from map(_solve_in_memory, (1, 10))
 
 
-def _load(day: list[Any]) -> int:
+def _load(day: list[Any], cause: str) -> int:
     from benchmarks import _storm_case as case
     from rebooking.bookings import flights
     from rebooking.bookings.reports import BookingReport, ReportedPassenger, ReportedSegment
@@ -89,7 +94,11 @@ def _load(day: list[Any]) -> int:
     from rebooking.models import Flight, Passenger
     from tests.world import AIRLINE
 
-    flights.save_reports(list(case.schedule(day)), actor=AIRLINE)
+    schedule = [
+        replace(flight, cause=cause) if cause and flight.status == "cancelled" else flight
+        for flight in case.schedule(day)
+    ]
+    flights.save_reports(schedule, actor=AIRLINE)
     chance = random.Random(1)
     cancelled = Flight.objects.filter(status="cancelled").order_by("pk")
     parties = [(flight, size) for flight in cancelled for size in case.party_sizes(chance)]
@@ -132,7 +141,7 @@ def _check_launch(placed: int) -> None:
     held = Counter[int]()
     for flight_id, seats in Hold.objects.values_list("flight", "seats"):
         held[flight_id] += seats
-    offered = sum(Offer.objects.values_list("party_size", flat=True))
+    offered = sum(Offer.objects.filter(kind="itinerary").values_list("party_size", flat=True))
     if offered != placed or max(held.values()) > case.FREE_SEATS:
         raise SystemExit(
             f"{placed} planned, {offered} offered, {max(held.values())} on one flight."

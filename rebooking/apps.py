@@ -9,7 +9,9 @@ class RebookingConfig(AppConfig):
         from rebooking.bookings import webhooks
         from rebooking.confirming import WEBHOOK_TYPES
         from rebooking.core import triggers, veto
+        from rebooking.entitlements.records import Records
         from rebooking.integrations.webhooks import catalogue
+        from rebooking.offers.departures import Departures
         from rebooking.privacy import erasure, inventory, legal_holds
         from rebooking.triggers import TRIGGERS
 
@@ -17,3 +19,4 @@ class RebookingConfig(AppConfig):
         veto.register(legal_holds.LiftHold())
         catalogue.register(*webhooks.TYPES, *WEBHOOK_TYPES)
         inventory.register(*erasure.INVENTORY)
+        Records.read_departures = Departures

@@ -10,6 +10,8 @@ what has happened since. That is done for each group of passengers, and `debts` 
 """
 
 from rebooking.entitlements.assessing import (
+    care_if_leaving,
+    expected_care,
     of_booking,
     of_bookings,
     of_groups,
@@ -42,8 +44,10 @@ __all__ = [
     "Question",
     "RefundDue",
     "Rights",
+    "care_if_leaving",
     "claim_of",
     "compensation_note",
+    "expected_care",
     "fares_paid",
     "last_departure",
     "may_have_flown",

@@ -4,8 +4,9 @@ The number of queries does not depend on the number of bookings. A ruling change
 pays nothing: money still needs an offer.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
+from datetime import date, datetime
 
 from django.db import transaction
 
@@ -21,7 +22,7 @@ from rebooking.entitlements.histories import History
 from rebooking.entitlements.law import causes
 from rebooking.entitlements.law.terms import HOUR, Case, Finding, Period
 from rebooking.entitlements.records import Records, records_of
-from rebooking.entitlements.results import Question, RefundDue, Rights, each_once
+from rebooking.entitlements.results import Debt, Question, RefundDue, Rights, each_once
 from rebooking.models import Booking, Flight, Offer, Passenger, Segment
 from rebooking.models.bookings import once_per_snapshot
 from rebooking.models.groups import Group
@@ -53,6 +54,46 @@ def of_groups(booking: Booking, records: Records) -> list[tuple[Group, Rights]]:
     """Return each of the booking's groups, with what it is owed whatever the others choose."""
     groups = (group for group in records.groups[booking.pk] if group.passengers)
     return [(group, _assess_groups([group], records)) for group in groups]
+
+
+def care_if_leaving(
+    bookings: Iterable[Booking], leaving: Mapping[int, datetime]
+) -> dict[int, list[Debt]]:
+    """Return, by booking id, today's care that stays owed if they accept some new flights.
+
+    `leaving` says when those leave, by the id of each segment of the journeys that they are for.
+    """
+    return _care_alone(bookings, leaving, lambda *of_journey: [care.findings(*of_journey)])
+
+
+def expected_care(
+    bookings: Iterable[Booking], leaving: Mapping[int, datetime]
+) -> dict[int, list[Debt]]:
+    """Like `care_if_leaving`, but for every remaining day of their waits."""
+    return _care_alone(bookings, leaving, care.expected)
+
+
+def _care_alone(
+    bookings: Iterable[Booking],
+    leaving: Mapping[int, datetime],
+    days: Callable[[History, Case, Records, datetime | None], Iterable[tuple[date, care.Findings]]],
+) -> dict[int, list[Debt]]:
+    records, owed = Records(bookings), {}
+    for pk in records.bookings:
+        shares: list[Share] = []
+        for group in records.groups[pk]:
+            trace = (
+                histories.with_removed_flights
+                if histories.has_removed_flights(group)
+                else histories.of_group
+            )
+            for history in _disrupted(trace(group, records)):
+                case = facts.case(history, history.original, records)
+                departs = next((leaving[s.pk] for s in history.current if s.pk in leaving), None)
+                for day, found in days(history, case, records, departs):
+                    _add_care(Rights(), shares, day, found, history, case, records)
+        owed[pk] = debts.of_care(shares, records)
+    return owed
 
 
 def refund_due(
@@ -238,7 +279,8 @@ def _assess_groups(groups: Iterable[Group], records: Records) -> Rights:
             for head, found in compensation.findings(history, case, records).items():
                 if not (head == Head.COMPENSATION and history.anchor in kept):
                     _add_compensation(rights, shares, head, found, history, case, records)
-            _add_care(rights, shares, history, case, records)
+            day, for_the_wait = care.findings(history, case, records)
+            _add_care(rights, shares, day, for_the_wait, history, case, records)
     return _for_the_booking(rights, shares, records)
 
 
@@ -380,9 +422,15 @@ def _add_compensation(
 
 
 def _add_care(
-    rights: Rights, shares: list[Share], history: History, case: Case, records: Records
+    rights: Rights,
+    shares: list[Share],
+    day: date,
+    found: care.Findings,
+    history: History,
+    case: Case,
+    records: Records,
 ) -> None:
-    day, found = care.findings(history, case, records)
+    rights.hotel_may_follow |= found.get(Head.HOTEL) is care.FLIGHT_TODAY
     for head, finding in found.items():
         if finding.owed is False:
             continue

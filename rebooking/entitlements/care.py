@@ -3,8 +3,9 @@
 The law says when, and policy how much.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta, tzinfo
 from itertools import pairwise
 
 from django.utils import timezone
@@ -13,16 +14,26 @@ from rebooking.core.money import Money
 from rebooking.core.phrases import phrase
 from rebooking.entitlements import diversions, facts, histories, law
 from rebooking.entitlements.histories import History, Wait
-from rebooking.entitlements.law.terms import DAY, HOUR, Case, Finding, for_staff, hotel_with
+from rebooking.entitlements.law.terms import (
+    DAY,
+    HOUR,
+    Case,
+    Finding,
+    for_staff,
+    hotel_with,
+    not_owed,
+)
 from rebooking.entitlements.records import Records
 from rebooking.models import Passenger, Segment
 from rebooking.models.groups import seats_for
 from rebooking.models.rights import Head
 
+FLIGHT_TODAY = not_owed("A flight with seats for them still leaves today")
+
 _FROM_BEFORE = timedelta(hours=24)
 _ASK_STAFF_EVERY = timedelta(weeks=1)
 _DAY_BEGINS = timedelta(hours=4)
-_BEDTIME_TO_DAWN = timedelta(hours=8)
+_ONE_DAY = timedelta(days=1)
 _LONG_CONNECTION = timedelta(hours=2)
 _AMPLE_NOTICE = 14 * DAY
 _OWN_PROMISE_FROM = 3 * HOUR
@@ -30,17 +41,51 @@ _OWN_PROMISE = Finding(True, phrase("The airline's promise, when a long wait is 
 _BY_CHOICE = for_staff("A sooner flight was offered, so they may be waiting by choice")
 
 
-def findings(history: History, case: Case, records: Records) -> tuple[date, dict[Head, Finding]]:
-    """Return the current day of the wait, and what is owed for it."""
-    wait = _present_wait(history)
-    found = {}
-    if _is_going(history) and case.notice < _AMPLE_NOTICE:
-        found = _during(wait, case, records)
-    if (diverted := diversions.taken(history, records)) and diverted in history.current:
-        found = {head: diversions.care(finding, diverted) for head, finding in found.items()}
-    if any(finding.owed for finding in found.values()):
-        found = _if_unavoidable(found, wait, history, case, records)
-    return _today(wait), {head: history.as_ruled(head, found[head], records) for head in found}
+Findings = dict[Head, Finding]
+
+
+def findings(
+    history: History, case: Case, records: Records, leaving: datetime | None = None
+) -> tuple[date, Findings]:
+    """Return the current day of the wait, and what is owed for it.
+
+    With `leaving`, return only what stays owed if they accept a flight that leaves then.
+    """
+    wait, found = present_wait(history), {}
+    today = _today(wait)
+    if _may_be_owed(history, case) and _is_under_way(wait):
+        found = _on(today, *_if_leaving(leaving, wait, case), records)
+    needs_a_bed = found and found[Head.HOTEL].owed is not False
+    if needs_a_bed and not (leaving or wait.until) and _can_leave_on(today, wait, history, records):
+        found[Head.HOTEL] = FLIGHT_TODAY
+    return today, _settled(found, wait, history, case, records)
+
+
+def expected(
+    history: History, case: Case, records: Records, leaving: datetime | None
+) -> Iterator[tuple[date, Findings]]:
+    """Yield each remaining day of the wait with what will be owed for it, however far off it is.
+
+    `leaving` is as for `findings`. With no flight at all, the wait is taken to last one night.
+    """
+    if not _may_be_owed(history, case):
+        return
+    wait = present_wait(history)
+    until_then, then = _if_leaving(leaving, wait, case)
+    day = _today(wait)
+    last = _day(until_then.until, wait) if until_then.until else day
+    while day <= last:
+        yield day, _settled(_on(day, until_then, then, records), wait, history, case, records)
+        day += _ONE_DAY
+
+
+def day_at(at: datetime, zone: tzinfo) -> date:
+    """Return the day that a moment belongs to. It begins at 4 am, so 1 am is the night before."""
+    return (at.astimezone(zone) - _DAY_BEGINS).date()
+
+
+def day_ends(day: date, zone: tzinfo) -> datetime:
+    return datetime.combine(day + _ONE_DAY, time.min, zone) + _DAY_BEGINS
 
 
 def not_yet_cared_for(head: Head, day: date, history: History, records: Records) -> list[Passenger]:
@@ -66,7 +111,11 @@ def voucher_for(
     return Money(voucher.minor * count, voucher.currency)
 
 
-def _is_going(history: History) -> bool:
+def _may_be_owed(history: History, case: Case) -> bool:
+    return is_going(history) and case.notice < _AMPLE_NOTICE
+
+
+def is_going(history: History) -> bool:
     """Whether they still intend to make the journey."""
     rest = (
         segment for segment in history.current if not histories.was_removed_after_leaving(segment)
@@ -74,34 +123,66 @@ def _is_going(history: History) -> bool:
     return history.travels is None and all(map(history.is_booked, rest))
 
 
-def _during(wait: Wait, case: Case, records: Records) -> dict[Head, Finding]:
-    """Return what the law, or the airline's own promise, gives today for this wait."""
-    now = timezone.now()
-    if now < wait.since - _FROM_BEFORE or (wait.until and wait.until <= max(wait.since, now)):
+def _is_under_way(wait: Wait) -> bool:
+    """Whether the wait has begun or soon will, and its flight has not left."""
+    has_left = wait.until and wait.flight.has_left
+    return timezone.now() >= wait.since - _FROM_BEFORE and not has_left
+
+
+def _if_leaving(leaving: datetime | None, wait: Wait, case: Case) -> tuple[Wait, Case]:
+    """Return the wait and the case as they would be on a flight that leaves then, if sooner."""
+    if leaving is None or (wait.until and wait.until <= leaving):
+        return wait, case
+    shift = facts.minutes(leaving - wait.since)
+    return replace(wait, until=leaving), replace(case, departure_shift=shift)
+
+
+def _can_leave_on(day: date, wait: Wait, history: History, records: Records) -> bool:
+    zone = wait.flight.origin_airport.zone
+    start, end = day_ends(day - _ONE_DAY, zone), day_ends(day, zone)
+    return records.departures.any_between(start, end, history.group, history.lost[0])
+
+
+def _on(day: date, wait: Wait, case: Case, records: Records) -> Findings:
+    """Return what the law, or the airline's own promise, gives for one day of this wait.
+
+    A wait with no flight at its end counts as overnight.
+    """
+    if wait.until and wait.until <= max(wait.since, timezone.now()):
         return {}
-    if wait.until and wait.flight.has_left:
-        return {}
-    # With no new flight yet, the wait counts as overnight once it is evening.
-    leaves, today = wait.until or now + _BEDTIME_TO_DAWN, _today(wait)
+    shift = case.departure_shift
+    if wait.until and shift is not None:
+        shift = max(shift, facts.minutes(wait.until - wait.since) or 0)
     case = replace(
         case,
         travels=True,
-        overnight=_day(leaves, wait) > today,
-        nights_waited=(today - _day(wait.since, wait)).days,
+        fare=Money(0, case.fare.currency),  # It makes no difference, so a flight shares one answer.
+        departure_shift=shift,
+        overnight=wait.until is None or _day(wait.until, wait) > day,
+        nights_waited=(day - _day(wait.since, wait)).days,
     )
-    if wait.until and case.departure_shift is not None:
-        length = facts.minutes(wait.until - wait.since) or 0
-        case = replace(case, departure_shift=max(case.departure_shift, length))
-    award = law.judge(case)
+    if (award := records.care_awards.get(case)) is None:
+        award = records.care_awards[case] = law.judge(case)
     is_promised = case.is_carriers_fault and case.leaves_late_by(_OWN_PROMISE_FROM)
     if not award.meals.owed and is_promised and records.cares_when_at_fault:
         return {Head.MEAL: _OWN_PROMISE, Head.HOTEL: hotel_with(_OWN_PROMISE, case)}
     return {Head.MEAL: award.meals, Head.HOTEL: award.hotel}
 
 
+def _settled(
+    found: Findings, wait: Wait, history: History, case: Case, records: Records
+) -> Findings:
+    """Leave what is doubtful to staff, and apply their rulings."""
+    if (diverted := diversions.taken(history, records)) and diverted in history.current:
+        found = {head: diversions.care(finding, diverted) for head, finding in found.items()}
+    if any(finding.owed for finding in found.values()):
+        found = _if_unavoidable(found, wait, history, case, records)
+    return {head: history.as_ruled(head, found[head], records) for head in found}
+
+
 def _if_unavoidable(
-    found: dict[Head, Finding], wait: Wait, history: History, case: Case, records: Records
-) -> dict[Head, Finding]:
+    found: Findings, wait: Wait, history: History, case: Case, records: Records
+) -> Findings:
     """Turn care into a question for staff if the wait may be voluntary or over.
 
     Care has no time limit, but covers only the wait for the first flight that they can take. The
@@ -114,7 +195,7 @@ def _if_unavoidable(
             {},
         )
     elif sooner := _sooner_departure(wait, history, records):
-        doubt, certain = _BY_CHOICE, _during(replace(wait, until=sooner), case, records)
+        doubt, certain = _BY_CHOICE, _on(_today(wait), replace(wait, until=sooner), case, records)
     else:
         return found
     return {
@@ -145,7 +226,7 @@ def _sooner_departure(wait: Wait, history: History, records: Records) -> datetim
     return min((at for at in shown if before and at < before), default=None)
 
 
-def _present_wait(history: History) -> Wait:
+def present_wait(history: History) -> Wait:
     """Return the first wait that is not over: the journey's longest, or a long connection."""
     longest = _unavoidable_wait(history)
     promised = {segment.flight.origin: segment.promised_departure for segment in history.original}
@@ -186,9 +267,8 @@ def _unavoidable_wait(history: History) -> Wait:
 
 
 def _today(wait: Wait) -> date:
-    """Return the current day of the wait. A day begins at 4 am, not at midnight."""
     return _day(max(wait.since, timezone.now()), wait)
 
 
 def _day(at: datetime, wait: Wait) -> date:
-    return (at.astimezone(wait.flight.origin_airport.zone) - _DAY_BEGINS).date()
+    return day_at(at, wait.flight.origin_airport.zone)

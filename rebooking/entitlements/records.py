@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cache, cached_property
 from operator import attrgetter
-from typing import TypeVar
+from typing import ClassVar, Protocol, TypeVar
 
 from django.db.models import F, Q
 from django.utils import timezone
@@ -15,6 +15,7 @@ from django.utils import timezone
 from rebooking.core.money import Money
 from rebooking.core.policy import CARE_WHEN_AT_FAULT, CARRIER_HOMES, HOTEL_VOUCHER, MEAL_VOUCHER
 from rebooking.core.policy_travel import Transfers
+from rebooking.entitlements.law.terms import Award, Case
 from rebooking.models import Acceptance, Booking, Flight, Leg, Offer, Passenger, Segment
 from rebooking.models.bookings import once_per_snapshot
 from rebooking.models.groups import Group, in_groups
@@ -78,6 +79,12 @@ _WELL_KNOWN = {
 }
 
 
+class Departures(Protocol):
+    """The flights that stranded passengers could take, which only the layer above can tell."""
+
+    def any_between(self, start: datetime, end: datetime, group: Group, lost: Segment) -> bool: ...
+
+
 class Records:
     """The data for some bookings. Each property is one query, run on first use.
 
@@ -85,11 +92,16 @@ class Records:
     other passengers out of its `groups`.
     """
 
+    read_departures: ClassVar[Callable[["Records"], Departures]]
+    """`rebooking.offers.departures.Departures`, which `apps.py` puts here."""
+
     def __init__(self, bookings: Iterable[Booking], only: Collection[Passenger] = ()) -> None:
         self._only = only
         self.bookings = {booking.pk: booking for booking in bookings}
         self.reroutings: dict[Hashable, set[tuple[datetime, datetime]]] = {}
         """What `reroutings` has found so far, since a whole flight's passengers ask the same."""
+        self.care_awards: dict[Case, Award] = {}
+        """Likewise, the law's answers about care."""
 
     @cached_property
     def segments(self) -> dict[int, list[Segment]]:
@@ -213,6 +225,10 @@ class Records:
         flights = flights.filter(Q(operator_flight=None) | Q(operator_flight=F("pk")))
         fields = ("pk", "origin", "destination", "estimated_departs", "estimated_arrives")
         return list(flights.order_by("-estimated_departs").values_list(*fields))
+
+    @cached_property
+    def departures(self) -> Departures:
+        return Records.read_departures(self)
 
     @cached_property
     def transfers(self) -> Transfers:

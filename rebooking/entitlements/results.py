@@ -157,6 +157,8 @@ class Rights:
     """Why the desk cannot pay a refund that would be owed, worded for the passenger."""
     compensation: list[Debt] = field(default_factory=list)
     care: list[Debt] = field(default_factory=list)
+    hotel_may_follow: bool = False
+    """Whether a hotel depends only on today's last seats going."""
     questions: list[Question] = field(default_factory=list)
     if_unflown: list[Question] = field(default_factory=list)
     """Refunds for staff to decide only if the passenger asks, since nearly everyone did fly."""
@@ -179,6 +181,10 @@ class Rights:
     def laws(self) -> list[Regime]:
         """The laws that cover any of the disrupted journeys."""
         return sorted({regime for case in self.cases for regime in law.regimes_over(case)})
+
+    @property
+    def has_hotel(self) -> bool:
+        return any(debt.head == Head.HOTEL for debt in self.care)
 
     @property
     def for_staff(self) -> list[Question]:

@@ -4,6 +4,7 @@ It bulk-writes the same rows and events as `offer_choices` followed by `showing.
 test compares the two. Callers hold the bookings' and flights' locks from `recheck` to `offer`.
 """
 
+import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
@@ -123,6 +124,11 @@ def trip_of(case: StrandedBooking) -> str:
     """Return a fingerprint of the party and journey. A move applies only while it is unchanged."""
     segments = ",".join(f"{segment.pk}:{segment.cabin}" for segment in case.journey.every_segment)
     return f"{case.size} on {segments}" + (f", {case.infants} on laps" if case.infants else "")
+
+
+def segment_ids_in(trip: str) -> list[int]:
+    """Return the segments that a result of `trip_of` names."""
+    return [int(pk) for pk in re.findall(r"(\d+):", trip)]
 
 
 def flights_in(planned: Collection[Planned]) -> set[int]:

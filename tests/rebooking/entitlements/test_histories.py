@@ -195,7 +195,7 @@ class TestWhatIsOwed:
         out = desk.cancelled_flight(**EUROPEAN)
         back = desk.cancelled_flight(**EUROPEAN | {"route": "BCN-AMS", "hours": 100})
         booking = desk.booking(out, back)
-        desk.accept(*shown(money_offers.offer_care, booking))
+        desk.accept(shown(money_offers.offer_care, booking)[0])
         assert compensation(booking) == ["€250.00", "€250.00"]
         desk.accept(shown(money_offers.offer_compensation, booking)[0])
         assert compensation(booking) == ["€250.00"]

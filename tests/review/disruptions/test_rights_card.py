@@ -31,7 +31,7 @@ def test_it_promises_nothing_that_is_not_owed(desk):
 
 
 def test_a_voucher_card_opens_with_the_right_to_a_refund(desk):
-    [voucher] = shown(money_offers.offer_care, in_europe(desk))
+    voucher, _ = shown(money_offers.offer_care, in_europe(desk))
     card = render_to_string("rebooking/_offer.html", {"offer": voucher})
     assert card.index(results.REFUND_RIGHT) < card.index("Meal voucher")
 
