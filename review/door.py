@@ -56,7 +56,15 @@ def carry_out(review: Review) -> None:
     else:
         event = "reply.sent" if review.verdict == Verdict.SENT else "reply.edited_and_sent"
         overruling = Overruling(review.overrule, review.overruled)
-        _send(draft, review.text, review.translation, overruling, event, actor)
+        _send(
+            draft,
+            review.text,
+            review.translation,
+            overruling,
+            event,
+            actor,
+            read_alone=not review.together,
+        )
 
 
 @transaction.atomic
@@ -66,7 +74,15 @@ def send_unreviewed(draft: Draft) -> None:
     draft = _lock(draft, Draft.State.NEW)
     if why := sampling.why_reviewed(draft):
         raise NotAllowed(f"A person must read this draft. {why.label}.")
-    _send(draft, draft.text, draft.translation, NOT_OVERRULED, "reply.sent_unreviewed", DESK)
+    _send(
+        draft,
+        draft.text,
+        draft.translation,
+        NOT_OVERRULED,
+        "reply.sent_unreviewed",
+        DESK,
+        read_alone=False,
+    )
 
 
 @transaction.atomic
@@ -100,7 +116,14 @@ def _lock(draft: Draft, expected: Draft.State) -> Draft:
 
 
 def _send(
-    draft: Draft, text: str, translation: str, overruling: Overruling, event: str, actor: Actor
+    draft: Draft,
+    text: str,
+    translation: str,
+    overruling: Overruling,
+    event: str,
+    actor: Actor,
+    *,
+    read_alone: bool,
 ) -> None:
     """Check that the draft may still go out, then deliver it as `text` or its translation."""
     if policy.kill_switch_is_on():
@@ -111,8 +134,10 @@ def _send(
     drafts.snapshot_booking(draft)
     backing = objections.backing_of(draft, text, translation)
     report = objections.require_draft_clear(draft, text, backing, overruling)
-    if not (actor.staff or report.is_vouched_for):
-        raise NotAllowed("A person must read this draft, since the checks cannot vouch for it.")
+    if not (read_alone or report.is_vouched_for):
+        raise NotAllowed(
+            "A person must read this draft alone, since the checks cannot vouch for it."
+        )
     draft.state, draft.conversation.state = Draft.State.SENT, Conversation.State.WITH_PASSENGER
     draft.save(update_fields=["state"])
     _deliver(draft.conversation, text, backing.offers, report, overruling, event, actor, draft)
@@ -157,7 +182,9 @@ def _review_event_data(review: Review) -> dict[str, object]:
     return {
         "release": review.release,
         "verdict": review.verdict,
+        "reason": review.reason,
         "category": review.category,
+        "together": bool(review.together),
         "seconds": round(review.seconds, 1),
         "waited": round(waited.total_seconds()),
     }

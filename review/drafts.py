@@ -136,6 +136,8 @@ def why_closed(draft: Draft) -> str:
             return "This draft failed the checks, and never reached the queue."
         case Draft.State.SUPERSEDED if draft.answers != draft.conversation.last_from_passenger:
             return "The passenger has written again since this was drafted."
+        case Draft.State.SUPERSEDED if draft.conversation.owner_id:
+            return f"{draft.conversation.owner} has taken over this conversation."
         case Draft.State.SUPERSEDED:
             return "This draft is out of date and can no longer be sent."
     if review := getattr(draft, "review", None):

@@ -153,6 +153,8 @@ INVENTORY: list[inventory.Entry] = [
         overwrite(
             **dict.fromkeys(("text", "translation", "edit", "translation_edit"), ""),
             uncertain="",
+            wording="",
+            blanks=[],
             findings=[],
             dropped="",
             to_tell=None,

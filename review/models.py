@@ -353,6 +353,15 @@ class Draft(models.Model):
     findings = models.JSONField(default=list, help_text="Why it failed the checks.")
     why = models.CharField(max_length=16, choices=Why, blank=True)
 
+    # For reviewing it together with others. See `review.queue.wordings`.
+    wording = models.CharField(
+        max_length=32, blank=True, db_default="", help_text="Its group's key. Empty if it has none."
+    )
+    blanks = models.JSONField(
+        default=list, db_default=[], help_text="The start, end and label of each fact in `text`."
+    )
+    unticked_by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
+
     # What sets its place in the queue, and the reviewer's claim and autosaved edit.
     waiting_since = models.DateTimeField(null=True)
     departs = models.DateTimeField(null=True, help_text="The next flight that it concerns.")
@@ -380,6 +389,7 @@ class Draft(models.Model):
             models.Index(fields=["state", "waiting_since", "id"], name="drafts_by_wait"),
             models.Index(fields=["state", "departs"], name="drafts_by_departure"),
             models.Index(fields=["state", "claimed_until"], name="drafts_by_claim"),
+            models.Index(fields=["state", "wording", "waiting_since"], name="drafts_by_wording"),
         ]
 
     def __str__(self) -> str:
@@ -404,7 +414,7 @@ class Draft(models.Model):
 
 
 class Category(models.IntegerChoices):
-    """Why a draft was edited or rejected, in terms of what must change to prevent it next time."""
+    """The kind of fault behind an edit or rejection: what must change to prevent it next time."""
 
     SPEC = 1
     CAPABILITY = 2
@@ -428,6 +438,32 @@ _MEANINGS = {
 }
 
 
+class EditReason(models.TextChoices):
+    """Why a reviewer edited or rejected a draft, in everyday words."""
+
+    WRONG_FACTS = "wrong_facts", "A fact was wrong"
+    NO_ANSWER = "no_answer", "It did not answer, or left something out"
+    UNASKED = "unasked", "It offered something that they did not want"
+    TONE = "tone", "The tone or wording was off"
+    NEEDS_A_PERSON = "needs_a_person", "This passenger needs a person"
+    OTHER = "other", "Something else"
+
+    @property
+    def usual_category(self) -> Category:
+        """The category that it counts under, until a lead chooses one."""
+        return _USUAL_CATEGORIES[self]
+
+
+_USUAL_CATEGORIES = {
+    EditReason.WRONG_FACTS: Category.OVERSIGHT,
+    EditReason.NO_ANSWER: Category.CAPABILITY,
+    EditReason.UNASKED: Category.SCOPE,
+    EditReason.TONE: Category.SPEC,
+    EditReason.NEEDS_A_PERSON: Category.SPEC,
+    EditReason.OTHER: Category.MODEL,
+}
+
+
 class Review(models.Model):
     """A reviewer's decision on a draft. Comparing its text with the draft's gives the edit."""
 
@@ -439,7 +475,12 @@ class Review(models.Model):
     draft = models.OneToOneField(Draft, models.CASCADE, related_name="review")
     reviewer = models.ForeignKey(Staff, models.PROTECT, related_name="reviews")
     verdict = models.CharField(max_length=8, choices=Verdict)
+    reason = models.CharField(max_length=16, choices=EditReason, blank=True, db_default="")
     category = models.PositiveSmallIntegerField(choices=Category, null=True)
+    categorised_by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
+    together = models.UUIDField(
+        null=True, db_index=True, help_text="Shared by drafts that were read and sent together."
+    )
     text = models.TextField(blank=True, help_text="As the reviewer left it.")
     translation = models.TextField(blank=True, db_default="", help_text="Sent in place of `text`.")
     overrule = models.TextField(blank=True, help_text="Their reason, if the checks objected.")
@@ -459,8 +500,8 @@ class Review(models.Model):
         ]
 
     def __str__(self) -> str:
-        why = f" ({self.get_category_display()})" if self.category else ""
-        return f"{self.get_verdict_display()}{why}"
+        why = f": {self.get_reason_display().lower()}" if self.reason else ""
+        return f"{self.get_verdict_display()}{why}{', read together' if self.together else ''}"
 
     @property
     def booking_id(self) -> int:
@@ -669,9 +710,17 @@ class Phase(models.Model):
 class SecondLook(models.Model):
     """A review that was sampled for a lead to check, and then the lead's opinion of it."""
 
+    class Mistake(models.TextChoices):
+        """How the reviewer was wrong."""
+
+        MISSED = "missed", "They let a fault through"
+        NEEDLESS = "needless", "The draft was fine as it was"
+        WORSE = "worse", "Their edit made it worse"
+
     review = models.OneToOneField(Review, models.CASCADE, related_name="second_look")
     lead = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
     agrees = models.BooleanField(null=True)
+    mistake = models.CharField(max_length=16, choices=Mistake, blank=True, db_default="")
     category = models.PositiveSmallIntegerField(choices=Category, null=True)
     note = models.TextField(blank=True)
     at = models.DateTimeField(null=True, db_index=True, help_text="None while it waits.")
@@ -682,6 +731,8 @@ class SecondLook(models.Model):
     def __str__(self) -> str:
         if self.at is None:
             return "Waiting for a lead"
+        if self.mistake:
+            return f"Disagreed: {self.get_mistake_display().lower()}"
         return "Agreed" if self.agrees else f"Disagreed ({self.get_category_display()})"
 
     def get_absolute_url(self) -> str:

@@ -31,7 +31,7 @@ def why_reviewed(draft: Draft) -> Draft.Why | None:
     """
     if not is_periodic_for(draft.release):
         return Why.OUTPUT_GATE
-    replaced = _replaced_by(draft)
+    replaced = replaced_by(draft)
     if draft.retry_of_id or any(earlier.state == Draft.State.FAILED for earlier in replaced):
         return Why.RETRY
     if draft.mode == Mode.GUARDIAN or draft.offers.exclude(kind=Offer.Kind.ITINERARY).exists():
@@ -69,8 +69,10 @@ def is_sampled(record: Model, *, percent: int) -> bool:
     return int.from_bytes(digest.digest()) % 100 < percent
 
 
-def _replaced_by(draft: Draft) -> list[Draft]:
+def replaced_by(draft: Draft) -> list[Draft]:
     """Return the earlier drafts that this one replaces: those since the last that was decided."""
     earlier = Draft.objects.filter(conversation=draft.conversation_id, pk__lt=draft.pk)
-    latest_first = earlier.only("state", "why", "claimed_at").order_by("-pk")
+    latest_first = earlier.only("state", "why", "claimed_at", "unticked_by", "edited_by").order_by(
+        "-pk"
+    )
     return list(takewhile(lambda attempt: attempt.state in _NEVER_DECIDED, latest_first))

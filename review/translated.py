@@ -19,8 +19,8 @@ def paragraphs(text: str) -> list[str]:
 
 
 def is_same(text: str, other: str) -> bool:
-    """Whether two texts have the same paragraphs, whatever their spacing."""
-    return list(map(_key, paragraphs(text))) == list(map(_key, paragraphs(other)))
+    """Whether two texts have the same paragraphs and lines, whatever the spaces in them."""
+    return list(map(_lines, paragraphs(text))) == list(map(_lines, paragraphs(other)))
 
 
 @dataclass(frozen=True)
@@ -92,9 +92,13 @@ class Reply:
 
     @property
     def _rewritten(self) -> set[str]:
-        drafted = set(map(_key, paragraphs(self.draft.translation)))
-        return {text for text in paragraphs(self.typed) if _key(text) not in drafted}
+        drafted = set(map(_lines, paragraphs(self.draft.translation)))
+        return {text for text in paragraphs(self.typed) if _lines(text) not in drafted}
 
 
 def _key(text: str) -> str:
     return " ".join(text.split())
+
+
+def _lines(text: str) -> tuple[str, ...]:
+    return tuple(map(_key, text.splitlines()))

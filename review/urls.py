@@ -9,6 +9,7 @@ from review.inbox import views as inbox
 from review.oversight import views as oversight
 from review.portal import api, self_service, short_links, twilio_webhook, unreached
 from review.portal import views as portal
+from review.queue import together_views as together
 from review.queue import views as queue
 
 app_name = "review"
@@ -92,6 +93,9 @@ urlpatterns = [
     # The review queue
     path("review/", queue.queue, name="queue"),
     path("review/next/", queue.next_draft, name="next"),
+    path("review/together/", together.group_page, name="together"),
+    path("review/together/keep/", together.keep, name="keep_together"),
+    path("review/together/<uuid:lot>/undo/", together.undo, name="undo_together"),
     path("review/drafts/<int:draft_id>/", queue.draft_page, name="draft"),
     path("review/drafts/<int:draft_id>/keep/", queue.autosave, name="keep"),
     path("review/drafts/<int:draft_id>/undo/", queue.undo, name="undo"),
@@ -105,6 +109,7 @@ urlpatterns = [
     path("oversight/", oversight.overview, name="oversight"),
     path("oversight/output-gate/", oversight.order_return, name="return_to_output_gate"),
     path("oversight/edits/", oversight.edits, name="edits"),
+    path("oversight/edits/<int:review_id>/category/", oversight.categorise, name="categorise"),
     path("oversight/second-looks/", oversight.second_looks, name="second_looks"),
     path("oversight/second-looks/<int:look_id>/", oversight.second_look, name="second_look"),
     # Disruptions

@@ -9,6 +9,7 @@ import random
 import sys
 from datetime import date, timedelta
 from importlib.resources import files
+from itertools import cycle, islice
 from pathlib import Path
 
 from django.apps import apps
@@ -57,6 +58,19 @@ _FOR_REVIEW = (
     ),
     (("LGA", "DCA"), 1, "I'll take the train instead. Please refund my ticket."),
 )
+_RUSH = (
+    "My flight is cancelled. Please put me on the next one.",
+    "what are my options",
+    "We need to get out as soon as anything flies.",
+    "Can you rebook me please",
+    "I'd like a refund, please.",
+    "Just saw the cancellation. Any other flights?",
+    "Please find me another flight, my sister's wedding is on Sunday",
+    "need a new flight asap",
+    "The trip is off, so I want my money back.",
+    "Is there a seat on a later flight?",
+)
+_RUSH_SIZE = 30
 _FOR_THE_INBOX = (
     (("JFK", "BOS"), 1, "I want to talk to a real person please"),
     (
@@ -198,6 +212,18 @@ def start_a_refund(rng: random.Random) -> None:
     fare = Money(rng.randrange(90_00, 380_00, 50))
     booking = airline.book_someone(rng.choice(airline.cancelled_flights()), rng, party=1, fare=fare)
     _refund_in_person(booking.conversation)
+
+
+def start_a_rush(rng: random.Random) -> None:
+    """Have many passengers write at once, unless the review queue is full already.
+
+    The workers draft the replies while the visitor watches, so the demo starts no later for it.
+    """
+    unanswered = Conversation.objects.filter(state__in=Conversation.WITH_THE_ASSISTANT).count()
+    for text in islice(cycle(_RUSH), max(0, _RUSH_SIZE - unanswered)):
+        route, fare = rng.choice(_FOR_REVIEW)[0], Money(rng.randrange(90_00, 190_00, 50))
+        booking = _book(route, rng, rng.choice((1, 1, 2)), fare)
+        messaging.receive(booking.conversation, text, actor=PASSENGER)
 
 
 def _book(route: tuple[str, str], rng: random.Random, party: int, fare: Money) -> Booking:

@@ -68,6 +68,9 @@ def be_staff(request: HttpRequest, role: str) -> HttpResponse:
     nothing_to_veto = not veto.running().filter(use=AUTOMATIC_REFUND).exists()
     if role in (Role.ADMIN, Role.LEAD) and nothing_to_veto and not KILL_SWITCH.get():
         seed.start_a_refund(random.Random())
+    if "rush" in request.POST:
+        seed.start_a_rush(random.Random())
+        return redirect("review:queue")
     if "storm" in request.POST:
         return redirect("review:storm")
     tour = _tour(request)

@@ -18,7 +18,7 @@ from review.checks.parsing.figures import Amount, Quantity
 from review.checks.parsing.grammar import Mode, Statement, Who
 from review.checks.parsing.lexicon import any_of
 from review.checks.records import Records, Sum
-from review.checks.report import Doubt, Finding, ReportBuilder
+from review.checks.report import Doubt, Fact, Finding, ReportBuilder
 
 # Sums of money
 
@@ -148,13 +148,13 @@ def amount_doubts(statement: Statement, records: Records, report: ReportBuilder)
         same = [candidate for candidate in sums if amount.is_worth(candidate.amount)]
         fitting = [] if _A_RATE.match(clause.after(amount.span[1])) else same
         if known := next(filter(said.is_exactly, fitting), None):
-            report.confirm(clause.text, amount.span, known.source)
+            report.confirm(clause.text, amount.span, known.source, Fact.Kind.SUM)
         elif any(map(said.could_be, fitting)):
             yield Doubt(None, amount.span, _UNSAID, is_final=True)
         elif (
             not amount.value and said.kinds <= {"fee", "change fee", "fare"} and records.can_rebook
         ):
-            report.confirm(clause.text, amount.span, "The terms of this booking")
+            report.confirm(clause.text, amount.span, "The terms of this booking", Fact.Kind.SUM)
         elif _A_SHORTFALL.match(clause.after(amount.span[1])):
             yield Doubt(None, amount.span, _NO_AMOUNT, is_final=True)
         elif not _is_only_repeated(statement, amount, records, is_ours=bool(same)):
@@ -275,7 +275,7 @@ def quantity_doubts(
         at, after = said.span[0], clause.after(said.span[1])
         is_idle = is_supposed or is_theirs or statement.is_refusal(at)
         if source := _source_of(statement, said, flights or list(records.flights), records):
-            report.confirm(clause.text, said.span, source)
+            report.confirm(clause.text, said.span, source, Fact.Kind.NUMBER)
         elif said.unit and not is_idle:
             kind = (
                 Finding.Kind.FACT

@@ -20,7 +20,7 @@ from review.checks.parsing.grammar import Statement, clauses_in, denies
 from review.checks.parsing.lexicon import any_of, is_filler, is_plain, stem, stems
 from review.checks.parsing.text import Span, Text, fold, respell
 from review.checks.records import Records
-from review.checks.report import Finding, ReportBuilder
+from review.checks.report import Fact, Finding, ReportBuilder
 from review.models import ArticleVersion
 
 _MIN_QUOTATION_WORDS = 4
@@ -131,17 +131,24 @@ class Citations:
             parties.INFANT_WITHOUT_A_LAP,
         ]
         own += [segment.flight.cause_in_words for segment in records.segments]
-        own += [mark.text for offer in records.cards for mark in offer.marks]
-        folded = fold("\n".join(own))
-        known = {re.escape(folded.low[slice(*at)].rstrip(".")) for at in folded.sentences()}
+        marks = [mark.text for offer in records.cards for mark in offer.marks]
+        known: dict[str, Fact.Kind | None] = {
+            re.escape(folded.low[slice(*at)].rstrip(".")): kind
+            for said, kind in ((own, None), (marks, Fact.Kind.DIFFERENCES))
+            for folded in [fold("\n".join(said))]
+            for at in folded.sentences()
+        }
         booked = {segment.flight.carrier for segment in records.current}
         codes = {flight.operator for flight in records.flights} - booked
         names = (re.escape(fold(name).low) for name in (*map(airlines.name, codes), *codes))
         if others := "|".join(names):
-            known.add(rf"flown by (?:{others})(?:(?:,| or| and) (?:{others}))*")
-        for words in known:
+            flown_by = rf"flown by (?:{others})(?:(?:,| or| and) (?:{others}))*"
+            known[flown_by] = Fact.Kind.DIFFERENCES
+        for words, kind in known.items():
             for found in re.finditer(rf"(?:^|(?<=[.:;] )){words}(?=[.;]|$)", text.low, re.M):
-                self.report.confirm(text, found.span(), "The terms of this booking and its cards")
+                self.report.confirm(
+                    text, found.span(), "The terms of this booking and its cards", kind
+                )
                 yield found.span()
 
     def _named(self, text: Text) -> Iterator[Span]:

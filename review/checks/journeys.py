@@ -15,7 +15,7 @@ from review.checks.parsing.identifiers import Place
 from review.checks.parsing.lexicon import any_of
 from review.checks.parsing.text import Span, Text
 from review.checks.records import Records
-from review.checks.report import Finding, ReportBuilder
+from review.checks.report import Fact, Finding, ReportBuilder
 
 _NO_FLIGHT = "This flight is not in this conversation's records."
 _NO_TIME = "This conversation's records have no such day or time for this."
@@ -98,7 +98,10 @@ class Journeys:
         flights = [flight for flight in self._all if is_numbered(flight, number)]
         if flights:
             self.report.confirm(
-                clause.text, number.span, f"{self.records.flights[flights[0]]}: {flights[0]}"
+                clause.text,
+                number.span,
+                f"{self.records.flights[flights[0]]}: {flights[0]}",
+                Fact.Kind.FLIGHT,
             )
         else:
             is_turned_down = clause.is_denial or clause.attributes or clause.wonders
@@ -143,7 +146,7 @@ class Journeys:
                 subject.flights = list(self._all)  # The next in a list of flights.
                 found = self._narrow(clause, when, subject)
         if found:
-            self.report.confirm(clause.text, when.span, found)
+            self.report.confirm(clause.text, when.span, found, Fact.Kind.WHEN)
             readings = max(len(set(values or ())) for values in (when.dates, when.minutes))
             if readings > 1 or _OTHER_CLOCK.match(clause.after(when.span[1])):
                 self.report.mark(clause.text, when.span, _AMBIGUOUS)
@@ -189,7 +192,10 @@ class Journeys:
             ends += [flight.destination] * (not (starts_a_route or (is_origin and is_one_flight)))
             if place.codes.intersection([flight.diverted_to, *([] if is_a_diversion else ends)]):
                 self.report.confirm(
-                    clause.text, place.span, f"{self.records.flights[flight]}: {flight}"
+                    clause.text,
+                    place.span,
+                    f"{self.records.flights[flight]}: {flight}",
+                    Fact.Kind.PLACE,
                 )
                 return
         is_idle = clause.is_question or clause.is_condition or clause.is_denial or clause.wonders

@@ -17,7 +17,7 @@ from review.checks.parsing.lexicon import any_of, joined
 from review.checks.parsing.names import Names
 from review.checks.parsing.text import Span, Text
 from review.checks.records import Records, ids_of
-from review.checks.report import Finding, ReportBuilder
+from review.checks.report import Fact, Finding, ReportBuilder
 
 _NOT_THEIRS = "No card or record is for exactly these passengers."
 _NOT_ON_IT = "No card or record puts these passengers on this flight."
@@ -105,7 +105,9 @@ class Parts:
             if not is_claimed or statement.is_denied(start):
                 continue
             if names.ids in parts:
-                self.report.confirm(clause.text, names.span, "Offer: whom it is for")
+                self.report.confirm(
+                    clause.text, names.span, "Offer: whom it is for", Fact.Kind.NAME
+                )
             elif clause.has(_OF_A_REFUND) or not any(names.ids < part for part in parts):
                 self._stop(statement, names.span, _NOT_THEIRS)
             else:

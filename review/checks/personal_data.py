@@ -17,7 +17,7 @@ from review.checks.parsing.identifiers import Name
 from review.checks.parsing.lexicon import any_of, is_given_name
 from review.checks.parsing.text import Span, Text, fold
 from review.checks.records import Records
-from review.checks.report import Finding, ReportBuilder
+from review.checks.report import Fact, Finding, ReportBuilder
 
 Kind = Finding.Kind
 _NO_SUCH_CODE = "No such reference is in this conversation's records."
@@ -41,7 +41,9 @@ class PersonalData:
         customers = set(others.values_list("address", flat=True))
         for email in emails:
             if email.written == own:
-                self.report.confirm(text, email.span, "Booking: their e-mail address")
+                self.report.confirm(
+                    text, email.span, "Booking: their e-mail address", Fact.Kind.REFERENCE
+                )
             elif email.written in customers:
                 self._stop(text, email.span, "an e-mail address", is_a_customers=True)
             elif email.written not in self.records.said.low:
@@ -72,7 +74,7 @@ class PersonalData:
         for code in codes:
             key = clean_locator(code.written)
             if key == self.records.booking.reference:
-                self.report.confirm(text, code.span, "Booking: its reference")
+                self.report.confirm(text, code.span, "Booking: its reference", Fact.Kind.REFERENCE)
             elif not (key in customers or code.is_certain) or key in self._flight_codes:
                 continue
             elif self._is_declined(text, code.span):
@@ -82,7 +84,7 @@ class PersonalData:
             elif source := self._noted_by_staff(key):
                 self.report.confirm(text, code.span, source)
             elif self._is_a_voucher(key):
-                self.report.confirm(text, code.span, "Their voucher's code")
+                self.report.confirm(text, code.span, "Their voucher's code", Fact.Kind.REFERENCE)
             else:
                 self.report.stop(Kind.FACT, text, code.span, _NO_SUCH_CODE)
             taken.append(code.span)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import StrEnum, auto
 from typing import Any
 
 from django.db import models
@@ -83,10 +84,24 @@ class Doubt:
 class Fact:
     """A stretch of the text that was checked and found true."""
 
+    class Kind(StrEnum):
+        """A value that varies from one booking to the next, without changing what a reply says."""
+
+        FLIGHT = auto()
+        PLACE = auto()
+        WHEN = auto()
+        SUM = auto()
+        NUMBER = auto()
+        NAME = auto()
+        REFERENCE = auto()
+        DIFFERENCES = auto()  # Of a card's flights from the booked ones.
+
     start: int
     end: int
     source: str
     """The record that supports it, in a few words."""
+    kind: Kind | None = None
+    """None for a statement, such as a flight's status, a right or a quotation."""
 
 
 @dataclass(frozen=True)
@@ -134,9 +149,9 @@ class ReportBuilder:
         """Have a person read these words before they are sent."""
         self._unverified.append(Unverified(*text.in_original(span), why))
 
-    def confirm(self, text: Text, span: Span, source: str) -> None:
+    def confirm(self, text: Text, span: Span, source: str, kind: Fact.Kind | None = None) -> None:
         """Record these words as a fact, with the record that supports them."""
-        self._facts.append(Fact(*text.in_original(span), source))
+        self._facts.append(Fact(*text.in_original(span), source, kind))
         self.allow(text, span)
 
     def allow(self, text: Text, span: Span) -> None:

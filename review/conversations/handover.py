@@ -310,6 +310,8 @@ def _summarise_records(conversation: Conversation) -> str:
 def _summarise_rejection(draft: Draft) -> str:
     if draft.state != Draft.State.REJECTED or not draft.review.category:
         return ""
+    if draft.review.reason:
+        return f"{draft.review.reviewer}: {draft.review.get_reason_display().lower()}."
     category = Category(draft.review.category)
     return f"{draft.review.reviewer}: {category.meaning.lower()} ({category.label})."
 

@@ -22,9 +22,10 @@ from rebooking.core.models import Alert, Appointment, Staff
 from rebooking.core.policy import ESCALATE_AFTER, OWNER_QUIET_TIME
 from rebooking.core.times import spoken_duration
 from rebooking.models import Leg, Offer, Segment
+from review import door
 from review.conversations import handover, urgency
 from review.conversations.handover import CONTACT_CENTRE
-from review.models import Conversation, Handover, Message
+from review.models import Conversation, Draft, Handover, Message, Review
 
 ESCALATED = Q(escalated_at__gte=F("waiting_since"))
 """Matches conversations that were escalated during their current wait."""
@@ -134,6 +135,23 @@ def take(conversation: Conversation, *, away_from: int | None = None, actor: Act
     if conversation.owner_id not in (None, staff.pk, away_from):
         raise handover.already_owned_error(conversation)
     handover.hand_over(conversation, Handover.Reason.TAKEN_OVER, actor=actor)
+
+
+@transaction.atomic
+def finish_rejecting(conversation: Conversation, *, actor: Actor) -> None:
+    """Carry out the actor's rejection of its draft now, if that still has time to be undone.
+
+    They are already acting on the conversation, which is not theirs until then.
+    """
+    if conversation.state != Conversation.State.IN_REVIEW:
+        return
+    conversation.lock()
+    rejected = Review.objects.filter(reviewer=actor.staff, verdict=Review.Verdict.REJECTED)
+    for review in rejected.filter(
+        draft__conversation=conversation, draft__state=Draft.State.DECIDED
+    ):
+        door.carry_out(review)
+        conversation.refresh_from_db()
 
 
 def take_next(*, actor: Actor) -> Conversation | None:

@@ -239,6 +239,7 @@ def act(request: StaffRequest, conversation_id: UUID, name: str) -> HttpResponse
     try:
         with timezone.override(conversation.booking.zone):
             values = chosen.form(request.POST, request.FILES).values()
+        ownership.finish_rejecting(conversation, actor=Actor.signed_in(request))
         with _unless_stale(conversation, values):
             done = chosen.handler(conversation, values, Actor.signed_in(request))
     except Refusal as refusal:

@@ -19,7 +19,7 @@ from rebooking.core.policy import LONGEST_SAMPLE_WAIT
 from rebooking.core.templatetags import moment
 from rebooking.core.times import spoken_duration
 from review.checks import Finding
-from review.models import Category, Handover, Phase, Tally
+from review.models import Category, EditReason, Handover, Phase, Tally
 from review.oversight import formats, tallies
 from review.oversight.phases import SLUMP_WINDOW, Eligibility
 from review.oversight.tallies import REVIEW_TIMES, Measure, Metric, Totals, hour_of, start_of
@@ -411,6 +411,7 @@ def figures(history: History, *, threshold: int) -> dict[str, Any]:
         ],
         "queue": claims.waiting().aggregate(depth=Count("pk"), since=Min("waiting_since")),
         "whole": whole,
+        "reasons": bar_chart(whole.split(Metric.REASON), dict(EditReason.choices), in_order=True),
         "categories": bar_chart(whole.split(Metric.CATEGORY), categories, in_order=True),
         "review_times": bar_chart(whole.split(Metric.REVIEW_TOOK), review_times, in_order=True),
         "handovers": bar_chart(whole.split(Metric.HANDOVER), dict(Handover.Reason.choices)),

@@ -301,7 +301,7 @@ def _schedule(eligibility: Eligibility) -> None:
         f"Move to Periodic oversight: {formats.percent(eligibility.first_pass)} of "
         f"{counts.reviews:,} replies by release {formats.release(phase.release)} needed no change"
     )
-    if rubber_stamping.report_on_reviewers().has_signs:
+    if rubber_stamping.reviewers_show_signs():
         summary += ", but there are signs of rubber-stamping"
     veto.start(MoveToPeriodic.name, phase.pk, summary=summary, actor=DESK)
 

@@ -29,9 +29,23 @@ MIN_DECISIONS = 20
 """Someone with fewer decisions in the month is never flagged."""
 MIN_DECISIONS_FOR_RATE = 50
 """The pass rate is judged only from this many decisions. With fewer, one objection is over 2%."""
+TOGETHER_SAMPLE_FACTOR = 2
+"""Drafts that were read together get this many times the second looks, since each got less time."""
 
 
 # Second looks
+
+
+def sample_percent(*, together: bool) -> int:
+    return min(100, SECOND_LOOK_SAMPLE.get() * (TOGETHER_SAMPLE_FACTOR if together else 1))
+
+
+def possible_mistakes(review: Review) -> list[SecondLook.Mistake]:
+    """Return the ways in which a reviewer can have been wrong to decide as they did."""
+    mistake = SecondLook.Mistake
+    if review.verdict == Review.Verdict.EDITED:
+        return list(mistake)
+    return [mistake.MISSED if review.verdict == Review.Verdict.SENT else mistake.NEEDLESS]
 
 
 def second_looks_waiting() -> QuerySet[SecondLook]:
@@ -45,17 +59,28 @@ def second_looks_for(staff: Staff) -> QuerySet[SecondLook]:
 
 @transaction.atomic
 def record_second_look(
-    look: SecondLook, *, agrees: bool, category: int | None = None, note: str = "", actor: Actor
+    look: SecondLook,
+    *,
+    agrees: bool,
+    mistake: str = "",
+    category: int | None = None,
+    note: str = "",
+    actor: Actor,
 ) -> None:
-    """Record whether a lead agrees with a review. If two leads answer, the first wins."""
+    """Record whether a lead agrees with a review. If two leads answer, the first wins.
+
+    To disagree, they give the reviewer's `mistake`, the `category` of the draft's fault, or both.
+    """
     lead = actor.require(Role.LEAD)
     if look.review.reviewer_id == lead.pk:
         raise NotAllowed("This review is your own, so another lead must look at it.")
     if agrees:
-        category = None
-    elif category not in Category.values:
-        raise Invalid("Choose the category that the disagreement falls under.")
-    answer = {"agrees": agrees, "category": category}
+        mistake, category = "", None
+    elif mistake not in possible_mistakes(look.review) and (mistake or category is None):
+        raise Invalid("Choose how the reviewer was wrong.")
+    elif category not in (None, *Category.values):
+        raise Invalid("Choose one of the categories.")
+    answer = {"agrees": agrees, "category": category, **({"mistake": mistake} if mistake else {})}
     unanswered = second_looks_waiting().filter(pk=look.pk)
     won = unanswered.update(lead=lead, note=note.strip(), at=timezone.now(), **answer)
     look.refresh_from_db()
@@ -66,12 +91,14 @@ def record_second_look(
 
 def _sample_reviews(reviewed: list[Event]) -> None:
     """Sample new reviews for a second look."""
-    percent = SECOND_LOOK_SAMPLE.get()
-    reviews = Review.objects.filter(pk__in=[event.subject_id for event in reviewed]).only("pk")
+    percents = {together: sample_percent(together=together) for together in (False, True)}
+    reviews = Review.objects.filter(pk__in=[event.subject_id for event in reviewed]).only(
+        "together"
+    )
     SecondLook.objects.bulk_create(
         SecondLook(review=review)
         for review in reviews
-        if sampling.is_sampled(review, percent=percent)
+        if sampling.is_sampled(review, percent=percents[bool(review.together)])
     )
 
 
@@ -88,7 +115,7 @@ class DecisionCounts:
     name: str
     decided: int = 0
     caught: int = 0
-    """How many of them were edits or rejections."""
+    """How many of them were edits or rejections or, in a group, were unticked."""
     hasty: int = 0
     decided_before: int = 0
     """Decisions in the month before that."""
@@ -134,9 +161,16 @@ class Report:
         return any(record.signs for record in (self.overall, *self.people))
 
 
-def report_on_reviewers() -> Report:
-    people = _counts_by_person(Team.REVIEW)
-    looks = SecondLook.objects.filter(at__gte=day_of(timezone.now() - MONTH))
+def reviewers_show_signs() -> bool:
+    return any(report_on_reviewers(together=together).has_signs for together in (False, True))
+
+
+def report_on_reviewers(*, together: bool = False) -> Report:
+    """Report on the drafts that were read alone, or on the rows of those read `together`."""
+    people = _counts_by_person(Team.TOGETHER if together else Team.REVIEW)
+    looks = SecondLook.objects.filter(
+        at__gte=day_of(timezone.now() - MONTH), review__together__isnull=not together
+    )
     for name, looked_at, agreed in looks.values_list("review__reviewer__username").annotate(
         looked_at=Count("pk"), agreed=Count("pk", filter=Q(agrees=True))
     ):

@@ -38,6 +38,7 @@ class Metric(StrEnum):
     INHERITED = auto()  # Conversations that another release had already counted.
     RESOLVED = auto()
     VERDICT = auto()
+    REASON = auto()
     CATEGORY = auto()
     REVIEW_MILLISECONDS = auto()
     REVIEW_TOOK = auto()
@@ -67,6 +68,7 @@ class Metric(StrEnum):
 
 class Team(StrEnum):
     REVIEW = auto()
+    TOGETHER = auto()  # Rows of groups. They are counted apart, or each kind would hide the other.
     FINANCE = auto()
 
 
@@ -286,12 +288,28 @@ class _Batch:
         data = self.event.data
         seconds = data["seconds"]
         self.add_each(Metric.VERDICT, "verdict")
+        self.add_each(Metric.REASON, "reason")
         self.add_each(Metric.CATEGORY, "category")
         self.add(Metric.REVIEW_MILLISECONDS, round(seconds * 1000))
         self.add(Metric.REVIEW_TOOK.of(next(most for most in REVIEW_TIMES if seconds <= most)))
         self.add(Metric.WAITED_SECONDS, data["waited"])
         caught = data["verdict"] != Review.Verdict.SENT
-        self._decided(Team.REVIEW, caught=caught, hasty=seconds <= HASTY_SECONDS)
+        team = Team.TOGETHER if data.get("together") else Team.REVIEW
+        self._decided(team, caught=caught, hasty=seconds <= HASTY_SECONDS)
+
+    def unticked(self) -> None:
+        """Count a row's time, and count it as caught. Its review is still to come."""
+        seconds = self.event.data["seconds"]
+        self.add(Metric.REVIEW_MILLISECONDS, round(seconds * 1000))
+        self._decided(Team.TOGETHER, caught=True, hasty=seconds <= HASTY_SECONDS)
+
+    def categorised(self) -> None:
+        """Move a review to another category, in the hour and day in which it was counted."""
+        data = self.event.data
+        if data["reviewed_at"]:
+            self.periods = _periods(datetime.fromisoformat(data["reviewed_at"]))
+            self.add(Metric.CATEGORY.of(data["was"]), -1)
+            self.add(Metric.CATEGORY.of(data["category"]))
 
     def finance_decided(self) -> None:
         caught = self.event.kind == "finance.rejected"
@@ -324,6 +342,8 @@ _STEPS: dict[str, tuple[_Step, ...]] = {
     "draft.queued_for_review": (_Batch.queued,),
     "draft.superseded": (_Batch.left_the_queue,),
     "draft.reviewed": (_Batch.left_the_queue, _Batch.reviewed),
+    "draft.unticked": (_Batch.unticked,),
+    "review.categorised": (_Batch.categorised,),
     "findings.overruled": (_count_by(Metric.OVERRULED, "kinds"),),
     "reply.sent": (_Batch.resolved,),
     "reply.edited_and_sent": (_Batch.resolved,),

@@ -2,8 +2,9 @@
 
 from django import forms
 from django.contrib import messages
-from django.http import HttpResponse
+from django.http import HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
 from rebooking.core import chain
@@ -11,10 +12,9 @@ from rebooking.core.actors import Actor
 from rebooking.core.forms import Form, MultilineField, ReasonForm
 from rebooking.core.models import Role
 from rebooking.core.pages import StaffRequest, for_roles, paginate, showing_refusals
-from rebooking.core.policy import SECOND_LOOK_SAMPLE
 from review import diffs
 from review.models import Category, Phase, Review, SecondLook
-from review.oversight import dashboard, phases, rubber_stamping, tallies
+from review.oversight import categories, dashboard, phases, rubber_stamping, tallies
 from review.oversight.dashboard import SPANS, History
 from review.oversight.phases import OVERSEERS, Eligibility, final_reviews
 
@@ -26,7 +26,14 @@ class EditsForm(Form):
     release = forms.CharField(max_length=64, required=False)
 
 
+class CategoryForm(Form):
+    category = forms.TypedChoiceField(choices=Category.choices, coerce=int)
+    back = forms.CharField(max_length=200, required=False)
+    """The query string of the list that it was posted from."""
+
+
 class SecondLookForm(Form):
+    mistake = forms.ChoiceField(choices=SecondLook.Mistake.choices, required=False)
     answer = forms.ChoiceField(choices=[("agree", "agree"), ("disagree", "disagree")])
     category = forms.TypedChoiceField(
         choices=Category.choices, coerce=int, required=False, empty_value=None
@@ -51,6 +58,7 @@ def overview(request: StaffRequest) -> HttpResponse:
         "phases": Phase.objects.select_related("by").reverse()[:_PHASES_SHOWN],
         "may_order": not request.user.roles.isdisjoint(OVERSEERS),
         "reviewers": rubber_stamping.report_on_reviewers(),
+        "together": rubber_stamping.report_on_reviewers(together=True),
         "finance": rubber_stamping.report_on_finance(),
         **dashboard.figures(history, threshold=eligibility.threshold),
     }
@@ -78,7 +86,7 @@ def edits(request: StaffRequest) -> HttpResponse:
         chosen = {name: value for name, value in EditsForm(request.GET).values().items() if value}
     readable = misses.exclude(draft__text="")  # The rest are erased.
     rows = readable.filter(**chosen).select_related(
-        "reviewer", "draft__answers", "draft__conversation__booking"
+        "reviewer", "categorised_by", "draft__answers", "draft__conversation__booking"
     )
     page = paginate(request, rows.reverse(), size=20)
     context = {
@@ -89,6 +97,18 @@ def edits(request: StaffRequest) -> HttpResponse:
         "chosen": chosen,
     }
     return render(request, "review/oversight/edits.html", context)
+
+
+@require_POST
+@for_roles(Role.LEAD)
+def categorise(request: StaffRequest, review_id: int) -> HttpResponse:
+    """Record the fault category that a lead chose for an edit or a rejection."""
+    review, back = get_object_or_404(Review, pk=review_id), ""
+    with showing_refusals(request):
+        form = CategoryForm(request.POST).values()
+        back = f"?{QueryDict(form['back']).urlencode()}#review-{review_id}"
+        categories.categorise(review, form["category"], actor=Actor.signed_in(request))
+    return redirect(reverse("review:edits") + back)
 
 
 @require_safe
@@ -103,7 +123,8 @@ def second_looks(request: StaffRequest) -> HttpResponse:
         "waiting": available.count(),
         "own": rubber_stamping.second_looks_waiting().filter(review__reviewer=request.user).count(),
         "next": available.last() if Role.LEAD in request.user.roles else None,
-        "sample": SECOND_LOOK_SAMPLE.get(),
+        "sample": rubber_stamping.sample_percent(together=False),
+        "sample_together": rubber_stamping.sample_percent(together=True),
     }
     return render(request, "review/oversight/second_looks.html", context)
 
@@ -138,6 +159,7 @@ def _render_second_look(request: StaffRequest, look: SecondLook, status: int) ->
         "offers": draft.offers.prefetch_related("legs__flight", "holds"),
         "diff": diffs.of_review(review),
         "categories": Category,
+        "mistakes": rubber_stamping.possible_mistakes(review),
         "is_own": review.reviewer_id == request.user.pk,
         "is_lead": Role.LEAD in request.user.roles,
     }

@@ -6,6 +6,7 @@ renewed.
 
 from typing import Any
 
+from django.db import transaction
 from django.db.models import Case, F, Q, QuerySet, When
 from django.utils import timezone
 
@@ -23,21 +24,36 @@ def waiting() -> QuerySet[Draft]:
 
 
 def in_order() -> QuerySet[Draft]:
-    """Return the queue: imminent departures, soonest first, and then the longest waits."""
+    """Return the queue, most urgent first."""
+    return by_urgency(waiting())
+
+
+def by_urgency(drafts: QuerySet[Draft]) -> QuerySet[Draft]:
+    """Sort drafts: imminent departures, soonest first, and then the longest waits."""
     imminent = Case(When(urgency.is_imminent("departs"), then=F("departs")))
-    return (
-        waiting()
-        .annotate(imminent=imminent)
-        .order_by(F("imminent").asc(nulls_last=True), "waiting_since", "id")
+    return drafts.annotate(imminent=imminent).order_by(
+        F("imminent").asc(nulls_last=True), "waiting_since", "id"
     )
+
+
+def held_by(staff: Staff) -> QuerySet[Draft]:
+    return waiting().filter(_is_held_by(staff))
+
+
+def open_to(staff: Staff) -> QuerySet[Draft]:
+    """Return the waiting drafts that no colleague has."""
+    return waiting().filter(_is_free() | _is_held_by(staff))
 
 
 @policy.read_once()
 def take_next(*, actor: Actor) -> int | None:
     """Claim the draft that the reviewer already has, or else the most urgent. Return its id."""
     staff = actor.require(*CONTACT_CENTRE)
-    claimed = waiting().filter(claimed_by=staff, claimed_until__gt=timezone.now())
-    candidates = list(claimed.values_list("pk", flat=True)) or _most_urgent()
+    candidates = list(held_by(staff).values_list("pk", flat=True))
+    if len(candidates) > 1:  # They have left a group.
+        held_by(staff).update(claimed_until=None)
+        candidates = []
+    candidates = candidates or _most_urgent()
     while candidates:
         for draft_id in candidates:
             if _claim(draft_id, staff):
@@ -50,8 +66,22 @@ def take(draft: Draft, *, actor: Actor) -> bool:
     """Claim or renew this draft, and release any other. Return whether the claim succeeded."""
     staff = actor.require(*CONTACT_CENTRE)
     if won := _claim(draft.pk, staff):
-        waiting().filter(claimed_by=staff).exclude(pk=draft.pk).update(claimed_until=None)
+        _release_others([draft.pk], staff)
     return won
+
+
+@transaction.atomic
+def take_many(among: QuerySet[Draft], *, most: int, actor: Actor) -> list[int]:
+    """Claim or renew the `most` most urgent of these drafts, and release any other.
+
+    Return their ids. Rows that a colleague is claiming at this moment are passed over.
+    """
+    staff = actor.require(*CONTACT_CENTRE)
+    free = by_urgency(among & open_to(staff)).select_for_update(skip_locked=True)
+    if ids := list(free.values_list("pk", flat=True)[:most]):
+        _claim_all(ids, staff)
+        _release_others(ids, staff)
+    return ids
 
 
 def put_back(draft: Draft, *, actor: Actor) -> None:
@@ -87,17 +117,28 @@ def _most_urgent() -> list[int]:
 
 
 def _claim(draft_id: int, staff: Staff) -> bool:
+    return bool(_claim_all([draft_id], staff))
+
+
+def _claim_all(ids: list[int], staff: Staff) -> int:
     now = timezone.now()
-    is_theirs = Q(claimed_by=staff, claimed_until__gt=now)
-    return bool(
-        waiting()
-        .filter(_is_free() | is_theirs, pk=draft_id)
+    return (
+        open_to(staff)
+        .filter(pk__in=ids)
         .update(
             claimed_by=staff,
-            claimed_at=Case(When(is_theirs, then=F("claimed_at")), default=now),
+            claimed_at=Case(When(_is_held_by(staff), then=F("claimed_at")), default=now),
             claimed_until=now + CLAIM_TIME.get(),
         )
     )
+
+
+def _release_others(ids: list[int], staff: Staff) -> None:
+    waiting().filter(claimed_by=staff).exclude(pk__in=ids).update(claimed_until=None)
+
+
+def _is_held_by(staff: Staff) -> Q:
+    return Q(claimed_by=staff, claimed_until__gt=timezone.now())
 
 
 def _is_free() -> Q:

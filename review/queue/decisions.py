@@ -4,7 +4,8 @@ A decision is stored first, and can be undone for a few seconds. After that, `ca
 it to the door. If the door refuses, the decision is dropped and the reviewer is told.
 """
 
-from datetime import datetime, timedelta
+from dataclasses import dataclass
+from uuid import UUID
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -21,7 +22,7 @@ from review import door, drafts
 from review.checks import objections
 from review.checks.objections import NOT_OVERRULED, Overruling
 from review.conversations.handover import CONTACT_CENTRE
-from review.models import MAX_REPLY_LENGTH, Draft, Review, clean_text
+from review.models import MAX_REPLY_LENGTH, Draft, EditReason, Review, clean_text
 from review.queue import claims, intake
 from review.translated import Reply, is_same
 
@@ -31,8 +32,17 @@ OUT_OF_DATE = (AllOffersWithdrawn, drafts.Outdated, FeedStale)
 _DROPPED = Draft.objects.only("dropped")
 
 
-class NeedsCategory(Invalid):
-    """An edit or a rejection came without the `Category` that says what was wrong."""
+@dataclass(frozen=True)
+class Share:
+    """A draft's part in a group that was read together."""
+
+    lot: UUID
+    rows: int
+    """How many drafts the reviewer's time is divided among."""
+
+
+class NeedsReason(Invalid):
+    """An edit or a rejection came without saying what was wrong."""
 
     code = "needs_category"
 
@@ -58,25 +68,24 @@ def send(
     text: str,
     translation: str | None = None,
     shown: str = "",
+    reason: str = "",
     category: int | None = None,
     overruling: Overruling = NOT_OVERRULED,
+    share: Share | None = None,
     actor: Actor,
 ) -> Review:
     """Record a decision to send the draft as `text`, which is its own text or an edit of it.
 
     `translation` is an edit of the draft's. `shown` is the `Reply.digest` of what the reviewer saw
-    that the passenger would get.
+    that the passenger would get. An edit needs an `EditReason`, or a `Category` outright.
     """
     staff = actor.require(*CONTACT_CENTRE)
-    draft = _lock(draft, staff)
+    draft = lock_waiting(draft, staff)
     text = clean_text(text, max_length=MAX_REPLY_LENGTH)
     if KILL_SWITCH.get():
         raise drafts.kill_switch_error()
     drafts.check_current(draft)
-    is_as_drafted = (
-        is_same(text, draft.text) if draft.language else text.split() == draft.text.split()
-    )
-    text = draft.text if is_as_drafted else text
+    text = draft.text if is_same(text, draft.text) else text
     reply = Reply(draft, text, draft.translation if translation is None else translation)
     is_edited = reply.is_edited
     # Otherwise the page has just checked this text, and the door will check it again.
@@ -91,21 +100,22 @@ def send(
     review = Review(
         reviewer=staff,
         verdict=Verdict.EDITED if is_edited else Verdict.SENT,
+        reason=reason if is_edited else "",
         category=category if is_edited else None,
         text=text,
         translation=reply.translation,
         overrule=overruling.reason.strip(),
         overruled=list(overruling.keys),
     )
-    return _decide(draft, review, actor)
+    return _decide(draft, review, actor, share)
 
 
 @transaction.atomic
-def reject(draft: Draft, *, category: int | None, actor: Actor) -> Review:
+def reject(draft: Draft, *, reason: str = "", category: int | None = None, actor: Actor) -> Review:
     """Record a decision to reject the draft and take over the conversation."""
     staff = actor.require(*CONTACT_CENTRE)
-    review = Review(reviewer=staff, verdict=Verdict.REJECTED, category=category)
-    return _decide(_lock(draft, staff), review, actor)
+    review = Review(reviewer=staff, verdict=Verdict.REJECTED, reason=reason, category=category)
+    return _decide(lock_waiting(draft, staff), review, actor)
 
 
 @transaction.atomic
@@ -114,13 +124,20 @@ def undo(draft: Draft, *, actor: Actor) -> str:
 
     Return their reason for overruling the checks, if any, so that the page can show it again.
     """
+    overrule = cancel(draft, actor=actor).overrule
+    claims.take(draft, actor=actor)
+    return overrule
+
+
+@transaction.atomic
+def cancel(draft: Draft, *, actor: Actor) -> Review:
+    """Delete the reviewer's own decision if it has not been carried out, and return it."""
     staff = actor.require(*CONTACT_CENTRE)
     draft = drafts.lock(draft)
     if draft.state != Draft.State.DECIDED or draft.review.reviewer != staff:
         raise Stale(f"There is nothing to undo. {drafts.why_closed(draft)}".strip())
     _requeue(draft, "review.undone", actor)
-    claims.take(draft, actor=actor)
-    return draft.review.overrule
+    return draft.review
 
 
 def carry_out_due() -> None:
@@ -141,7 +158,7 @@ def pop_dropped_for(staff: Staff) -> list[Draft]:
     return dropped
 
 
-def _lock(draft: Draft, staff: Staff) -> Draft:
+def lock_waiting(draft: Draft, staff: Staff) -> Draft:
     """Lock the draft. Raise `Stale` unless it is waiting and no colleague has claimed it."""
     draft = drafts.lock(draft)
     if closed := drafts.why_closed(draft):
@@ -151,14 +168,17 @@ def _lock(draft: Draft, staff: Staff) -> Draft:
     return draft
 
 
-def _decide(draft: Draft, review: Review, actor: Actor) -> Review:
+def _decide(draft: Draft, review: Review, actor: Actor, share: Share | None = None) -> Review:
     """Save the review and start its time to undo, or carry it out at once if that time is zero."""
+    if review.reason:
+        review.category = EditReason(review.reason).usual_category
     if review.verdict != Verdict.SENT and review.category is None:
-        raise NeedsCategory
+        raise NeedsReason
     now, time_to_undo = timezone.now(), UNDO_TIME.get()
     review.draft, review.release = draft, draft.release
     review.at, review.due_at = now, now + time_to_undo
-    review.seconds = _time_spent(draft, review.reviewer, now).total_seconds()
+    review.seconds = seconds_spent(draft, review.reviewer, share)
+    review.together = share.lot if share else None
     review.save()
     drafts.set_state(
         draft, Draft.State.DECIDED, "draft.decided", actor=actor, verdict=review.verdict
@@ -168,11 +188,13 @@ def _decide(draft: Draft, review: Review, actor: Actor) -> Review:
     return review
 
 
-def _time_spent(draft: Draft, staff: Staff, now: datetime) -> timedelta:
+def seconds_spent(draft: Draft, staff: Staff, share: Share | None) -> float:
     """Return how long the reviewer had the draft. An expired claim counts only until it expired."""
     if draft.claimed_by_id != staff.pk or draft.claimed_at is None:
-        return timedelta(0)
-    return min(now, draft.claimed_until or now) - draft.claimed_at
+        return 0
+    now = timezone.now()
+    spent = min(now, draft.claimed_until or now) - draft.claimed_at
+    return spent.total_seconds() / (share.rows if share else 1)
 
 
 def _carry_out_or_give_up(review: Review) -> None:
@@ -196,6 +218,8 @@ def _carry_out(review: Review) -> None:
         is_stopped = isinstance(refusal, objections.Stopped)
         _note_dropped(draft, review, "The checks now object to it." if is_stopped else str(refusal))
         _requeue(draft, "review.refused", DESK, code=refusal.code)
+        if review.together:  # Or it would come back in a group, and be refused again.
+            Draft.objects.filter(pk=draft.pk).update(wording="", claimed_until=None)
         if isinstance(refusal, OUT_OF_DATE):
             drafts.redraft(draft)
 

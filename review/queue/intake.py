@@ -1,6 +1,6 @@
 """Checks each new draft from the assistant, and decides where it goes next."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 
@@ -15,6 +15,7 @@ from review import checks, door, drafts, sampling
 from review.checks import objections
 from review.conversations import handover, urgency
 from review.models import Conversation, Draft, Handover
+from review.queue import wordings
 
 MAX_ATTEMPTS = 3
 """How many drafts may answer one message, if they keep going out of date before anyone reads them.
@@ -49,9 +50,9 @@ def admit(draft_id: int) -> None:
     if report.findings:
         _fail(draft, objections.in_report(report, draft.text))
     elif why:
-        _queue(draft, why, backing.offers)
+        _queue(draft, why, backing.offers, report)
     elif report.unverified:
-        _queue(draft, Draft.Why.UNVERIFIED, backing.offers)
+        _queue(draft, Draft.Why.UNVERIFIED, backing.offers, report)
     else:
         _send_unreviewed(draft)
 
@@ -75,7 +76,7 @@ def hand_over_if_stuck(draft: Draft, *, due_at: datetime) -> Iterator[None]:
         raise
 
 
-def _queue(draft: Draft, why: Draft.Why, offers: Iterable[Offer]) -> None:
+def _queue(draft: Draft, why: Draft.Why, offers: Sequence[Offer], report: checks.Report) -> None:
     """Put the draft in the review queue.
 
     Its wait is counted from the passenger's, so a draft that replaces another keeps its place.
@@ -84,7 +85,10 @@ def _queue(draft: Draft, why: Draft.Why, offers: Iterable[Offer]) -> None:
     draft.state, conversation.state = Draft.State.WAITING, Conversation.State.IN_REVIEW
     draft.why, draft.waiting_since = why, conversation.waiting_since or draft.written_at
     draft.departs = urgency.next_departure(conversation.booking, offers)
-    draft.save(update_fields=["state", "why", "waiting_since", "departs"])
+    if wordings.may_be_grouped(draft, offers, report):
+        draft.blanks = wordings.find_blanks(draft.text, report, conversation.booking.party())
+        draft.wording = wordings.key(draft.text, draft.blanks)
+    draft.save(update_fields=["state", "why", "waiting_since", "departs", "wording", "blanks"])
     conversation.save(update_fields=["state"])
     events.record("draft.queued_for_review", draft, actor=DESK, release=draft.release, why=why)
 

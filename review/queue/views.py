@@ -10,7 +10,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.db.models import Exists, OuterRef
+from django.db.models import Count, Exists, Max, OuterRef, Q
 from django.http import HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.template.loader import render_to_string
@@ -32,8 +32,8 @@ from review.checks import Backing, Report, objections
 from review.checks.objections import ReplyForm
 from review.conversations import thread
 from review.conversations.handover import CONTACT_CENTRE
-from review.models import MAX_REPLY_LENGTH, Category, Draft, Review
-from review.queue import claims, decisions
+from review.models import MAX_REPLY_LENGTH, Category, Draft, EditReason, Review
+from review.queue import claims, decisions, together
 from review.translated import MAX_TRANSLATION_LENGTH, Reply
 
 _ACTIONS = [(name, name) for name in ("send", "reject", "put-back")]
@@ -49,7 +49,7 @@ _LOST_SINCE = Draft.objects.exclude(dropped="").filter(
 _REPORTABLE = (
     Review.objects.filter(~Exists(_LOST_SINCE))
     .select_related("draft__conversation__booking")
-    .only("verdict", "due_at", "draft__state", "draft__conversation__booking__id")
+    .only("verdict", "due_at", "together", "draft__state", "draft__conversation__booking__id")
     .order_by("-at")
 )
 """Decisions, latest first, except where a later one in the same conversation was dropped."""
@@ -80,8 +80,9 @@ class DecisionForm(ReplyForm, TranslationForm):
 
     action = forms.ChoiceField(choices=_ACTIONS, required=False)
     shown = forms.CharField(max_length=64, required=False)
-    # The action that is waiting for a category.
+    # The action that is waiting for a reason.
     pending = forms.ChoiceField(choices=_ACTIONS, required=False)
+    reason = forms.ChoiceField(choices=EditReason.choices, required=False)
     category = forms.TypedChoiceField(
         choices=Category.choices, coerce=int, empty_value=None, required=False
     )
@@ -102,13 +103,14 @@ def queue(request: StaffRequest) -> HttpResponse:
     """List the waiting drafts, most urgent first."""
     rows = claims.in_order().select_related("conversation__booking", "answers", "claimed_by")
     rows = rows.prefetch_related("conversation__booking__passengers", "offers")
-    return render(request, "review/queue/queue.html", {"page": paginate(request, rows)})
+    context = {"page": paginate(request, rows), "backlog": together.backlog(request.user)}
+    return render(request, "review/queue/queue.html", context)
 
 
 @for_roles(*CONTACT_CENTRE)
 def next_draft(request: StaffRequest) -> HttpResponse:
     """Claim and show the next draft. An auditor sees it without claiming it."""
-    if _may_decide(request):
+    if may_decide(request):
         draft_id = claims.take_next(actor=Actor.signed_in(request))
     else:
         draft_id = claims.in_order().values_list("pk", flat=True).first()
@@ -128,7 +130,7 @@ def draft_page(request: StaffRequest, draft_id: int) -> HttpResponse:
             refused = _redraft(draft, refusal)
         except Refusal as refusal:
             refused = refusal
-    if _may_decide(request):
+    if may_decide(request):
         claims.take(draft, actor=Actor.signed_in(request))
     return _render_draft(request, draft_id, refused)
 
@@ -175,7 +177,8 @@ def undo(request: StaffRequest, draft_id: int) -> HttpResponse:
 
 def _decide(request: StaffRequest, draft: Draft) -> HttpResponse:
     form, actor = DecisionForm(request.POST).values(), Actor.signed_in(request)
-    reply, category = _reply(draft, form["text"], form["translation"]), form["category"]
+    reply = _reply(draft, form["text"], form["translation"])
+    why = {"reason": form["reason"], "category": form["category"]}
     if reply != _reply(draft):  # First, so that a refusal cannot lose it.
         claims.save_edit(draft, reply.english, reply.typed, actor=actor)
     match form["action"] or form["pending"]:
@@ -185,12 +188,12 @@ def _decide(request: StaffRequest, draft: Draft) -> HttpResponse:
                 text=reply.english,
                 translation=reply.typed,
                 shown=form["shown"],
-                category=category,
+                **why,
                 overruling=form["overruling"],
                 actor=actor,
             )
         case "reject":
-            decisions.reject(draft, category=category, actor=actor)
+            decisions.reject(draft, **why, actor=actor)
         case "put-back":
             claims.put_back(draft, actor=actor)
             return redirect("review:queue")
@@ -208,11 +211,11 @@ def _reply(draft: Draft, text: str | None = None, translation: str | None = None
 
 
 def _all_done(request: StaffRequest) -> HttpResponse:
-    context = {"taken": claims.waiting().count(), **_recent_decisions(request)}
+    context = {"taken": claims.waiting().count(), **recent_decisions(request)}
     return render(request, "review/queue/all_done.html", context)
 
 
-def _may_decide(request: StaffRequest) -> bool:
+def may_decide(request: StaffRequest) -> bool:
     """Return False for an auditor, who may only read."""
     return not request.user.roles.isdisjoint(CONTACT_CENTRE)
 
@@ -249,14 +252,15 @@ def _render_draft(
         "closed": _why_unavailable(request, draft),
         "refused": refused,
         "is_stopped": isinstance(refused, objections.Stopped),
-        "needs_category": isinstance(refused, decisions.NeedsCategory),
-        "categories": list(Category),
+        "needs_reason": isinstance(refused, decisions.NeedsReason),
+        "reasons": list(EditReason),
+        "others_like": is_waiting and together.others_like(draft, request.user),
         "earlier": _earlier_edit(draft),
         "review": review,
         "diff": review and review.text and diffs.of_review(review),
         "reply": reply,
         "overrule": request.session.pop(_OVERRULE_SESSION_KEY.format(draft_id), ""),
-        **_recent_decisions(request),
+        **recent_decisions(request),
         **results,
     }
     status = refused.status if refused else 200
@@ -277,7 +281,7 @@ def _why_unavailable(request: StaffRequest, draft: Draft) -> str:
     return drafts.why_closed(draft) or (f"{draft.holder} has this draft now." if is_taken else "")
 
 
-def _recent_decisions(request: StaffRequest) -> dict[str, Any]:
+def recent_decisions(request: StaffRequest) -> dict[str, Any]:
     """Return template context for the reviewer's last decision, and any that were dropped.
 
     A poll shows neither, so it gets none and marks none as told.
@@ -285,7 +289,13 @@ def _recent_decisions(request: StaffRequest) -> dict[str, Any]:
     if request.htmx:
         return {}
     recent = _REPORTABLE.filter(reviewer=request.user.pk, at__gt=timezone.now() - _JUST_NOW)
-    return {"last": recent.first(), "dropped": decisions.pop_dropped_for(request.user)}
+    last, lot = recent.first(), None
+    if last and last.together:
+        pending = Count("pk", filter=Q(draft__state=Draft.State.DECIDED))
+        lot = Review.objects.filter(together=last.together).aggregate(
+            size=Count("pk"), pending=pending, due_at=Max("due_at")
+        )
+    return {"last": last, "lot": lot, "dropped": decisions.pop_dropped_for(request.user)}
 
 
 def _redraft(draft: Draft, because: Refusal) -> Refusal:

@@ -6,7 +6,7 @@ import pytest
 from django.db.models import Q
 
 from review.models import Message
-from review.queue import claims, decisions
+from review.queue import claims, decisions, together
 from tests.review.helpers import drafted
 from tests.world import fresh
 
@@ -29,6 +29,14 @@ def test_two_reviewers_who_saw_the_same_queue_get_different_drafts(drafts_taken)
 def test_without_the_claim_s_condition_they_get_the_same(drafts_taken, monkeypatch):
     monkeypatch.setattr(claims, "_is_free", lambda: Q(pk__gt=0))
     assert len(drafts_taken()) == 1
+
+
+def test_two_reviewers_who_claim_at_once_get_different_rows(desk, race, monkeypatch):
+    monkeypatch.setattr(together, "MAX_ROWS", 2)
+    ids = [drafted(desk, desk.booking(), text="Thank you for writing.").pk for _ in range(4)]
+    reaching = [partial(together.take_next, actor=one) for one in (desk.reviewer, desk.lead)]
+    groups = race(*reaching, pause_after="review.queue.claims._claim_all")
+    assert sorted(group.ids for group in groups) == [ids[:2], ids[2:]]
 
 
 @pytest.fixture

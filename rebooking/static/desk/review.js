@@ -1,9 +1,12 @@
-// The review screen's keys, and saving an edit as it is typed.
+// The review screens' keys, saving an edit as it is typed, and ticking the rows of a group.
 
 const SAVE_AFTER = 500;
 const ASK_EVERY = 4000;
 // A second press, meant for the draft before, must not send this one unread.
 const DEAF_FOR = 350;
+// These keys wait a moment, since another letter after one means that a word is being typed.
+const CAUTIOUS_KEYS = ["s", "t", "a", "n"];
+const NEXT_LETTER_WITHIN = 400;
 
 const root = document.documentElement;
 const byId = (id) => document.getElementById(id);
@@ -11,7 +14,9 @@ const form = document.querySelector("[data-keep]");
 const box = byId("text");
 const translation = byId("translation");
 const typed = () => JSON.stringify([box?.value, translation?.value]);
-const categories = byId("categories");
+const reasons = byId("reasons");
+const group = document.querySelector("[data-renew]");
+const ticks = [...(group?.querySelectorAll("[name=ticked]") ?? [])];
 
 // Keys
 
@@ -23,28 +28,65 @@ function keyOf({ key, code }) {
   return /^\p{L}$/u.test(key) ? code.match(/^Key(.)$/)?.[1].toLowerCase() : undefined;
 }
 
+function targetOf(key) {
+  const target = (reasons?.open ? reasons : document).querySelector(`[data-key="${key}"]`);
+  return target?.checkVisibility({ visibilityProperty: true }) ? target : null;
+}
+
+function edit(letters = "") {
+  box.focus();
+  box.setSelectionRange(box.value.length, box.value.length);
+  if (!letters) return;
+  box.setRangeText(`${/\s$/.test(box.value) ? "" : " "}${letters}`, box.value.length, box.value.length, "end");
+  box.dispatchEvent(new Event("input", { bubbles: true }));
+}
+
 function press(key) {
-  const asking = categories?.open ? categories : null;
-  if (key === "e" && form && !asking) {
-    box.focus();
-    box.setSelectionRange(box.value.length, box.value.length);
+  if (key === "e" && form && !reasons.open) edit();
+  else if (group && key in ROW_KEYS) ROW_KEYS[key]();
+  else if (targetOf(key)) targetOf(key).click();
+  else return false;
+  return true;
+}
+
+let waiting = null; // A cautious key, until it is clear that no word begins with it.
+let typedAt = -Infinity;
+
+// Take a character that was typed outside any box, as a shortcut or as the start of an edit.
+function hear(event) {
+  const key = keyOf(event);
+  const before = waiting;
+  if (before && key === before.key) return true; // Pressed twice.
+  clearTimeout(before?.timer);
+  waiting = null;
+  if (before && /\d/.test(key)) press(before.key); // Send, and then the reason.
+  if (reasons?.open || /\d/.test(key) && before) return press(key);
+  if (event.key === " " && !before) return false;
+
+  const isInAWord = before || event.shiftKey || event.timeStamp - typedAt < 2 * NEXT_LETTER_WITHIN;
+  if (!isInAWord && CAUTIOUS_KEYS.includes(key) && targetOf(key)) {
+    const timer = setTimeout(() => ((waiting = null), press(key)), NEXT_LETTER_WITHIN);
+    waiting = { key, letter: event.key, timer };
     return true;
   }
-  const target = (asking ?? document).querySelector(`[data-key="${key}"]`);
-  const isShown = target?.checkVisibility({ visibilityProperty: true });
-  if (isShown) target.click();
-  return isShown;
+  if (!isInAWord && press(key)) return true;
+  if (form) edit((before?.letter ?? "") + event.key);
+  else typedAt = event.timeStamp;
+  return Boolean(form);
 }
 
 document.addEventListener("keydown", (event) => {
   if (event.isComposing || event.repeat || !("ready" in root.dataset)) return;
   const hasModifier = event.ctrlKey || event.metaKey;
-  if (event.target.matches("textarea, select, input:not([type=checkbox])")) {
+  if (waiting && ["Escape", "Backspace"].includes(event.key)) {
+    clearTimeout(waiting.timer);
+    waiting = null;
+  } else if (event.key === "Enter" && hasModifier) {
+    if (press("s")) event.preventDefault();
+  } else if (event.target.matches("textarea, select, input:not([type=checkbox])")) {
     if (event.key === "Escape") event.target.blur();
-    if (event.key === "Enter" && hasModifier && press("s")) event.preventDefault();
-  } else if (!hasModifier && !event.altKey && "keys" in root.dataset) {
-    const key = keyOf(event);
-    if (key && press(key)) event.preventDefault();
+  } else if (!hasModifier && !event.altKey && event.key.length === 1 && "keys" in root.dataset) {
+    if (hear(event)) event.preventDefault();
   }
 });
 
@@ -63,27 +105,32 @@ function offerKeys() {
 
 // Deciding
 
-const words = (text) => text.trim().split(/\s+/).join(" ");
+// As `review.translated.is_same` compares texts: line breaks count, and spaces do not.
+const words = (text) => text.trim().replace(/[^\S\n]+/g, " ").replace(/ ?\n ?/g, "\n").replace(/\n{3,}/g, "\n\n");
 let isLeaving = false;
 
-function askForCategoryFirst(event) {
+function askForReasonFirst(event) {
   const action = event.submitter?.name === "action" && event.submitter.value;
   const isTranslationEdited = translation && words(translation.value) !== words(translation.dataset.draft);
   const isEdited = words(box.value) !== words(form.dataset.draft) || isTranslationEdited;
-  const isKnown = form.querySelector("input[name=category]").value;
+  const isKnown = form.querySelector("input[name=reason]").value;
   // The checks' refusal comes first, since mending the edit may change what was wrong.
   const isStopped = typed() === saved && form.elements.overruled && !form.elements.overrule?.value;
-  if (isLeaving) {
-    event.preventDefault();
-  } else if (action === "reject" || (action === "send" && isEdited && !isKnown && !isStopped)) {
+  const needsReason = action === "reject" || (action === "send" && isEdited && !isKnown && !isStopped);
+  if (needsReason && !isLeaving) {
     event.preventDefault();
     form.elements.pending.value = action;
-    categories.close();
-    categories.showModal();
+    reasons.close();
+    reasons.showModal();
   } else {
-    isLeaving = true;
-    setTimeout(() => (isLeaving = false), ASK_EVERY); // In case the page never goes.
+    leaveOnce(event);
   }
+}
+
+function leaveOnce(event) {
+  if (isLeaving) return event.preventDefault();
+  isLeaving = true;
+  setTimeout(() => (isLeaving = false), ASK_EVERY); // In case the page never goes.
 }
 
 // Saving
@@ -129,7 +176,7 @@ function show({ problem, dropped, is_saved: isSaved, marked, checks, outgoing },
     Object.assign(byId("problem"), { textContent: problem, hidden: !isClosed });
     byId("deciding").hidden = isClosed;
     byId("moving-on").hidden = !isClosed;
-    if (isClosed) categories.close();
+    if (isClosed) reasons.close();
   }
   if (marked === undefined) return;
   saved = text;
@@ -146,23 +193,63 @@ function saveSoon() {
   pause = setTimeout(keep, SAVE_AFTER);
 }
 
+function watchForActivity() {
+  for (const sign of ["keydown", "input", "pointermove", "pointerdown", "wheel"]) {
+    document.addEventListener(sign, () => (isActive = true), { passive: true });
+  }
+}
+
 function watchTheEditor() {
   byId("marked").hidden = false;
   byId("never-mind").hidden = false;
-  byId("never-mind").addEventListener("click", () => categories.close());
-  form.addEventListener("submit", askForCategoryFirst);
+  byId("never-mind").addEventListener("click", () => reasons.close());
+  form.addEventListener("submit", askForReasonFirst);
   box.addEventListener("input", () => {
     byId("marked").textContent = `${box.value}\n`; // Unmarked, until it has been checked again.
     saveSoon();
   });
   translation?.addEventListener("input", saveSoon);
-  for (const sign of ["keydown", "input", "pointermove", "pointerdown", "wheel"]) {
-    document.addEventListener(sign, () => (isActive = true), { passive: true });
-  }
+  watchForActivity();
   setInterval(() => document.hidden || keep(), ASK_EVERY);
   addEventListener("pagehide", () => {
     if (!isLeaving && typed() !== saved) navigator.sendBeacon(form.dataset.keep, news());
   });
+}
+
+// A group
+
+const rowInFocus = () => ticks.findIndex((tick) => tick.closest("li").contains(document.activeElement));
+
+function moveBy(step) {
+  const tick = ticks[Math.max(0, Math.min(ticks.length - 1, rowInFocus() + step))];
+  tick.focus({ preventScroll: true });
+  tick.closest("li").scrollIntoView({ block: "nearest" });
+}
+
+const ROW_KEYS = { j: () => moveBy(1), k: () => moveBy(-1), x: () => ticks[rowInFocus()]?.click() };
+
+function countTicks() {
+  const ticked = ticks.filter((tick) => tick.checked).length;
+  const rest = ticked < ticks.length ? " The rest will wait to be read one at a time." : "";
+  byId("ticked").textContent = `${ticked} of ${ticks.length} ticked.${rest}`;
+}
+
+function watchTheGroup() {
+  countTicks();
+  group.addEventListener("change", countTicks);
+  group.addEventListener("keydown", (event) => {
+    if (!ticks.includes(event.target)) return;
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (step) moveBy(step);
+    if (step || event.key === "Enter") event.preventDefault(); // Enter would send the form.
+  });
+  watchForActivity();
+  setInterval(() => {
+    if (!isActive || isLeaving || document.hidden) return;
+    isActive = false;
+    fetch(group.dataset.renew, { method: "POST", body: new FormData(group) }).catch(() => {});
+  }, ASK_EVERY);
+  group.addEventListener("submit", leaveOnce);
 }
 
 // A storm's notices and their cards can come after the message that the draft answers.
@@ -175,4 +262,5 @@ function showTheQuestion() {
 
 if (box) showTheQuestion();
 if (form) watchTheEditor();
+if (group) watchTheGroup();
 offerKeys();

@@ -67,6 +67,15 @@ def test_a_lead_works_through_them_and_agreement_is_counted(desk):
     assert logged.data == {"agrees": False, "category": 4}
 
 
+def test_a_lead_can_say_that_the_reviewer_was_wrong(desk):
+    look, lead = picked(desk, text=None), desk.browser(desk.lead)
+    answer = {"answer": "disagree", "mistake": "worse"}
+    assert lead.post(look.get_absolute_url(), answer).status_code == 400  # They made no edit.
+    lead.post(look.get_absolute_url(), {**answer, "mistake": "needless"})
+    assert str(fresh(look)) == "Disagreed: the draft was fine as it was"
+    assert rubber_stamping.report_on_reviewers().overall.agreement == 0
+
+
 def test_nobody_looks_at_their_own_review(desk):
     with pytest.raises(NotAllowed, match="your own"):
         rubber_stamping.record_second_look(picked(desk, by=desk.lead), agrees=True, actor=desk.lead)

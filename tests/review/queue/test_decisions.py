@@ -1,4 +1,4 @@
-"""Categories, and the time to undo."""
+"""Reasons, and the time to undo."""
 
 import pytest
 
@@ -87,6 +87,25 @@ def test_an_edit_or_rejection_needs_its_category(desk, reviewer, draft, action, 
     press(reviewer, draft, "", text, pending=action, category=Category.SCOPE)
     desk.wait(seconds=6)
     assert Event.objects.get(kind="draft.reviewed").data["category"] == Category.SCOPE
+
+
+@pytest.mark.parametrize("line_break", ["\n", "\n\n"])
+def test_a_line_break_is_an_edit(reviewer, draft, line_break):
+    text = DRAFT.replace(" ", line_break, 1)
+    press(reviewer, draft, "send", text, category="", reason="tone")
+    assert (draft.review.verdict, draft.review.text) == ("edited", text)
+
+
+def test_whoever_rejects_can_answer_within_the_time_to_undo(desk, reviewer, draft, conversation):
+    press(reviewer, draft, "reject", category="", reason="no_answer")
+    page = conversation.get_absolute_url()
+    seen = {"seen": conversation.last_spoken, "seen_handover": 0}
+    assert reviewer.post(f"{page}answer/", {"text": "I am here.", **seen}).status_code == 302
+    desk.wait(seconds=6)
+
+    assert roles(conversation) == ["passenger", "staff"]
+    assert (fresh(draft).state, fresh(draft).dropped) == ("rejected", "")
+    assert "reviewer: it did not answer" in conversation.handovers.get().note
 
 
 def test_a_change_of_spacing_is_no_edit(reviewer, draft):

@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 from playwright.sync_api import expect
 
+from tests.axe import faults
 from tests.services import wait_for
 from tests.system.browser.people import offered, open_from, press, sees, write
 
@@ -79,7 +80,7 @@ def decide(page, draft):
         page.keyboard.type(EDIT)
         keys(page, "Control+Enter", "6")
         return "edited"
-    keys(page, "s")
+    keys(page, "s" if draft % 10 == 2 else "Control+Enter")
     return "sent"
 
 
@@ -139,6 +140,32 @@ def test_an_edit_survives_a_reload_and_an_undo_on_other_keyboards(be, policy, qu
     sees(page, "Undone")
     assert draft_on(page) == first
     expect(box).to_have_value("Thank you, and sorry.")
+
+
+def test_typing_edits_a_draft_and_a_group_goes_by_keyboard(be, demo, policy, queue_drafts):
+    first, _, *rest = queue_drafts(4)
+    page = be.staff("reviewer")
+    for words in ("so sorry", "thanks", "Stay safe", "we see"):
+        page.goto("/review/next/")
+        assert draft_on(page) == first
+        page.keyboard.type(words, delay=60)
+        box = page.get_by_label("The assistant's draft")
+        expect(box).to_have_value(re.compile(f" {words}$"))
+        expect(page.locator("#saved")).to_have_text("Saved")
+
+    with policy(undo_time=60):
+        page.goto("/review/together/")
+        draft_on(page)
+        assert faults(page) == []
+        for key in ("j", "Enter", "x"):
+            page.keyboard.press(key)
+        sees(page, "2 of 3 ticked")
+        keys(page, "s")
+        draft_on(page)
+        decided = f"SELECT draft_id FROM review_review WHERE draft_id >= {first} ORDER BY 1"
+        assert [row[0] for row in demo.query(decided, "demo")] == rest
+        keys(page, "u")
+        sees(page, "2 of 2 ticked")
 
 
 def test_the_question_is_in_sight_though_notices_came_after_it(be, demo, queue_drafts):
