@@ -108,14 +108,14 @@ class _Counts(NamedTuple):
 _NOBODY = _Counts(0, 0, 0, 0, 0, 0)
 
 
-def troubled(now: datetime) -> QuerySet[Segment]:
-    """Return the segments, in any state, that are not as promised and not long past."""
+def troubled(now: datetime, back: timedelta = UNPLACED) -> QuerySet[Segment]:
+    """Return the segments, in any state, that are not as promised and at most `back` past."""
     return Segment.objects.filter(
         Q(flight__status__in=(Flight.Status.CANCELLED, Flight.Status.DIVERTED))
         | Q(denied_boarding=True)
         | ~Q(promised_departure=F("flight__estimated_departs"))
         | ~Q(promised_arrival=F("flight__estimated_arrives")),
-        promised_arrival__gt=now - UNPLACED,
+        promised_arrival__gt=now - back,
     )
 
 

@@ -1,10 +1,12 @@
 """A lead's pages for a storm: the board, recovery plans and the storm profile."""
 
+from collections import Counter
 from datetime import timedelta
 from typing import Any
 
 from django import forms
 from django.contrib import messages
+from django.core.paginator import Paginator
 from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -24,6 +26,7 @@ from review.disruptions import recoveries, reports, storm_profile
 from review.models import Channel, Recovery
 
 PLANS_LISTED = 5
+ROWS_ON_A_PAGE = 50
 
 
 class FlightForm(Form):
@@ -42,9 +45,11 @@ class ProfileForm(Form):
 @for_roles(Role.LEAD)
 def disruptions(request: StaffRequest) -> HttpResponse:
     """Show the storm board or, with `?flight=`, the bookings on one disrupted flight."""
-    if (chosen := FlightForm(request.GET)).is_valid():
-        return _one_flight(request, get_object_or_404(Flight, pk=chosen.cleaned_data["flight"]))
-    tallies, query = reports.storm_board(), SearchForm(request.GET).query()
+    asked = request.GET.get("days")
+    days = next((days for days in reports.DAYS_BACK if str(days) == asked), reports.USUAL_DAYS_BACK)
+    if flight := _chosen_flight(request):
+        return _one_flight(request, flight, days)
+    tallies, query = reports.storm_board(days=days), SearchForm(request.GET).query()
     flights = Flight.objects.filter(pk__in=list(tallies.by_flight)).order_by("departs", "pk")
     if query:
         flights = flights.filter(Q(origin=query.upper()) | Q(destination=query.upper()))
@@ -53,7 +58,14 @@ def disruptions(request: StaffRequest) -> HttpResponse:
         "board": tallies,
         "query": query,
         "page": page,
-        "rows": [(flight, tallies.by_flight[flight.pk]) for flight in page],
+        "days": days,
+        "days_back": reports.DAYS_BACK,
+        "totals": _by_column(tallies, tallies.everyone),
+        "rows": [
+            (flight, tally["affected"], _by_column(tallies, tally))
+            for flight in page
+            for tally in [tallies.by_flight[flight.pk]]
+        ],
         "plans": list(Recovery.objects.select_related("asked_by").order_by("-pk")[:PLANS_LISTED]),
         "profile_ends_at": storm_profile.ends_at(),
         "effects": storm_profile.effects(),
@@ -64,8 +76,30 @@ def disruptions(request: StaffRequest) -> HttpResponse:
     return render(request, "review/disruptions/board.html", context)
 
 
-def _one_flight(request: StaffRequest, flight: Flight) -> HttpResponse:
-    context = {"flight": flight, "rows": reports.parties_of(flight)}
+def _chosen_flight(request: StaffRequest) -> Flight | None:
+    form = FlightForm(request.GET)
+    return get_object_or_404(Flight, pk=form.cleaned_data["flight"]) if form.is_valid() else None
+
+
+def _by_column(board: reports.Board, tally: reports.Tally) -> list[tuple[reports.Column, int]]:
+    return [(reports.COLUMNS[name], tally[name]) for name in board.columns]
+
+
+def _one_flight(request: StaffRequest, flight: Flight, days: int) -> HttpResponse:
+    parties, passengers = reports.parties_of(flight, days=days), Counter[str]()
+    for party in parties:
+        passengers[party.standing] += len(party.passengers)
+    only = request.GET.get("only", "")
+    shown = [party for party in parties if only not in passengers or party.standing == only]
+    page = Paginator(shown, ROWS_ON_A_PAGE).get_page(request.GET.get("page"))
+    context = {
+        "flight": flight,
+        "page": page,
+        "rows": page.object_list,
+        "only": only if only in passengers else "",
+        "everyone": passengers.total(),
+        "tabs": [(name, reports.COLUMNS[name], count) for name, count in passengers.items()],
+    }
     return render(request, "review/disruptions/flight.html", context)
 
 
@@ -80,8 +114,13 @@ def plan(request: StaffRequest) -> HttpResponse:
 
 @for_roles(Role.LEAD)
 def recovery(request: StaffRequest, recovery_id: int) -> HttpResponse:
-    """Show a recovery: its progress, its figures and, until it is launched, sample notices."""
+    """Show a recovery: its progress, its flights and, until it is launched, sample notices.
+
+    With `?flight=`, show whom it puts on that flight.
+    """
     found = get_object_or_404(Recovery, pk=recovery_id)
+    if flight := _chosen_flight(request):
+        return _planned_flight(request, found, flight)
     context: dict[str, Any] = {
         "recovery": found,
         "stage": Stage.values.index(found.stage) + 1 if found.stage else 0,
@@ -91,6 +130,8 @@ def recovery(request: StaffRequest, recovery_id: int) -> HttpResponse:
     }
     if found.comparison:
         context["compared"] = Comparison.from_json(found.comparison)
+    if not found.is_at_work:  # The page is then drawn every second.
+        context["loads"] = reports.flight_loads(found)
     if found.launched_at:
         context["answers"] = reports.answers(found)
     if found.can_be_launched:
@@ -102,6 +143,13 @@ def recovery(request: StaffRequest, recovery_id: int) -> HttpResponse:
         context["reason"] = Reason(reason)
         context["page"] = paginate(request, reports.passed_over(found, Reason(reason)), size=20)
     return render(request, "review/disruptions/recovery.html", context)
+
+
+def _planned_flight(request: StaffRequest, found: Recovery, flight: Flight) -> HttpResponse:
+    page = paginate(request, reports.placed_on(found, flight), size=ROWS_ON_A_PAGE)
+    rows = [(move, reports.who_boards(move, flight)) for move in page]
+    context = {"recovery": found, "flight": flight, "page": page, "rows": rows}
+    return render(request, "review/disruptions/planned_flight.html", context)
 
 
 @require_POST

@@ -219,16 +219,18 @@ class TestTheBoard:
         agree(desk, flights_for(desk, family, "Ada", desk.flight()))
         agree(desk, refund_for(desk, family, "Bo"))
 
-        counts = {"affected": 4, "rebooked": 1, "refunded": 1, "silent": 2}
+        counts = {"affected": 4, "rebooked": 1, "refund_waiting": 1, "silent": 2}
         assert reports.storm_board().by_flight == {lost.pk: counts}
         assert [row[1:] for row in reports.parties_of(lost)] == [
             ("silent", who(family, "Cy Di")),
+            ("refund_waiting", who(family, "Bo")),
             ("rebooked", who(family, "Ada")),
-            ("refunded", who(family, "Bo")),
         ]
         browser = desk.browser(desk.lead)
         board = browser.get("/storm/").text
-        assert "1 lap infant, who needs no seat. The silent passengers need 1 seat." in board
+        assert (
+            "1 lap infant, who needs no seat. Those with no flights or offer need 1 seat." in board
+        )
         assert "(infant on a lap)" in browser.get(f"/storm/?flight={lost.pk}").text
 
     def test_an_offer_counts_only_for_its_passengers(self, desk, lost):
