@@ -296,13 +296,14 @@ class RecordForm(Form):
 @for_roles(*Role)
 @require_safe
 def change_list(request: StaffRequest) -> HttpResponse:
-    """List the changes that wait for the reservation system, and the latest that failed."""
+    """List the changes that wait for the reservation system, and the latest that went wrong."""
     rows = Confirmation.objects.select_related("booking", "offer")
     rows = rows.prefetch_related("offer__legs__flight")
     failed = rows.filter(state__in=(Confirmation.State.REFUSED, Confirmation.State.WITHDRAWN))
     context = {
         "page": paginate(request, rows & pending_changes()),
-        "failed": failed.reverse()[:_LATEST_FAILURES],
+        "disputed": rows.exclude(disputed_at=None).order_by("-disputed_at")[:_LATEST_FAILURES],
+        "failed": failed.filter(disputed_at=None).reverse()[:_LATEST_FAILURES],
         "within": confirmations.time_to_answer(),
         "is_pushed": endpoints.has_subscribers(REQUESTED),
         "feed": feed.current(),

@@ -102,7 +102,7 @@ def test_people_are_told_once_and_the_passengers_page_follows(watched):
     assert "Offers and automatic payouts wait" in Alarm.objects.get(key=feed.ALARM).text
     assert pages.page_version(desk.conversation(booking).pk) != before
     assert "no recent news" in page(desk, booking)
-    assert "Feed last heard: stale" in desk.browser(desk.reviewer).get("/changes/").text
+    assert "last heard: stale" in desk.browser(desk.reviewer).get("/changes/").text
     come_back()
     feed.update_alarms()
     assert not Alarm.objects.exists()

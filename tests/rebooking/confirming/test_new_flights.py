@@ -438,3 +438,12 @@ def test_connecting_acts_at_once_and_disconnecting_waits(desk):
 def test_a_drill_passes_with_the_system_connected_and_its_feed_stale(connected):
     connected.policy(feed_stale_after="1m")
     assert [claim for claim, probe in drills.SELF_TESTS.items() if not drills._passes(probe)] == []
+
+
+def test_a_confirmed_change_that_is_disputed_is_listed(connected):
+    change, browser = chosen(connected), connected.browser(connected.reviewer)
+    say(change, "confirmed")
+    assert change.get_absolute_url() not in browser.get("/changes/").text
+    say(change, "refused")
+    listed = browser.get("/changes/").text.partition("Latest disputed")[2]
+    assert change.get_absolute_url() in listed
