@@ -1,5 +1,6 @@
 """Staff pages for finding a booking and reading its history."""
 
+from django import forms
 from django.contrib import messages
 from django.db.models import Q
 from django.http import HttpResponse
@@ -9,16 +10,20 @@ from django.views.decorators.http import require_POST
 from rebooking.bookings import tickets
 from rebooking.bookings.lookup import bookings_matching, clean_locator
 from rebooking.core.actors import Actor
-from rebooking.core.forms import SearchForm
+from rebooking.core.forms import Form, SearchForm
 from rebooking.core.history import with_subjects
 from rebooking.core.models import Event, Role
 from rebooking.core.money import Money
-from rebooking.core.pages import StaffRequest, for_roles, paginate
+from rebooking.core.pages import StaffRequest, for_roles, paginate, showing_refusals
 from rebooking.door import passengers
 from rebooking.models import Booking, Flight, Passenger, Segment
 from rebooking.models.groups import in_groups
 
 _MAX_LINKED = 20
+
+
+class DayForm(Form):
+    day = forms.DateField(label="Day of the flight", required=False)
 
 
 @for_roles(*Role)
@@ -28,10 +33,12 @@ def find_booking(request: StaffRequest) -> HttpResponse:
     exact = Booking.objects.filter(locator=query.upper()) if "-" in query else None
     if len(exact := exact or Booking.with_reference(clean_locator(query))) == 1:
         return redirect(exact[0])
-    found = bookings_matching(query).prefetch_related("passengers", "segments__flight")
-    return render(
-        request, "rebooking/find.html", {"query": query, "page": paginate(request, found)}
-    )
+    day = None
+    with showing_refusals(request):
+        day = DayForm(request.GET).values()["day"]
+    found = bookings_matching(query, day).prefetch_related("passengers", "segments__flight")
+    context = {"query": query, "day": day, "page": paginate(request, found)}
+    return render(request, "rebooking/find.html", context)
 
 
 @for_roles(*Role)

@@ -1,18 +1,19 @@
 """Finding a booking from typed text: a passenger's reference and name, or a staff search."""
 
 from contextlib import suppress
-from datetime import timedelta
+from datetime import date, timedelta
 from functools import reduce
 from operator import or_
 
 from django.db import connection
 from django.db.models import Q, QuerySet
 
-from rebooking.bookings import contacts, names, tickets
+from rebooking.bookings import codes, contacts, names, tickets
 from rebooking.core import throttle
 from rebooking.core.errors import Invalid, NotFound, Refusal
 from rebooking.core.phrases import phrase
-from rebooking.models import Booking, Passenger
+from rebooking.models import Booking, Flight, Passenger, Segment
+from rebooking.models.flights import same_aircraft
 
 _NO_SUCH_NAME = phrase("We could not find a booking with that reference and name.")
 _NO_SUCH_LAST_NAME = phrase("We could not find a booking with that reference and last name.")
@@ -56,11 +57,24 @@ def asks_for_first_name(refusal: Refusal) -> bool:
     return str(refusal) in (_MANY_GUESSES, _SAME_LAST_NAME)
 
 
-def bookings_matching(query: str) -> QuerySet[Booking]:
-    """Search for staff: by the start of a reference, part of a name, an address or a number."""
+def bookings_matching(query: str, day: date | None = None) -> QuerySet[Booking]:
+    """Search for staff: by the start of a reference, part of a name, an address or a number.
+
+    The number may be a phone's, a ticket's or a flight's. With `day`, only flights on it count.
+    """
+    segments = Segment.objects.exclude(state=Segment.State.REMOVED)
+    bookings = Booking.objects.all()
+    if day:
+        segments = segments.filter(flight__date=day)
+        bookings = bookings.filter(pk__in=segments.values("booking"))
     if not query:
-        return Booking.objects.order_by("-id")
+        return bookings.order_by("-id")
     matches = _starting("locator", clean_locator(query) or query)
+    carrier, number = codes.split_number(query)
+    if carrier:
+        carriers = {carrier, codes.IATA_CODES.get(carrier, carrier)}
+        flights = Flight.objects.filter(carrier__in=carriers, number=number)
+        matches |= Q(pk__in=segments.filter(same_aircraft(flights)).values("booking"))
     if "@" in query:
         matches |= Q(email__iexact=query)
     with suppress(Invalid):
@@ -76,7 +90,7 @@ def bookings_matching(query: str) -> QuerySet[Booking]:
                 reduce(or_, either_end), first_name__istartswith=first_name
             )
             matches |= Q(pk__in=named.values("booking"))
-    return Booking.objects.filter(matches).order_by("locator")
+    return bookings.filter(matches).order_by("locator")
 
 
 def clean_locator(text: str) -> str:
