@@ -16,8 +16,8 @@ handler500 = "rebooking.integrations.errors.server_error"
 _readiness_patterns = [
     path("readiness/", readiness.readiness, name="readiness"),
     path("readiness/spec/", readiness.spec_page, name="sign_off"),
-    path("readiness/plan/", readiness.write_plan, name="rollback_plan"),
-    path("readiness/on-call/", readiness.put_on_call, name="on_call"),
+    path("readiness/plan/", readiness.save_fallback, name="rollback_plan"),
+    path("readiness/on-call/", readiness.save_fallback, name="on_call"),
 ]
 
 urlpatterns = [

@@ -80,6 +80,8 @@ def withdraw(team: Team, *, actor: Actor) -> None:
 @transaction.atomic
 def write_plan(way: str, text: str, *, actor: Actor) -> RollbackPlan:
     staff = actor.require(*PLANNERS)
+    if way not in RollbackPlan.Way.values:
+        raise Invalid("Choose the way back.")
     if len(text.split()) < MIN_PLAN_WORDS:
         raise Invalid(
             f"A plan needs at least {MIN_PLAN_WORDS} words. Say who decides to go back, "

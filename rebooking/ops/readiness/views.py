@@ -7,6 +7,7 @@ from datetime import datetime
 from django import forms
 from django.conf import settings
 from django.contrib import messages
+from django.db import transaction
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -38,20 +39,23 @@ class SignatureForm(Form):
     withdraw = forms.BooleanField(required=False)
 
 
-class PlanForm(Form):
-    way = forms.ChoiceField(label="The way back", choices=RollbackPlan.Way.choices)
-    text = MultilineField(label="The plan", max_length=sign_off.MAX_PLAN_LENGTH)
+class FallbackForm(Form):
+    """The rollback plan and who is on call, with the ids of the versions that the page showed."""
 
-
-class OnCallForm(Form):
+    way = forms.ChoiceField(label="The way back", choices=RollbackPlan.Way.choices, required=False)
+    text = MultilineField(label="The plan", max_length=sign_off.MAX_PLAN_LENGTH, required=False)
     people = IdListField(required=False)
+    plan_seen = forms.IntegerField(required=False)
+    on_call_seen = forms.IntegerField(required=False)
 
 
 @for_roles(*sign_off.PLANNERS)
 def readiness(request: StaffRequest) -> HttpResponse:
-    """Show the checks' results, or start a run."""
+    """Show the checks' results, or save what was typed beside them and start a run."""
     if request.method != "POST":
         return _page(request)
+    if refused := _save_fallback(request):
+        return refused
     with showing_refusals(request):
         runs.start(actor=Actor.signed_in(request))
     return redirect("agent:readiness")
@@ -59,22 +63,36 @@ def readiness(request: StaffRequest) -> HttpResponse:
 
 @require_POST
 @for_roles(*sign_off.PLANNERS)
-def write_plan(request: StaffRequest) -> HttpResponse:
+def save_fallback(request: StaffRequest) -> HttpResponse:
+    """Save the rollback plan and who is on call."""
+    return _save_fallback(request) or redirect("agent:readiness")
+
+
+def _save_fallback(request: StaffRequest) -> HttpResponse | None:
+    """Save whichever part the user changed. If that is refused, return the page as they left it.
+
+    An untouched part is not saved, so it cannot undo a colleague's change.
+    """
+    actor, saved = Actor.signed_in(request), []
     with showing_refusals(request) as reported:
-        sign_off.write_plan(**PlanForm(request.POST).values(), actor=Actor.signed_in(request))
-        messages.success(request, "The plan is saved.")
-        return redirect("agent:readiness")
-    return _page(request, typed=request.POST.dict(), status=reported.status)
+        form = FallbackForm(request.POST).values()
+        plan = RollbackPlan.objects.filter(pk=form["plan_seen"]).first()
+        on_call = OnCall.objects.filter(pk=form["on_call_seen"]).first()
+        with transaction.atomic():
+            if (form["way"], form["text"]) != ((plan.way, plan.text) if plan else ("", "")):
+                sign_off.write_plan(form["way"], form["text"], actor=actor)
+                saved.append("The plan is saved.")
+            if set(form["people"]) != _ids_on(on_call):
+                saved.append(f"On call: {sign_off.put_on_call(form['people'], actor=actor)}.")
+        if saved:
+            messages.success(request, " ".join(saved))
+        return None
+    typed = {**request.POST.dict(), "people": request.POST.getlist("people")}
+    return _page(request, typed=typed, status=reported.status)
 
 
-@require_POST
-@for_roles(*sign_off.PLANNERS)
-def put_on_call(request: StaffRequest) -> HttpResponse:
-    with showing_refusals(request):
-        people = OnCallForm(request.POST).values()["people"]
-        on_call = sign_off.put_on_call(people, actor=Actor.signed_in(request))
-        messages.success(request, f"On call: {on_call}. Run the checks again to count it.")
-    return redirect("agent:readiness")
+def _ids_on(on_call: OnCall | None) -> set[int]:
+    return set(on_call.people.values_list("pk", flat=True)) if on_call else set()
 
 
 @for_roles(*sign_off.SIGNERS)
@@ -113,10 +131,15 @@ def _page(
         "checks": checks.CHECKS,
         "status": runs.current_status(),
         "plan": plan,
-        "typed": typed or plan,
+        "typed": typed
+        or {
+            **({"way": plan.way, "text": plan.text, "plan_seen": plan.pk} if plan else {}),
+            "people": list(map(str, _ids_on(on_call))),
+            "on_call_seen": on_call.pk if on_call else "",
+        },
         "ways": RollbackPlan.Way.choices,
         "longest_plan": sign_off.MAX_PLAN_LENGTH,
-        "on_call": set(on_call.people.all()) if on_call else set(),
+        "on_call": on_call,
         "able_to_act": sign_off.on_call_candidates(),
     }
     return render(request, "rebooking/ops/readiness/readiness.html", context, status=status)

@@ -5,7 +5,7 @@ import json
 import pytest
 from django.core.management import CommandError, call_command
 
-from agent.models import ReadinessRun, RollbackPlan
+from agent.models import OnCall, ReadinessRun, RollbackPlan
 from agent.runtime import catalogue
 from rebooking.config import periodic_jobs
 from rebooking.core import database, jobs
@@ -123,3 +123,20 @@ def test_signing_planning_and_naming_by_their_forms(desk, settings):
     settings.DESK_CHAT_WEBHOOK = "https://chat.example.invalid/"
     browser.post("/readiness/on-call/", {"people": [desk.lead.staff.pk]})
     holds("on_call", "lead.")
+
+
+def test_no_button_on_the_page_discards_what_was_typed(desk):
+    browser, lead = desk.browser(desk.admin), desk.lead.staff
+    assert browser.get("/readiness/").text.partition("<main")[2].count("<form") == 1
+    form = {"way": "kill_switch", "text": "Phone Sam.", "people": [lead.pk]}
+    refused = browser.post("/readiness/", form).text
+    assert ("Phone Sam." in refused, f'value="{lead.pk}" checked' in refused) == (True, True)
+    assert "Choose the way back" in browser.post("/readiness/plan/", {"text": PLAN}).text
+
+    shown = browser.post("/readiness/plan/", form | {"text": PLAN}, follow=True).context["typed"]
+    assert (RollbackPlan.objects.get().text, str(OnCall.objects.get())) == (PLAN, "lead")
+
+    sign_off.put_on_call([desk.admin.staff.pk], actor=desk.lead)  # Since the page was drawn.
+    browser.post("/readiness/", shown | {"text": f"{PLAN} Then rest."})
+    assert RollbackPlan.objects.last().text.endswith("Then rest.")
+    assert (str(OnCall.objects.last()), bool(runs.in_progress())) == ("admin", True)
