@@ -111,9 +111,12 @@ def revoke_key(request: StaffRequest, key_id: int) -> HttpResponse:
     return redirect("api_keys")
 
 
-class EndpointForm(Form):
-    name = forms.CharField(max_length=endpoints.MAX_NAME_LENGTH)
+class AddressForm(Form):
     url = forms.CharField(label="Address", max_length=transport.MAX_URL_LENGTH)
+
+
+class EndpointForm(AddressForm):
+    name = forms.CharField(max_length=endpoints.MAX_NAME_LENGTH)
 
 
 class SinceForm(Form):
@@ -150,8 +153,14 @@ def endpoint_list(request: StaffRequest) -> HttpResponse:
 
 @for_roles(Role.ADMIN)
 def endpoint_page(request: StaffRequest, endpoint_id: int) -> HttpResponse:
-    """Show an endpoint with its delivery log."""
+    """Show an endpoint with its delivery log, or change its address and show its new secret."""
     endpoint = get_object_or_404(WebhookEndpoint, pk=endpoint_id)
+    with showing_refusals(request) as outcome:
+        if request.method == "POST":
+            url = AddressForm(request.POST).values()["url"]
+            secret = endpoints.move(endpoint, url, actor=Actor.signed_in(request))
+            endpoint.refresh_from_db()
+            return _show_secret(request, endpoint, secret)
     deliveries, state = endpoint.deliveries.defer("facts"), request.GET.get("state")
     if state in State.values:
         deliveries = deliveries.filter(state=state)
@@ -167,7 +176,9 @@ def endpoint_page(request: StaffRequest, endpoint_id: int) -> HttpResponse:
         "chosen": endpoint.types,
         "may_change": Role.ADMIN in request.user.roles,
     }
-    return render(request, "rebooking/integrations/webhooks/endpoint.html", context)
+    return render(
+        request, "rebooking/integrations/webhooks/endpoint.html", context, status=outcome.status
+    )
 
 
 @require_POST

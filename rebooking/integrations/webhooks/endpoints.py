@@ -98,6 +98,26 @@ def rotate(endpoint: WebhookEndpoint, *, overlap: bool, seen: str, actor: Actor)
 
 
 @transaction.atomic
+def move(endpoint: WebhookEndpoint, url: str, *, actor: Actor) -> str:
+    """Change an endpoint's address, keeping its log, its sequences and whatever waits.
+
+    Return its new secret. The old one stops at once, so the old host cannot sign for the new.
+    """
+    endpoint, url = locked(endpoint, actor), url.strip()
+    transport.check_url(url)
+    if url == endpoint.url:
+        raise Stale("It already has that address, so nothing changed.")
+    was = endpoint.host
+    endpoint.url, endpoint.old_salt, endpoint.old_until = url, "", None
+    secret = transport.renew_secret(endpoint)
+    endpoint.save(update_fields=["url", "salt", "seal", "old_salt", "old_until"])
+    _announce("moved", endpoint, actor, f"moved {endpoint.name} from {was} to {endpoint.host}")
+    if endpoint.pause != endpoint.Pause.ASKED:  # The old address's failures no longer count.
+        resume(endpoint, actor=actor)
+    return secret
+
+
+@transaction.atomic
 def pause(endpoint: WebhookEndpoint, *, actor: Actor) -> None:
     """Stop sending to an endpoint. Its webhooks are still queued."""
     endpoint = locked(endpoint, actor)

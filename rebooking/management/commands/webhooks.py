@@ -11,7 +11,7 @@ from rebooking.integrations.webhooks import catalogue, endpoints
 
 
 class Command(DeskCommand):
-    help = "Adds, lists and removes the endpoints that webhooks go to."
+    help = "Adds, lists, moves and removes the endpoints that webhooks go to."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         actions = parser.add_subparsers(dest="action")
@@ -32,6 +32,9 @@ class Command(DeskCommand):
         rotate.add_argument(
             "--no-overlap", action="store_true", help="The old secret stops now, not in 24 hours."
         )
+        move = actions.add_parser("move", help="Changes its address, and prints a new secret.")
+        move.add_argument("name")
+        move.add_argument("url")
         actions.add_parser("remove", help="With its log and whatever waits.").add_argument("name")
         actions.add_parser("list", help="Name, address, state, how many wait, and types.")
         actions.add_parser("types", help="What an endpoint can subscribe to.")
@@ -43,6 +46,8 @@ class Command(DeskCommand):
             case "rotate":
                 found, overlap = _named(name), not options["no_overlap"]
                 self._show(endpoints.rotate(found, overlap=overlap, seen=found.salt, actor=COMMAND))
+            case "move":
+                self._show(endpoints.move(_named(name), options["url"], actor=COMMAND))
             case "remove":
                 endpoints.remove(_named(name), actor=COMMAND)
                 self.stdout.write(f"Removed {name}.")

@@ -9,6 +9,7 @@ from rebooking.core.errors import NotAllowed, Refusal
 from rebooking.core.models import Alarm, Alert, Event
 from rebooking.core.models.integrations import WebhookDelivery, WebhookEndpoint
 from rebooking.integrations.webhooks import endpoints
+from tests.receiver import receiving
 
 SECRET = re.compile(r"whsec_[\w+/=]+")
 
@@ -105,3 +106,28 @@ def test_the_command(db, receiver):
         endpoints.add(f"Channel {number}", receiver.url, ["message.sent"], actor=COMMAND)
     with pytest.raises(Refusal, match="at most"):
         endpoints.add("One more", receiver.url, ["message.sent"], actor=COMMAND)
+
+
+@pytest.mark.slow
+def test_a_new_address_gets_what_waits_under_a_new_secret(desk, receiver):
+    endpoint, old_secret = receiver.subscribe("booking.received").endpoint, receiver.secret
+    receiver.answer = lambda heard: 410
+    booking = desk.booking()
+    assert (receiver.catch_up(), endpoint.pause) == ([], "gone")
+    admin, page = desk.browser(desk.admin), endpoint.get_absolute_url()
+    refused = admin.post(page, {"url": "ftp://127.0.0.1/new"})
+    assert (refused.status_code, 'value="ftp://127.0.0.1/new"' in refused.text) == (400, True)
+
+    with receiving() as new:
+        assert desk.browser(desk.auditor).post(page, {"url": new.url}).status_code == 403
+        [new.secret] = SECRET.findall(admin.post(page, {"url": new.url}).text)
+        assert admin.post(page, {"url": new.url}).status_code == 409
+        new.endpoint = endpoint
+        assert [webhook.place for webhook in new.catch_up()] == [(booking.locator, 1)]
+    assert new.secret != old_secret
+    assert Alert.objects.filter(topic="ACCESS", text__contains=f"to {endpoint.host}").exists()
+
+    printed = StringIO()
+    call_command("webhooks", "move", endpoint.name, receiver.url, stdout=printed, stderr=StringIO())
+    assert SECRET.fullmatch(printed.getvalue().strip())
+    assert WebhookEndpoint.objects.get().url == receiver.url
