@@ -34,7 +34,9 @@ def check(username: str, password: str, *, source: str) -> Staff:
     `source` is the network address, or the known browser, that the guess comes from.
     """
     with throttle.limiting_guesses((PER_NAME, username.casefold()), (PER_SOURCE, source)):
-        staff = authenticate(username=username, password=password)
+        found = Staff.called(username)
+        stored = found[0].username if len(found) == 1 else username
+        staff = authenticate(username=stored, password=password)
         if not isinstance(staff, Staff):
             raise Invalid("That user name and password do not match.")
     if sso.is_linked(staff):  # An earlier release left the password in place on linking.

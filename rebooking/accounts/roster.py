@@ -40,7 +40,7 @@ def invite(
         raise Invalid("Choose at least one role.")
     first_name, _, last_name = " ".join(name.split()).partition(" ")
     username = Staff.normalize_username(username)
-    if Staff.objects.filter(username__iexact=username).exists():
+    if Staff.called(username):
         raise Invalid(f"There is already someone called {username}.")
     staff = Staff(username=username, first_name=first_name, last_name=last_name)
     _save_without_a_password(staff, email)
@@ -122,7 +122,7 @@ def appoint_by_command(
     if limit is not None and (role != Role.APPROVER or not limit.minor):
         raise Invalid("Only an approver has a limit, and it must be more than nothing.")
     lock(Space.POLICY, 0)
-    staff = Staff.objects.filter(username__iexact=username).first() or Staff(username=username)
+    staff = _find(username) or Staff(username=username)
     is_readdressed = bool(staff.pk and email) and email.lower() != staff.email.lower()
     staff.email, staff.is_active = email or staff.email, True
     was_reset = _save_with_password(staff, password)
@@ -238,10 +238,18 @@ def _with_address(staff: Staff) -> str:
     return f"{staff} ({staff.email or staff.username})"
 
 
+def _find(username: str) -> Staff | None:
+    """Return the person with this user name, in any case. Refuse if it could mean several."""
+    if len(found := Staff.called(username)) > 1:
+        names = " or ".join(staff.username for staff in found)
+        raise Invalid(f"{username} could mean {names}. Type the name exactly.")
+    return found[0] if found else None
+
+
 def _find_locked(username: str) -> Staff:
     """Take the policy lock, and return the person with this user name."""
     lock(Space.POLICY, 0)
-    staff = Staff.objects.filter(username__iexact=username).first()
+    staff = _find(username)
     if staff is None:
         raise Invalid(f"There is nobody called {username}.")
     return staff

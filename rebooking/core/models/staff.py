@@ -1,6 +1,7 @@
 """Staff, their roles and invitations, and the attempts that rate limits count."""
 
 from functools import cached_property
+from typing import Self
 
 from django.contrib.auth.models import AbstractUser
 from django.db import models
@@ -33,6 +34,19 @@ class Staff(AbstractUser):
 
     def __str__(self) -> str:
         return self.get_full_name() or self.username
+
+    @classmethod
+    def called(cls, username: str) -> list[Self]:
+        """Return whoever has exactly this user name, or else all who have it in another case.
+
+        Stored names may differ only by case. They are compared here, because SQLite ignores case
+        only in ASCII.
+        """
+        username = cls.normalize_username(username)
+        names = cls.objects.values_list("username", flat=True)
+        alike = [name for name in names if name.casefold() == username.casefold()]
+        found = cls.objects.filter(username__in=[username] if username in alike else alike)
+        return list(found.order_by("pk"))
 
     def get_session_auth_hash(self) -> str:
         """Include `session_epoch`, since Django ends any session whose hash has changed."""

@@ -35,7 +35,7 @@ class Command(DeskCommand):
     ) -> None:
         cleaned_limit = None if limit is None else Money.parse(limit)
         password = self.read_password()
-        if not password and not Staff.objects.filter(username__iexact=name).exists():
+        if not password and not Staff.called(name):
             raise Invalid("A new member of staff needs a password.")
         appointment = appoint_by_command(
             name, Role(role), password=password or None, limit=cleaned_limit, email=email
