@@ -8,6 +8,7 @@ only way to change one.
 
 import phonenumbers
 from django.urls import reverse
+from django.utils import timezone
 from phonenumbers import PhoneNumberFormat
 
 from rebooking.core import branding, policy_text, policy_travel
@@ -207,7 +208,21 @@ TEXT_RATE = Count(
 
 # Passengers' rights
 
-GO_LIVE_DATE = Day(
+
+class _GoLiveDay(Day):
+    MAX_DAYS_BACK = 7
+
+    def warning(self, value: int) -> str:
+        if (days := timezone.localdate().toordinal() - value) <= self.MAX_DAYS_BACK:
+            return ""
+        return (
+            f"{self.write(value)} is {days:,} days ago. The desk would write to everyone whose "
+            "trip broke since then, and could refund them automatically. A go-live date is "
+            f"normally at most {self.MAX_DAYS_BACK} days ago."
+        )
+
+
+GO_LIVE_DATE = _GoLiveDay(
     name="go_live_date",
     label="Go-live date",
     help="For disruptions from this day on, the desk posts notices and raises automatic refunds.",
@@ -405,7 +420,8 @@ ESCALATE_AFTER = Duration(
 PERIODIC_FROM_DAY = Count(
     name="periodic_from_day",
     label="First day for Periodic",
-    help="Whole days from the desk's first review until less review can be earned.",
+    help="Under Periodic, people read only risky replies and a sample. It can be earned this many "
+    "whole days after the desk's first review.",
     default="30",
     minimum="0",
     maximum="3650",
@@ -423,7 +439,7 @@ FIRST_PASS_THRESHOLD = Percent(
 FIRST_PASS_WINDOW = _LookBack(
     name="first_pass_window",
     label="Window for first-pass validation",
-    help="How far back reviews count. Any change waits, since either way it could hide misses.",
+    help="How far back reviews count for that share. Any change waits, as it could hide misses.",
     default="7d",
     minimum="1h",
     maximum="90d",
@@ -441,7 +457,7 @@ PERIODIC_REVIEWS = Count(
 REVIEW_SAMPLE = Percent(
     name="review_sample",
     label="Sample under Periodic",
-    help="Picked at random, besides every retry, escalation and offer of money.",
+    help="The share of ordinary replies that people still read. They read every risky one too.",
     default="10%",
     minimum="1%",
     maximum="100%",

@@ -41,6 +41,8 @@ def propose(setting: Setting, text: str, *, seen: int, actor: Actor) -> PolicyCh
         raise Invalid(f"{setting.label} is already {setting.display(current)}.")
     if setting.loosens(current, value) and setting.is_about(author):
         raise NotAllowed("Nobody names themselves or raises their own limit. Ask another admin.")
+    if setting.loosens(current, value) and (warning := setting.warning(value)):
+        raise Invalid(f"{warning} If you mean it, use the `policy` command on the server.")
     change = _open(setting, value, actor=actor)
     if setting.loosens(current, value):
         veto.start(Loosening.name, change.pk, summary=change.summary, actor=actor)

@@ -90,6 +90,13 @@ class Setting(ABC):
             )
         return value
 
+    def warning(self, value: int) -> str:
+        """Say why loosening to this value is probably a mistake, or return "".
+
+        The page refuses such a change. A command makes it, and prints the warning.
+        """
+        return ""
+
     def loosens(self, old: int, new: int) -> bool:
         """Return whether a change gives people less control."""
         if self.looser is Looser.WHEN_HIGHER:

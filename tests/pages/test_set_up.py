@@ -1,5 +1,10 @@
 """The Set-up page, which lists what a new desk still needs."""
 
+from io import StringIO
+
+from django.core.management import call_command
+
+from rebooking.core import veto
 from rebooking.core.models import Appointment, Role
 from rebooking.core.policy import GO_LIVE_DATE
 
@@ -49,3 +54,20 @@ def test_a_step_that_waits_out_the_veto_window_says_so(desk):
 
     desk.wait(hours=48)
     assert 9 not in left(desk.browser(desk.admin))
+
+
+def test_a_go_live_date_long_ago_is_refused_and_a_command_warns_of_it(desk):
+    admin = desk.browser(desk.admin)
+
+    def propose(day):
+        form = {"value": day, "seen": GO_LIVE_DATE.stored()}
+        return admin.post("/controls/policy/go_live_date/", form, follow=True).text
+
+    assert "2026-02-07 is 365 days ago" in propose("2026-02-07")
+    assert not veto.running()
+    assert "waits out a veto window" in propose("2027-01-31")
+
+    warned = StringIO()
+    call_command("policy", "go_live_date=2026-02-07", stdout=StringIO(), stderr=warned)
+    assert "365 days ago" in warned.getvalue()
+    assert "In force now" in propose("2026-06-01")

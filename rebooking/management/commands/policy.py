@@ -42,4 +42,6 @@ class Command(DeskCommand):
                 policy_changes.set_by_command(SETTINGS[name], value)
             except Invalid as error:
                 raise Invalid(f"{name}: {error} Nothing was changed.") from None
+            if warning := SETTINGS[name].warning(SETTINGS[name].stored()):
+                self.stderr.write(f"Warning: {warning}", style_func=str)
         return name
