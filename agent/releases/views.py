@@ -15,7 +15,7 @@ from agent.runtime import catalogue
 from rebooking.core.actors import Actor
 from rebooking.core.alerts import Topic
 from rebooking.core.errors import Invalid, Refusal
-from rebooking.core.forms import Form, MultilineField
+from rebooking.core.forms import Form, MultilineField, ReasonForm
 from rebooking.core.models import Role
 from rebooking.core.pages import StaffRequest, for_roles, paginate, showing_refusals
 
@@ -175,7 +175,9 @@ def roll_out(request: StaffRequest, number: int) -> HttpResponse:
 def roll_back(request: StaffRequest, pk: int) -> HttpResponse:
     chosen = get_object_or_404(Rollout, pk=pk)
     with showing_refusals(request):
-        rollouts.roll_back(chosen, actor=Actor.signed_in(request))
+        if not (reason := ReasonForm(request.POST).values()["reason"]):
+            raise Invalid("Give a reason for rolling it back. Nothing changed.")
+        rollouts.roll_back(chosen, reason=reason, actor=Actor.signed_in(request))
         answering = f"{catalogue.live()} answers its conversations."
         messages.success(request, f"{chosen.release} is rolled back. {answering}")
     return redirect("agent:releases")

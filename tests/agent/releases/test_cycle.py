@@ -165,5 +165,6 @@ def test_a_bad_release_is_stopped_a_mediocre_one_rolled_back_and_a_good_one_reac
     expect(page.locator('[aria-current="step"]')).to_have_text("Everyone Live")
     assert traffic(traffic.answer).release == traffic(catalogue.find, "4").digest
 
+    page.get_by_label("Reason for rolling back release 4").fill("It is curt.")
     press(page, "Roll back release 4")
     sees(page, "Release 4 is rolled back. Release 1 answers its conversations.")

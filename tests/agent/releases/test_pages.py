@@ -87,8 +87,11 @@ def test_a_lead_can_compare_and_roll_back_but_an_auditor_only_looks(desk, first)
             '<form class="columns drafting"', ""
         )
     assert lead.post("/releases/2/roll-out/").status_code == 403
-    assert "Release 2 is rolled back" in lead.post(f"{compare}roll-back/", follow=True).text
-    assert "Nothing changed" in lead.post(f"{compare}roll-back/", follow=True).text
+    back, why = f"{compare}roll-back/", {"reason": "It is curt."}
+    assert "Give a reason" in lead.post(back, {"reason": " "}, follow=True).text
+    assert "Release 2 is rolled back" in lead.post(back, why, follow=True).text
+    assert "It is curt." in auditor.get("/releases/2/").text
+    assert "no longer answering" in lead.post(back, why, follow=True).text
 
 
 def test_cost_per_round_follows_the_length_and_the_price(first, settings):
