@@ -41,7 +41,7 @@ class ArticleForm(Form):
 @for_roles(*READERS)
 def articles(request: StaffRequest) -> HttpResponse:
     """List every article's newest version, with retired ones last."""
-    newest = ArticleVersion.newest_of_each().select_related("article", "written_by").defer("text")
+    newest = ArticleVersion.newest_of_each().select_related("article", "written_by")
     listed = sorted(newest, key=lambda version: (version.article.retired, version.title.casefold()))
     to_check = sum(version.article.to_check and version.is_live for version in listed)
     return _render(request, "list", {"versions": listed, "to_check": to_check})

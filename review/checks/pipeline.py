@@ -5,12 +5,15 @@ or an article backs it. Any other word that no check has accounted for is marked
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 
 from django.conf import settings
 
 from rebooking.core import policy
 from rebooking.core.policy import ALLOWED_LINKS
+from review.articles import markup
 from review.checks import actions, amounts, names, rights, translations
 from review.checks.citations import Citations
 from review.checks.journeys import Journeys, without_airports_like_dates
@@ -84,8 +87,30 @@ def _check_markup(text: str, report: ReportBuilder, *, by_staff: bool) -> None:
         report.stop(Finding.Kind.MARKUP, Text.of(text), span, _MARKUP)
 
 
-def _check_links(original: str, text: Text, report: ReportBuilder) -> None:
+def links_not_allowed(article: str) -> list[str]:
+    """Return the links in an article's Markdown that would stop a reply which quoted them."""
+    quotable, folded = _quotable(article)
+    judged = _judged_links(quotable, folded)
+    return list(dict.fromkeys(link.written for _, link, is_allowed in judged if not is_allowed))
+
+
+@lru_cache(maxsize=256)  # The list of articles asks about every one.
+def _quotable(article: str) -> tuple[str, Text]:
+    text = "\n".join(passage for _, passage in markup.passages(article))
+    return text, fold(text)
+
+
+def _check_links(original: str, folded: Text, report: ReportBuilder) -> None:
     """Stop any link that is not to this desk or to one of the airline's allowed sites."""
+    for text, link, is_allowed in _judged_links(original, folded):
+        if is_allowed:
+            report.confirm(text, link.span, "An allowed link")
+        else:
+            report.stop(Finding.Kind.LINK, text, link.span, _LINK_NOT_ALLOWED)
+
+
+def _judged_links(original: str, text: Text) -> Iterator[tuple[Text, identifiers.Address, bool]]:
+    """Yield each link, after the text that its span refers to, and whether it is allowed."""
     text = identifiers.undisguised(text)
     text = text.without(email.span for email in identifiers.emails_in(text))
     links = list(identifiers.links_in(text))
@@ -93,10 +118,7 @@ def _check_links(original: str, text: Text, report: ReportBuilder) -> None:
     for link in links:
         # Folding turns look-alike letters into real ones, so judge the link as it was written.
         written = original[slice(*text.in_original(link.span))]
-        if written == link.written and identifiers.is_under(written, allowed):
-            report.confirm(text, link.span, "An allowed link")
-        else:
-            report.stop(Finding.Kind.LINK, text, link.span, _LINK_NOT_ALLOWED)
+        yield text, link, written == link.written and identifiers.is_under(written, allowed)
 
 
 def _check_statements(text: Text, citations: Citations) -> None:

@@ -8,6 +8,7 @@ from rebooking import entitlements
 from rebooking.core import languages
 from rebooking.core.money import Money
 from rebooking.models import Booking, Offer, Passenger
+from review.checks import pipeline
 from review.conversations import itineraries, party_wording
 from review.oversight import formats
 from review.portal import card_wording, trip
@@ -18,6 +19,7 @@ register = template.Library()
 register.filter("percent", formats.percent)
 register.filter("number", formats.number)
 register.filter("release", formats.release)
+register.filter("links_not_allowed", pipeline.links_not_allowed)
 register.filter("language_name", languages.english_name)
 register.filter("full_names", party_wording.full_names)
 register.filter("first_names", party_wording.first_names)

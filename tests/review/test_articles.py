@@ -392,3 +392,19 @@ class TestMarkdown:
     def test_each_part_of_a_long_list_says_what_it_is_a_list_of(self):
         parts = markup.passages("We never carry:\n" + "- a very large snake\n" * 60)
         assert [text.partition("\n")[0] for _, text in parts] == ["We never carry:"] * 2
+
+
+@pytest.mark.slow
+def test_a_link_that_replies_may_not_use_is_pointed_out(desk, lead, pets, tmp_path):
+    text, warning = f"{CATS} See [the form](https://pets.example.com/form).", "may not link to"
+    assert "not allowed" not in lead.get("/articles/").text
+    assert f"{warning} https://pets.example.com/form," in edit(lead, text, preview="").text
+    assert warning in edit(lead, text).text
+    assert "Has a link that is not allowed" in lead.get("/articles/").text
+    (file := tmp_path / "dogs.md").write_text(f"{DOGS} See dogs.example.org/form.")
+    warned = StringIO()
+    call_command("import_articles", file, stdout=StringIO(), stderr=warned)
+    assert "dogs.example.org/form is not in allowed_links" in warned.getvalue()
+
+    desk.policy(allowed_links="example.com")
+    assert warning not in lead.get("/articles/pets/2/").text

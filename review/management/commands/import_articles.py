@@ -6,6 +6,7 @@ from rebooking.core.actors import COMMAND
 from rebooking.core.commands import DeskCommand
 from rebooking.core.errors import Invalid
 from review.articles import editing, markup
+from review.checks.pipeline import links_not_allowed
 from review.models import MAX_ARTICLE_LENGTH
 
 
@@ -23,6 +24,9 @@ class Command(DeskCommand):
         found = markup.read_files([(str(file), _content(file)) for file in files])
         for saved in editing.import_all(found, actor=COMMAND):
             self.stdout.write(f"{saved.version.article.slug} {saved.outcome}.")
+            for link in links_not_allowed(saved.version.text):
+                warning = f"Warning: {link} is not in allowed_links, so no reply can quote it."
+                self.stderr.write(warning, style_func=str)
 
 
 def _content(file: Path) -> bytes:
