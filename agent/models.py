@@ -232,6 +232,13 @@ class Turn(Job):
         HANDED_OVER = "handed_over"
         OVERTAKEN = "overtaken"
 
+    DOING: dict[str, str] = {
+        Mode.EXECUTOR: "doing as asked",
+        Mode.ADVISOR: "leaving the decision to a person",
+        Mode.GUARDIAN: "dealing with money",
+    }
+    """Each mode in plain words."""
+
     message = models.ForeignKey(Message, models.CASCADE, related_name="turns")
     model = models.CharField(max_length=200, blank=True, help_text="Chosen at its first round.")
     # No constraint: checking one would lock the live rollout's row from every turn at once.
@@ -245,7 +252,9 @@ class Turn(Job):
     marked_mode = models.CharField(max_length=16, blank=True, help_text="By what the model said.")
 
     def __str__(self) -> str:
-        return f"{self.get_outcome_display() or 'Working'}, as {self.mode}" if self.mode else "Turn"
+        if not self.mode:
+            return "Turn"
+        return f"{self.get_outcome_display() or 'Working'}, {self.DOING[self.mode]}"
 
     @property
     def booking_id(self) -> int:

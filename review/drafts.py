@@ -143,7 +143,7 @@ def why_closed(draft: Draft) -> str:
     if review := getattr(draft, "review", None):
         done = "rejected" if review.verdict == review.Verdict.REJECTED else "sent"
         return f"{review.reviewer} has already {done} this draft."
-    return "This draft was sent unread, under Periodic oversight."
+    return "This draft was sent unread, under Periodic oversight: people read only a sample."
 
 
 def kill_switch_error() -> Stale:

@@ -55,7 +55,7 @@ def conditions(eligibility: Eligibility) -> list[Condition]:
     so_far = f"{formats.percent(eligibility.first_pass)} of {counts.reviews:,}"
     figure = Condition(
         eligibility.meets_threshold,
-        f"First-pass validation of {eligibility.threshold}% over the last {window}",
+        f"{eligibility.threshold}% of reviewed replies sent unchanged over the last {window}",
         so_far if counts.reviews else "",
     )
     if kind == Phase.Kind.PERIODIC:
@@ -351,7 +351,7 @@ SIGNALS = (
     FIRST_PASS,
     Indicator(
         "Spec-gap rate",
-        "Edits and rejections for a gap in the rules, per 1,000 conversations",
+        "Replies that were wrong for want of a good rule, per 1,000 conversations",
         Totals.spec_gap_rate,
         formats.number,
     ),
@@ -370,9 +370,18 @@ SIGNALS = (
 )
 """The four figures that are charted for each release."""
 _DESK_INDICATORS = (
-    Indicator("Waiting time", "Mean, from message to decision", Totals.mean_wait, formats.seconds),
-    Indicator("Review time", "Mean, from opening to decision", Totals.mean_review, formats.seconds),
-    Indicator("Cache-hit rate", "Input tokens read from cache", Totals.cache_hits, formats.percent),
+    Indicator(
+        "Waiting time", "Average, from message to decision", Totals.mean_wait, formats.seconds
+    ),
+    Indicator(
+        "Review time", "Average, from opening to decision", Totals.mean_review, formats.seconds
+    ),
+    Indicator(
+        "Cache-hit rate",
+        "The share of the model's reading that was reused, and so cheaper",
+        Totals.cache_hits,
+        formats.percent,
+    ),
 )
 """The figures that are charted for the desk as a whole."""
 _BLOCK_LABELS = {

@@ -298,7 +298,8 @@ def _schedule(eligibility: Eligibility) -> None:
         unchanged=counts.unchanged,
     )
     summary = (
-        f"Move to Periodic oversight: {formats.percent(eligibility.first_pass)} of "
+        f"Move to Periodic oversight, where people read only a sample: "
+        f"{formats.percent(eligibility.first_pass)} of "
         f"{counts.reviews:,} replies by release {formats.release(phase.release)} needed no change"
     )
     if rubber_stamping.reviewers_show_signs():
@@ -320,7 +321,8 @@ def _return_to_output_gate(
     elif left.kind == Kind.SCHEDULED:
         veto.cancel(MoveToPeriodic.name, left.pk, actor=actor)
         _enter(phase, "oversight.move_called_off", actor=actor)
-        raise_alert(Topic.OVERSIGHT, f"The move to Periodic is off. {phase.explanation}")
+        off = "The move to Periodic is off, so people still read every reply."
+        raise_alert(Topic.OVERSIGHT, f"{off} {phase.explanation}")
     else:
         _enter(phase, "oversight.returned_to_output_gate", actor=actor)
         raise_alert(Topic.OVERSIGHT, f"Every reply is reviewed again. {phase.explanation}")

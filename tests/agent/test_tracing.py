@@ -1,3 +1,4 @@
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -83,18 +84,39 @@ def attributes(span):
 
 
 @pytest.mark.slow
+def test_the_page_reads_as_steps_with_the_raw_form_folded_away(desk):
+    booking, spare = desk.booking(), desk.flight()
+    desk.write(booking, "Please put me on another flight")
+    desk.settle()
+
+    page = desk.browser(desk.reviewer).get(f"/traces/{desk.conversation(booking).pk}/").text
+
+    unfolded = re.sub(r"<details><summary>Raw form</summary>.*?</details>", "", page, flags=re.S)
+    assert "% sure what to do." in unfolded
+    assert f"Found 1 option: {spare.code} EWR–FLL." in unfolded
+    assert f"Card: {spare.code} EWR–FLL." in unfolded
+    assert "Drafted, doing as asked" in unfolded
+    for jargon in ("{", "search_flights", "executor", "builtin", "Tokens"):
+        assert jargon not in unfolded.partition("<main")[2]
+    assert "search_flights(" in page
+
+
+@pytest.mark.slow
 def test_the_page_tells_the_story_in_order_with_its_tokens_and_cost(desk, conversation):
     page = desk.browser(desk.lead).get(f"/traces/{conversation.pk}/").text
 
     story = [
         "Passenger wrote",
-        "Triage",
-        "Tool: search_flights",
+        "It seemed to be about a refund.",
+        "Searched for flights",
+        "Found nothing.",
         "is overloaded",
-        "Tool: offer_refund",
-        "$900.00: Finance will decide. Spec 5.4.",
-        "The model marked it: guardian",
-        "Validation",
+        "Prepared a refund offer",
+        "Card: $900.00.",
+        "Money check passed",
+        "$900.00: Finance will decide.",
+        "Drafted, dealing with money",
+        "Checks: ",
         "Review: reply sent",
         "Refund sent to Finance",
     ]

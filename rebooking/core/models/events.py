@@ -19,6 +19,8 @@ _WORDING = {
     "finance.offered_again": "Finance offered what is owed again",
     "finance.settled_elsewhere": "Finance recorded it as settled elsewhere",
     "finance.written_off": "Finance wrote it off",
+    "guardian.allowed": "Money check passed",
+    "guardian.blocked": "Money check stopped an offer",
     "payout.duplicate": "Payout paid, though not owed",
     "refund.debt_changed": "What the law still owes changed",
     "trip.refunded_unreached": "Automatic refund raised, though no notice had reached them",

@@ -29,13 +29,13 @@ def test_five_failures_in_a_row_open_it_and_a_later_success_closes_it(desk, prov
     fail(desk, provider, REJECTED)
     assert "rejected the request" in why_people_have(ask(desk))
     assert provider.requests == []
-    for words in ("Breaker open", "rejected the request", "every message goes to people"):
+    for words in ("it kept failing", "rejected the request", "every message goes to people"):
         assert words in controls(desk)
 
     desk.wait(seconds=61)
     provider.will("Back.", "Still here.")
     assert [ask(desk).outcome for _ in range(2)] == ["drafted"] * 2
-    assert "No circuit breaker is open" in controls(desk)
+    assert "No model or tool has been switched off" in controls(desk)
     logged = Event.objects.filter(kind__startswith="assistant.breaker").order_by("pk")
     assert [event.kind.rpartition("_")[2] for event in logged] == ["opened", "closed"]
 

@@ -74,6 +74,7 @@ def test_silent_and_refunded_count_only_those_who_are(desk):
     door.reject(
         rejected, reason="Paid already.", seen=fresh(rejected.booking).revision, actor=desk.approver
     )
+    desk.show(rejected.booking)  # Staff have answered them, so they no longer wait.
     desk.refund(booking=desk.booking(lost, party=2, fare="900"))
     desk.refund(booking=desk.booking(lost, fare="90"))
     desk.wait(minutes=11)

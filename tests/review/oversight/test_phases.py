@@ -36,7 +36,8 @@ def test_the_move_is_scheduled_announced_and_made_when_its_window_ends(desk, ear
     periodic_jobs.run_every_ten_seconds()
     periodic_jobs.run_every_ten_seconds()
     assert alerts("OVERSIGHT_MOVE") == [
-        f"Move to Periodic oversight: 92% of 25 replies by release {RELEASE} needed no change"
+        "Move to Periodic oversight, where people read only a sample: "
+        f"92% of 25 replies by release {RELEASE} needed no change"
     ]
     desk.wait(hours=47, minutes=59)
     assert (phase(), admitted(desk).why) == (SCHEDULED, "output_gate")
