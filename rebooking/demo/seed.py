@@ -214,6 +214,7 @@ def start_a_refund(rng: random.Random) -> None:
     _refund_in_person(booking.conversation)
 
 
+@transaction.atomic
 def start_a_rush(rng: random.Random) -> None:
     """Have many passengers write at once, unless the review queue is full already.
 
