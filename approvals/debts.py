@@ -166,6 +166,11 @@ class Deadline:
     rule: str
 
 
+def is_legal(rule: str) -> bool:
+    """Whether a deadline's rule is a law's, and not one of the desk's own targets."""
+    return rule not in (_OWN_TARGET.rule, _OWN_TARGET_FOR_REFUNDS.rule, _WHILE_THEY_WAIT.rule)
+
+
 def deadline(offer: Offer, accepted_at: datetime) -> Deadline:
     """Return the earliest deadline that could apply to an accepted offer.
 

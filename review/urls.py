@@ -11,6 +11,7 @@ from review.portal import api, self_service, short_links, twilio_webhook, unreac
 from review.portal import views as portal
 from review.queue import together_views as together
 from review.queue import views as queue
+from review.reporting import views as reporting
 
 app_name = "review"
 
@@ -112,6 +113,10 @@ urlpatterns = [
     path("oversight/edits/<int:review_id>/category/", oversight.categorise, name="categorise"),
     path("oversight/second-looks/", oversight.second_looks, name="second_looks"),
     path("oversight/second-looks/<int:look_id>/", oversight.second_look, name="second_look"),
+    # Reports
+    path("report/", reporting.report_page, name="report"),
+    path("report.xlsx", reporting.report_workbook, name="report_workbook"),
+    path("bookings/<slug:locator>/case-file/", reporting.case_file_page, name="case_file"),
     # Disruptions
     path("storm/", disruptions.disruptions, name="storm"),
     path("storm/plans/", disruptions.plan, name="storm_plan"),

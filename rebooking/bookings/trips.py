@@ -167,6 +167,11 @@ def with_borderline_breaks(trips: dict[Key, list[Journey]]) -> dict[Key, list[Jo
     return trips | {key: list(map(judged, found)) for key, found in near.items()}
 
 
+def trouble_of(legs: list[Segment], transfers: Transfers) -> Trouble | None:
+    """Return the trouble that these flights have, whether or not they are still booked."""
+    return _trouble(legs, missed_connections(legs, transfers), ())
+
+
 def trouble_within_margin(legs: list[Segment], transfers: Transfers) -> Trouble | None:
     """Return the trouble that these flights have or are within `MARGIN` of, booked or not."""
     return _trouble(legs, missed_connections(legs, transfers, MARGIN), (), MARGIN)

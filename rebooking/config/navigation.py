@@ -150,6 +150,7 @@ MENU = {
     ),
     "Records": (
         Section("Bookings", "rebooking:find", tuple(Role)),
+        Section("Report", "review:report", alerts.SUPERVISORS),
         Section("Waivers", "rebooking:waivers", _ALL_BUT_FINANCE),
         Section("Fare rules", "rebooking:fare_rules", _ALL_BUT_FINANCE),
         Section("Imports", "rebooking:imports", _MANAGERS),

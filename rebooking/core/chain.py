@@ -110,6 +110,27 @@ def verify(kept: Head | None = None) -> Verdict:
     return Verdict(head)
 
 
+def verify_some(events: Collection[Event]) -> Verdict:
+    """Check these events and their links to their neighbours, and that the chain has no gap.
+
+    It is quick however long the log is, but unlike `verify` it misses a change further away.
+    """
+    last = events_after(0).last()
+    head = Head(last.position or 0, last.link) if last else Head()
+    if altered := next((one for one in events if one.digest != one.compute_digest()), None):
+        return Verdict(head, f"Event {altered.pk} ({altered.kind}) was altered.")
+    if events_after(0).filter(position__lte=head.position).count() != head.position:
+        return Verdict(head, "An event is missing from the log.")
+    checked = {event.position + step for event in events if event.position for step in (0, 1)}
+    wanted = checked | {position - 1 for position in checked}
+    near = {one.position: one for one in bulk.among(Event.objects.all(), "position", wanted)}
+    for position in sorted(checked & near.keys()):
+        before = Head(position - 1, near[position - 1].link) if position > 1 else Head()
+        if problem := _fault(near[position], before):
+            return Verdict(head, problem)
+    return Verdict(head)
+
+
 def events_after(position: int) -> QuerySet[Event]:
     """Return the sealed events after a position, in order."""
     return Event.objects.filter(position__gt=position).order_by("position")

@@ -276,7 +276,7 @@ LOG_TOPICS = {
     "privacy": (
         "Privacy and exports",
         "erasure. legal_hold. conversation.erased customer.exported log.exported "
-        "bookings.exported flights.exported",
+        "bookings.exported flights.exported case_file.exported",
     ),
 }
 """The log's filters: a label, and prefixes of event kinds. If two match, the longer wins."""

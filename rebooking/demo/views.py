@@ -73,6 +73,8 @@ def be_staff(request: HttpRequest, role: str) -> HttpResponse:
         return redirect("review:queue")
     if "storm" in request.POST:
         return redirect("review:storm")
+    if "report" in request.POST:
+        return redirect("review:report")
     tour = _tour(request)
     work = tour.waiting_for(role) if tour else None
     return redirect(work or "home")

@@ -10,6 +10,7 @@ what has happened since. That is done for each group of passengers, and `debts` 
 """
 
 from rebooking.entitlements.assessing import (
+    assess,
     care_if_leaving,
     expected_care,
     of_booking,
@@ -44,6 +45,7 @@ __all__ = [
     "Question",
     "RefundDue",
     "Rights",
+    "assess",
     "care_if_leaving",
     "claim_of",
     "compensation_note",

@@ -41,13 +41,18 @@ def of_booking(booking: Booking, *, but_for: Offer | None = None) -> Rights:
     records = Records([booking])
     claims = records.claims[booking.pk]
     claims[:] = [claim for claim in claims if claim.offer_id != but_for.pk]
-    return _assess(booking, records)
+    return assess(booking, records)
 
 
 def of_bookings(bookings: Iterable[Booking]) -> dict[int, Rights]:
     """Return the rights of many bookings, by id. Pass a few hundred at a time."""
     records = Records(bookings)
-    return {pk: _assess(booking, records) for pk, booking in records.bookings.items()}
+    return {pk: assess(booking, records) for pk, booking in records.bookings.items()}
+
+
+def assess(booking: Booking, records: Records) -> Rights:
+    """Return the rights of a booking whose records are loaded already."""
+    return _assess_groups(records.groups[booking.pk], records)
 
 
 def of_groups(booking: Booking, records: Records) -> list[tuple[Group, Rights]]:
@@ -238,7 +243,7 @@ def settle(booking: Booking, key: str, per_passenger: Money, *, note: str, actor
 
 @once_per_snapshot
 def _rights(booking: Booking) -> Rights:
-    return _assess(booking, records_of(booking))
+    return assess(booking, records_of(booking))
 
 
 @once_per_snapshot
@@ -256,10 +261,6 @@ def _with_removed(group: Group, records: Records) -> list[History]:
         return []
     journeys = histories.with_removed_flights(group, records)
     return [history for history in journeys if history.is_in_doubt]
-
-
-def _assess(booking: Booking, records: Records) -> Rights:
-    return _assess_groups(records.groups[booking.pk], records)
 
 
 def _assess_groups(groups: Iterable[Group], records: Records) -> Rights:

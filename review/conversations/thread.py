@@ -23,8 +23,9 @@ _HIDDEN_EVENTS = (
     "draft.written",
     "draft.queued_for_review",
     "turn.ended",
+    "passenger.saw_news",
 )
-"""Events that the passenger cannot see, since they are only steps in preparing a draft.
+"""Events that change nothing on the passenger's page. Most are steps in preparing a draft.
 
 Whatever later shows the result to the passenger records an event of its own.
 """

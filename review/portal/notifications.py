@@ -129,8 +129,9 @@ def mark_seen(conversation_id: UUID, *, up_to: int) -> None:
         conversation.lock()
         for channel in opened.values_list("channel", flat=True):
             events.record(Channel(channel).event("opened"), conversation, actor=DESK)
-        opened.update(opened_at=timezone.now())
-        mark_delivered(conversation_id, seen)
+        was_sent = opened.update(opened_at=timezone.now())
+        if mark_delivered(conversation_id, seen) and not was_sent:
+            events.record("passenger.saw_news", conversation, actor=DESK)
 
 
 def mark_delivered(conversation_id: UUID, delivered: QuerySet[Letter]) -> bool:

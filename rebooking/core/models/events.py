@@ -14,6 +14,7 @@ from rebooking.core.money import Money
 _WORDING = {
     "booking.access_ended": "Passengers' links and sign-ins ended",
     "booking.reference_recycled": "Reference given to another booking",
+    "case_file.exported": "Case file opened",
     "email.deferred": "Email not sent yet, and will be tried again",
     "finance.not_owed": "Finance found it not owed",
     "finance.offered_again": "Finance offered what is owed again",
@@ -21,6 +22,7 @@ _WORDING = {
     "finance.written_off": "Finance wrote it off",
     "guardian.allowed": "Money check passed",
     "guardian.blocked": "Money check stopped an offer",
+    "passenger.saw_news": "The news was on the passenger's screen",
     "payout.duplicate": "Payout paid, though not owed",
     "refund.debt_changed": "What the law still owes changed",
     "trip.refunded_unreached": "Automatic refund raised, though no notice had reached them",
