@@ -25,7 +25,7 @@ def _measure(desk: Any) -> Iterator[Figure]:
     from rebooking.models import Booking, Offer
     from review.disruptions import recoveries
 
-    passengers = storm._load(case.made_up_day(1))
+    passengers = storm._load(case.made_up_day(1), "weather")
     recovery = storm._work(recoveries.ask_for_plan(actor=desk.lead))
     recoveries.launch(recovery, actor=desk.lead)
     storm._work(recovery)

@@ -2,8 +2,10 @@
 
 import json
 import lzma
+from collections import Counter
 from contextlib import contextmanager
 from datetime import datetime
+from decimal import Decimal
 
 import pytest
 import time_machine
@@ -13,6 +15,7 @@ from django.db import connection
 from django.test import Client, override_settings
 from standardwebhooks.webhooks import Webhook
 
+from approvals import journal
 from approvals.models import RefundRequest
 from rebooking.config.processes import sync_releases
 from rebooking.core import database
@@ -22,7 +25,7 @@ from rebooking.core.models.integrations import WebhookEndpoint
 from rebooking.core.policy import SETTINGS
 from rebooking.imports import exports
 from rebooking.integrations.webhooks import transport
-from rebooking.models import Leg
+from rebooking.models import Booking, Leg, Passenger
 from rebooking.ops import backups
 from review.models import Draft
 from tests.pages.routes import PAGES
@@ -141,6 +144,18 @@ class TestEachRelease:
         seats = Leg.objects.values_list("seats", "offer__party_size")
         assert seats
         assert all(held == passengers for held, passengers in seats)
+
+    def test_its_report_agrees_with_its_books_and_every_case_file_opens(self, kept):
+        report = json.loads(run("report", "--json"))
+        cash = Counter()
+        for row in report["paid"]:
+            cash[row["currency"]] += Decimal(row["amount"]) * (row["kind"] != "voucher")
+        assert +cash == {paid.currency: paid.decimal for paid in journal.paid_out() if paid.minor}
+        given_up = Passenger.objects.filter(booking__segments__state="given_up").distinct()
+        assert 0 < report["passengers"]["refunded"] <= given_up.count()
+        auditor = kept["desk"].browser(Actor.of(Staff.objects.get(username="auditor")))
+        for booking in Booking.objects.all():
+            assert "The check passed" in auditor.get(f"/bookings/{booking}/case-file/").text
 
     def test_every_page_opens(self, kept):
         auditor = kept["desk"].browser(Actor.of(Staff.objects.get(username="auditor")))

@@ -240,3 +240,16 @@ def test_text_in_the_spreadsheet_is_never_a_formula(desk):
     cells = [(cell.value, cell.data_type) for cell in sheet["A"][1:]]
     assert cells == [("=1+1", "s"), ("#N/A", "s"), ("@SUM(A1)", "s")]
     assert (sheet["B2"].value, sheet["B2"].number_format) == (-0.005, "#,##0.000")
+
+
+@pytest.mark.slow
+def test_staff_time_counts_each_touch_once_and_only_work_that_was_done(desk):
+    desk.send(drafted(desk, desk.booking()))
+    refund = desk.refund("500.00")
+    desk.show(refund.booking, goodwill="10.00")
+    finance.approve(refund, desk.approver)
+    desk.take_over(desk.booking())
+    found = figures()
+    assert [row["count"] for row in found["staff_time"]] == [1, 0, 1, 0, 1, 1]
+    assert found["staff_seconds"] == 20 + 360 + 120 + 1
+    assert figures("--to", "2027-02-07")["staff_seconds"] == 0
