@@ -82,7 +82,7 @@ _HEADINGS = {
 _PRESSED = "passenger.asked_for_"
 _MESSAGE_HEADINGS: dict[str, str] = {
     Message.Role.PASSENGER: "The passenger wrote",
-    Message.Role.ASSISTANT: "Reply drafted by the assistant",
+    Message.Role.ASSISTANT: "Reply from the assistant",
     Message.Role.STAFF: "Reply from staff",
     Message.Role.NOTICE: "Notice",
 }
@@ -247,7 +247,7 @@ def _facts(event: Event, subject: Model | None) -> list[str]:
         case Flight():
             changed = [_FLIGHT_FIELDS[it] for it in data.get("fields", ()) if it in _FLIGHT_FIELDS]
             status = f"{history.describe(event, subject)}: {data.get('status', 'changed')}"
-            return [status, f"New {', '.join(changed)}"] if changed else [status]
+            return [status, f"What changed: {', '.join(changed)}"] if changed else [status]
     if "language" in data:
         return [languages.english_name(data["language"])]
     return [CHANNELS[data["channel"]]] if data.get("channel") in CHANNELS else []

@@ -19,7 +19,7 @@ from rebooking.core import bulk
 from rebooking.entitlements import histories, refunds
 from rebooking.entitlements.histories import History
 from rebooking.entitlements.records import Records
-from rebooking.models import Booking, Flight, Offer, Passenger, Segment
+from rebooking.models import Acceptance, Booking, Flight, Offer, Passenger, Segment
 from rebooking.models.groups import Group, in_groups
 from rebooking.models.rights import Breakage
 
@@ -89,6 +89,11 @@ class Choice(NamedTuple):
     accepted_at: datetime | None
     channel: str | None
     request_state: str | None
+
+    @property
+    def is_for_them_to_choose(self) -> bool:
+        """Whether it answers a disruption, and is not a refund that the law made automatic."""
+        return self.ground == Offer.Ground.DISRUPTION and self.channel != Acceptance.Channel.LAW
 
     @property
     def is_a_refund(self) -> bool:
@@ -215,9 +220,9 @@ def _describe(history: History, batch: Batch, *, is_affected: bool) -> Journey:
     culprit = histories.disrupting_segments([*recorded, *history.original])[0]
     flight, outcome = batch.flights[culprit.flight.aircraft_id], _outcome(history, batch)
     choices, broken_at = _choices(segments, batch), _broken_at(history, batch)
-    choices = [choice for choice in choices if choice.ground == Offer.Ground.DISRUPTION]
+    choices = [choice for choice in choices if choice.is_for_them_to_choose]
     offered_at = min((choice.shown_at for choice in choices), default=None)
-    accepted = (choice.accepted_at for choice in choices if choice.channel != "law")
+    accepted = (choice.accepted_at for choice in choices)
     # A flight keeps only its latest announcement, which may have come after the first offer.
     began_at = min(filter(None, [broken_at or histories.notified_at(culprit), offered_at]))
     members = history.group.members

@@ -129,7 +129,7 @@ def build(period: Period) -> Report:
     tables = [
         _outcomes(affected),
         _flights(affected),
-        _lateness(affected),
+        *_lateness(affected),
         _steps(affected, selected),
         _paid(requests),
         *_costs(requests),
@@ -213,13 +213,14 @@ def _cause(journey: Journey | None) -> str:
     return str(Flight.Cause(journey.cause).label) if journey.cause else "None reported"
 
 
-def _lateness(affected: Affected) -> Table:
-    bands = defaultdict(list)
+def _lateness(affected: Affected) -> Iterator[Table]:
+    bands, lengths = defaultdict(list), list[timedelta | None]()
     for journey, _ in affected:
         if journey.lateness is not None:
             hours = journey.lateness / timedelta(hours=1)
             bands[next(end for end in _BANDS if hours < end)].append(journey)
-    return Table(
+            lengths += [max(journey.lateness, timedelta(0))] * len(journey.passengers)
+    yield Table(
         "lateness",
         "How late they arrived",
         "At the end of the journey, against the time that they were sold. For those still to "
@@ -229,6 +230,13 @@ def _lateness(affected: Affected) -> Table:
             (label, _people(bands[end]), _people(one for one in bands[end] if one.has_arrived))
             for end, label in (_BANDS.items() if bands else ())
         ],
+    )
+    yield Table(
+        "typical_lateness",
+        "Typical lateness",
+        "Of the same passengers. Arriving early counts as not late.",
+        {"figure": "Passengers", "seconds": "Were late by at most"},
+        [*zip(("Half", "Nine in ten"), _spread(lengths)[2:], strict=True)] if lengths else [],
     )
 
 
@@ -254,23 +262,17 @@ def _steps(affected: Affected, selected: Selection) -> Table:
         "Request to decision": [_between(one.requested_at, one.decided_at) for one in asked],
         "Decision to payment": [_between(r.decided_at, r.paid_at) for r in to_pay if r.decided_at],
         "Request to payment": [_between(one.requested_at, one.paid_at) for one in to_pay],
-        "Lateness on arrival": [
-            max(journey.lateness, timedelta(0))
-            for journey, _ in affected
-            if journey.lateness is not None
-            for _ in journey.passengers
-        ],
     }
     return Table(
         "steps",
         "How long each step took",
         "Half took no longer than the median, and nine in ten no longer than the 90th percentile. "
-        "Steps that have not happened are left out of both. The rows count bookings, messages, "
-        "requests and, for lateness, passengers.",
+        "Steps that are not done are left out of both. The rows count bookings, messages "
+        "and requests.",
         {
             "step": "Step",
-            "count": "Happened",
-            "pending": "Has not",
+            "count": "Done",
+            "pending": "Not done",
             "median_seconds": "Median",
             "p90_seconds": "90th percentile",
         },
