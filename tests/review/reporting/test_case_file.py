@@ -33,7 +33,7 @@ def test_it_tells_the_story_in_order_with_nothing_private_and_is_logged(desk, se
     desk.wait(minutes=10)
     mail.enqueue_if_due()
     mail.send(Channel.EMAIL)
-    drafted(desk, booking, asking="<b>Aidez-moi</b>", text="An unsent draft.")
+    drafted(desk, booking, desk.flight(number=88), asking="Aidez-moi", text="An unsent draft.")
     flights, refund = desk.show(booking, flights=[desk.flight(number=77)], refund=True)
     secrets = [desk.token(flights), desk.token(refund), "An unsent draft", "Rude", "Suspicious"]
     casework.add_note(desk.conversation(booking), "Rude.", actor=desk.reviewer)
@@ -41,7 +41,7 @@ def test_it_tells_the_story_in_order_with_nothing_private_and_is_logged(desk, se
     finance.approve(paid := desk.refund(booking=booking), desk.approver)
     voucher = Voucher.objects.create(request=paid, code="ABCD-EFGH", expires_on="2027-03-01")
     desk.write(booking, f"Is {voucher.code} still good?")
-    secrets.append(voucher.code)
+    secrets += [voucher.code, "B6 88"]
     desk.settle()
     chain.seal()
 
