@@ -9,6 +9,7 @@ The laws themselves, with their payment periods, are in `rebooking.entitlements`
 
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta, tzinfo
+from itertools import chain
 
 from django.db import transaction
 from django.db.models import Exists, F, Min, OuterRef, Q
@@ -36,7 +37,9 @@ _OWN_TARGET = Period(30, "30 days: the desk's own target")
 _OWN_TARGET_FOR_REFUNDS = Period(7, "7 days: the desk's own target")
 _WHILE_THEY_WAIT = Period(0, "The same day: the passenger is waiting")
 
-_WITH_A_DEBT = RefundRequest.objects.filter(debt_minor__gt=0).order_by().values_list("pk")
+_WITH_A_DEBT = (
+    RefundRequest.objects.filter(debt_minor__gt=0).order_by().values_list("booking", flat=True)
+)
 
 
 # What is owed
@@ -72,11 +75,10 @@ def is_standing(refund: RefundRequest) -> bool:
     return any(other.owed.minor for other in evidence.same_debt(refund))
 
 
-def update(booking_id: int, *, actor: Actor) -> None:
-    """Recompute what is still owed on a booking's rejected requests. The caller holds its lock."""
-    if not _WITH_A_DEBT.filter(booking=booking_id):
-        return
-    for same_debt in evidence.by_debt(booking_id):
+def update(*booking_ids: int, actor: Actor) -> None:
+    """Recompute what is still owed on bookings' rejected requests. The caller holds their locks."""
+    in_debt = sorted(set(_WITH_A_DEBT.filter(booking__in=booking_ids)))
+    for same_debt in chain.from_iterable(map(evidence.by_debt, in_debt)):
         with_debt = [refund for refund in same_debt if refund.debt_minor]
         carriers: list[RefundRequest] = []
         for refund in sorted(with_debt, key=_breadth, reverse=True):

@@ -3,23 +3,38 @@
 A payout is cleared by a named approver's decision (`approve`), or when a request within the
 automatic limits reaches the end of its veto window (`AutomaticRefund`). The task `approvals.pay`
 then runs `payouts.pay`, which calls `let_go` to check the same grounds again just before the money
-is sent. Every other decision that Finance can make about a request is here too.
+is sent. Care that an approver approved in advance (`approve_budget`) gets its decision when its
+veto window ends. Every other decision that Finance can make about a request is here too.
 
 `seen` guards against a stale page. It is what the approver's page showed: the booking's `revision`
-for approving or rejecting, and the request's `version` for settling.
+for approving or rejecting, the request's `version` for settling, and a row's `fingerprint` for
+approving together.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict
+from typing import NamedTuple
 
 from django.db import transaction
+from django.db.models import prefetch_related_objects
 from django.utils import timezone
 
-from approvals import debts, discrepancies, evidence, journal, requests, results, rules
+from approvals import (
+    batches,
+    budgets,
+    debts,
+    discrepancies,
+    evidence,
+    journal,
+    requests,
+    results,
+    rules,
+)
 from approvals.models import (
     AUTOMATIC_REFUND,
     EXTERNAL,
     STRIPE,
+    CareBudget,
     Decision,
     Discrepancy,
     Payout,
@@ -27,7 +42,7 @@ from approvals.models import (
     RefundRequest,
 )
 from approvals.results import Outcome
-from approvals.rules import Explainer
+from approvals.rules import Explainer, Mandate
 from rebooking import door as booking_door
 from rebooking.bookings import feed
 from rebooking.core import events, jobs, policy, veto
@@ -43,8 +58,8 @@ from rebooking.models import Offer, Segment
 from rebooking.offers import holds, lifecycle, money_offers, showing
 
 State, Verdict, Finding = RefundRequest.State, Decision.Verdict, Discrepancy.Finding
-MAX_TOGETHER = 50
 _CLOSED = (State.PAID, State.SETTLED_ELSEWHERE, State.WRITTEN_OFF)
+_CHANGED = "It changed while you were looking. Check it again."
 _FROZEN = Segment.State.FROZEN
 
 
@@ -60,28 +75,60 @@ def approve(refund: RefundRequest, *, typed: str, seen: int, actor: Actor) -> De
     """
     refund = _lock_for_decision(refund.pk, seen=seen, actor=actor)
     _check_typed(typed, refund.payable, "the request is for")
-    return _approve(refund, actor)
+    return _approve([refund], actor)[0]
+
+
+class Approved(NamedTuple):
+    """The result of approving together: the decisions, and why each other request got none."""
+
+    decisions: list[Decision]
+    left_out: list[str]
 
 
 @transaction.atomic
-def approve_together(seen: Mapping[int, int], *, typed: str, actor: Actor) -> list[Decision]:
-    """Approve several requests, all or none. Each must be owed in full by the records.
+@policy.read_once()
+def approve_together(
+    seen: Mapping[int, str], *, typed: Mapping[str, str], actor: Actor
+) -> Approved:
+    """Approve requests that the records show as owed in full, each with its own decision.
 
-    `seen` maps each request's id to its booking's revision, and `typed` must be their total.
+    `seen` maps each one's id to its row's fingerprint, and `typed` each currency to their total in
+    it. A request that has changed since is left out, so that a storm cannot hold up the rest.
     """
-    if not 1 <= len(seen) <= MAX_TOGETHER:
-        raise Invalid(f"Choose between 1 and {MAX_TOGETHER} requests.")
+    approver = actor.require(Role.APPROVER)
+    if not 1 <= len(seen) <= batches.MAX_ROWS:
+        raise Invalid(f"Choose between 1 and {batches.MAX_ROWS} requests.")
     requests.lock_all(seen)
-    refunds = [_lock_for_decision(pk, seen=revision, actor=actor) for pk, revision in seen.items()]
-    if doubtful := next(
-        (refund for refund in refunds if not evidence.is_owed_in_full(refund)), None
-    ):
-        raise Refusal(f"{doubtful.summary} is not confirmed as owed in full. Decide it by itself.")
-    if len({refund.currency for refund in refunds}) > 1:
-        raise Invalid("Approve one currency at a time.")
-    total = Money(sum(refund.amount_minor for refund in refunds), refunds[0].currency)
-    _check_typed(typed, total, "these requests total")
-    return [_approve(refund, actor) for refund in refunds]
+    rows = batches.read(seen, approver)
+    if missing := seen.keys() - {row.refund.pk for row in rows}:
+        raise Invalid(f"There is no request {min(missing)}.")
+    _check_totals(typed, batches.totals(rows), "these requests total")
+    problems = {
+        row.refund: row.barred or ("" if row.fingerprint == seen[row.refund.pk] else _CHANGED)
+        for row in rows
+    }
+    left_out = [f"{one.booking.locator}: {why}" for one, why in problems.items() if why]
+    if len(left_out) == len(rows):
+        raise Stale(f"Nothing was approved. {left_out[0]}")
+    return Approved(_approve([one for one, why in problems.items() if not why], actor), left_out)
+
+
+@transaction.atomic
+def approve_budget(budget: CareBudget, *, typed: Mapping[str, str], actor: Actor) -> None:
+    """Approve care in advance. `typed` maps each of its currencies to its total."""
+    approver = actor.require(Role.APPROVER)
+    budget = budgets.get_locked(budget.pk)
+    if budget.state != CareBudget.State.ASKED or budget.has_ended:
+        state = "over" if budget.has_ended else budget.get_state_display().lower()
+        raise Stale(f"This is already {state}. Nothing changed.")
+    if budget.asked_by == approver:
+        raise NotAllowed("You asked for this, so another approver must decide.")
+    _check_totals(typed, budget.totals, "the total is")
+    budget.state, budget.decided_by = CareBudget.State.APPROVED, approver
+    budget.decided_at = timezone.now()
+    budget.save(update_fields=["state", "decided_by", "decided_at"])
+    events.record("care_budget.approved", budget, actor=actor, terms=budget.digest())
+    raise_alert(Topic.BUDGET_DECIDED, f"{approver} approved: {budget}")
 
 
 class AutomaticRefund(veto.VetoableAction):
@@ -100,11 +147,15 @@ class AutomaticRefund(veto.VetoableAction):
         requests.lock_all([countdown.subject_id])
 
     def go_ahead(self, countdown: Countdown) -> None:
-        _clear_or_refer(requests.get_locked(countdown.subject_id), None, DESK)
+        refund = requests.get_locked(countdown.subject_id)
+        _clear_or_refer({refund: _decide_by_budget(refund)}, DESK)
 
     def stop(self, countdown: Countdown, *, actor: Actor) -> None:
         refund = requests.get_locked(countdown.subject_id)
         requests.refer_to_finance(refund, [Reason.VETOED], actor=actor)
+        if refund.requester and Role.REVIEWER in refund.requester.roles:
+            whose = f"{refund.summary}, which {refund.requester} offered,"
+            raise_alert(Topic.REFUND_VETOED, f"{whose} was vetoed. {self.veto_means}")
 
 
 @transaction.atomic
@@ -121,7 +172,7 @@ def retry(refund: RefundRequest, *, externally: bool = False, actor: Actor) -> N
     last = refund.payouts.exclude(state=Payout.State.RECALLED).latest("id")
     if externally and last.gateway != STRIPE:
         raise Refusal("Only a payout that Stripe has refused can be moved.")
-    _clear_or_refer(refund, last.decision, actor, EXTERNAL if externally else "")
+    _clear_or_refer({refund: last.decision}, actor, EXTERNAL if externally else "")
 
 
 @transaction.atomic
@@ -137,7 +188,7 @@ def let_go(payout: Payout, *, actor: Actor) -> bool:
     if free is None or policy.payouts_are_paused():
         return False
     payout, free.request = free, refund
-    if reasons := _objections(refund, payout.decision):
+    if reasons := _objections({refund: payout.decision})[refund]:
         requests.refer_to_finance(refund, reasons, actor=DESK)
         return False
     now = timezone.now()
@@ -198,7 +249,7 @@ def reject(
         raise Refusal("Part of this has been paid elsewhere. Pay the rest, or write it off.")
     if refund.is_owed and not evidence.why_unpayable(refund):
         raise Refusal("The passenger has given up their flights for this, so it stays owed.")
-    reason, grounds = _require_reason(reason, "rejecting it"), _explain(refund)
+    reason, grounds = _require_reason(reason, "rejecting it"), _explain(refund, Explainer())
     if (debt := debts.owed_by_law(refund)).minor:
         if not_owed:
             _check_may_settle(refund, actor)
@@ -282,7 +333,7 @@ def settle_elsewhere(
     if refund.state == before:  # `requests.set_state` has not run, so do its other work here.
         journal.post_entries(refund)
         debts.update(refund.booking_id, actor=actor)
-        requests.refund_changed.send(RefundRequest, refund=refund, actor=actor)
+        requests.refund_changed.send(RefundRequest, refunds=[refund], actor=actor)
     return decision
 
 
@@ -311,7 +362,7 @@ def find_not_owed(refund: RefundRequest, *, reason: str, seen: int, actor: Actor
     reason = _require_reason(reason, "finding that it is not owed")
     decision = _record_decision(refund, Verdict.NOT_OWED, actor, refund.owed, reason=reason)
     debts.end(refund, actor=actor)
-    requests.refund_changed.send(RefundRequest, refund=refund, actor=actor)
+    requests.refund_changed.send(RefundRequest, refunds=[refund], actor=actor)
     return decision
 
 
@@ -338,7 +389,7 @@ def offer_again(refund: RefundRequest, *, seen: int, actor: Actor) -> Decision:
     decision = _record_decision(
         refund, Verdict.OFFERED_AGAIN, actor, refund.owed, lower_offer=offer
     )
-    requests.refund_changed.send(RefundRequest, refund=refund, actor=actor)
+    requests.refund_changed.send(RefundRequest, refunds=[refund], actor=actor)
     return decision
 
 
@@ -354,7 +405,7 @@ def settle_discrepancy(
     refund = requests.get_locked(discrepancy.request_id) if discrepancy.request_id else None
     if refund is None:
         lock(Space.NAME, "reconciliation")
-    elif problem := rules.why_cannot_settle(refund, approver):
+    elif problem := Mandate(approver, [refund]).why_cannot_settle(refund):
         raise NotAllowed(f"{refund.booking.locator}: {problem}")
     discrepancy = Discrepancy.objects.get(pk=discrepancy.pk)
     payout = discrepancy.payout
@@ -395,40 +446,70 @@ def dismiss_discrepancies(seen: Mapping[int, str], *, note: str, actor: Actor) -
 # Shared steps
 
 
-def _approve(refund: RefundRequest, actor: Actor) -> Decision:
-    if problem := evidence.why_unpayable(refund):
+def _approve(refunds: Sequence[RefundRequest], actor: Actor) -> list[Decision]:
+    explainer = Explainer()
+    if problem := next(filter(None, map(evidence.why_unpayable, refunds)), ""):
         raise Refusal(f"{problem} This request cannot be paid.")
-    decision = _record_decision(refund, Verdict.APPROVED, actor, grounds=_explain(refund))
-    _clear_or_refer(refund, decision, actor)
-    if refund.state == State.AWAITING_APPROVAL:
-        raise_alert(Topic.NEEDS_FINANCE, f"{refund.summary} needs a second approver")
+    decisions = [
+        _new_decision(refund, Verdict.APPROVED, explainer, grounds=_explain(refund, explainer))
+        for refund in refunds
+    ]
+    _record_decisions(decisions, actor)
+    _clear_or_refer(dict(zip(refunds, decisions, strict=True)), actor)
+    for refund in refunds:
+        if refund.state == State.AWAITING_APPROVAL:
+            raise_alert(Topic.NEEDS_FINANCE, f"{refund.summary} needs a second approver")
+    return decisions
+
+
+def _decide_by_budget(refund: RefundRequest) -> Decision | None:
+    """Bind an approval that was given in advance to this request's terms, if one covers it."""
+    if not refund.offer.is_care:
+        return None
+    budget = budgets.covering(refund, rules.reasons_for_finance(refund))
+    if budget is None or budget.decided_by is None:
+        return None
+    grounds = f"Approved in advance: {budget}."
+    decision = _new_decision(refund, Verdict.APPROVED, Explainer(), budget=budget, grounds=grounds)
+    _record_decisions([decision], Actor.of(budget.decided_by))
     return decision
 
 
 def _clear_or_refer(
-    refund: RefundRequest, decision: Decision | None, actor: Actor, gateway: str = ""
+    decisions: Mapping[RefundRequest, Decision | None], actor: Actor, gateway: str = ""
 ) -> None:
-    """Create a payout and enqueue it, or refer the request to Finance if a rule objects.
+    """Create and enqueue each request's payout, or refer it to Finance if a rule objects.
 
     This is the only place where a payout is created.
     """
-    if reasons := _objections(refund, decision):
-        requests.refer_to_finance(refund, reasons, actor=actor)
+    payouts = {}
+    for refund, reasons in _objections(decisions).items():
+        if reasons:
+            requests.refer_to_finance(refund, reasons, actor=actor)
+            continue
+        decision, payer = decisions[refund], gateway or rules.gateway_for(refund)
+        payouts[refund] = Payout(request=refund, decision=decision, gateway=payer)
+        refund.is_reserved = decision is None
+    if not payouts:
         return
-    booking_door.give_up(refund.offer, actor=actor)
-    payout = refund.payouts.create(decision=decision, gateway=gateway or rules.gateway_for(refund))
-    refund.is_reserved = decision is None
-    requests.set_state(
-        refund, State.PAYING, "refund.cleared_for_payment", payout=payout, actor=actor
-    )
-    jobs.enqueue("approvals.pay", payout.pk)
+    booking_door.give_up(*(refund.offer for refund in payouts), actor=actor)
+    Payout.objects.bulk_create(payouts.values())
+    requests.set_states(payouts, State.PAYING, "refund.cleared_for_payment", actor=actor)
+    for payout in payouts.values():
+        jobs.enqueue("approvals.pay", payout.pk)
 
 
-def _objections(refund: RefundRequest, decision: Decision | None) -> list[Reason]:
-    """Return the reasons against paying on this decision or, if it is None, automatically."""
-    if decision is None:
-        return rules.reasons_for_finance(refund)
-    return rules.reasons_to_decide_again(decision)
+def _objections(
+    decisions: Mapping[RefundRequest, Decision | None],
+) -> dict[RefundRequest, list[Reason]]:
+    """Return the reasons against paying each on its decision or, if that is None, automatically."""
+    approvers = rules.approvers_in_office() if any(decisions.values()) else {}
+    return {
+        refund: rules.reasons_to_decide_again(decision, approvers) or budgets.objections(decision)
+        if decision
+        else rules.reasons_for_finance(refund)
+        for refund, decision in decisions.items()
+    }
 
 
 def _grounds(payout: Payout) -> dict[str, object]:
@@ -453,37 +534,63 @@ def _record_decision(
     amount: Money | None = None,
     **details: object,
 ) -> Decision:
-    """Store a decision, bound to the request's terms and the booking's revision, and log it."""
-    approver = actor.require(Role.APPROVER)
-    total, amount = rules.booking_total(refund.booking).minor, amount or refund.payable
-    payee = "" if refund.current_payee == refund.payee else refund.current_payee
-    decision = refund.decisions.create(
-        approver=approver,
-        verdict=verdict,
-        amount_minor=amount.minor,
-        currency=amount.currency,
-        payee=payee,
-        request_digest=refund.digest(),
-        booking_revision=refund.booking.revision,
-        booking_total_cents=total,
-        **details,
-    )
-    events.record(
-        f"finance.{verdict}",
-        decision,
-        actor=actor,
-        terms=refund.digest(),
-        decided=decision.digest(),
-        total=total,
-        limit=rules.approval_limit(approver).minor,
-        amount=amount,
-    )
+    decision = _new_decision(refund, verdict, Explainer(), amount, **details)
+    _record_decisions([decision], actor)
     return decision
 
 
-def _explain(refund: RefundRequest) -> str:
+def _new_decision(
+    refund: RefundRequest,
+    verdict: Decision.Verdict,
+    explainer: Explainer,
+    amount: Money | None = None,
+    **details: object,
+) -> Decision:
+    """Build a decision that is bound to the request's terms and the booking's revision."""
+    amount = amount or refund.payable
+    return Decision(
+        request=refund,
+        verdict=verdict,
+        amount_minor=amount.minor,
+        currency=amount.currency,
+        payee="" if refund.current_payee == refund.payee else refund.current_payee,
+        request_digest=refund.digest(),
+        booking_revision=refund.booking.revision,
+        booking_total_cents=explainer.total(refund).minor,
+        **details,
+    )
+
+
+def _record_decisions(decisions: Sequence[Decision], actor: Actor) -> None:
+    """Store and log decisions with one verdict, in the approver's name."""
+    approver = actor.require(Role.APPROVER)
+    limit = rules.approval_limit(approver).minor
+    for decision in decisions:
+        decision.approver = approver
+    Decision.objects.bulk_create(decisions)
+    logged = [
+        {
+            "terms": decision.request_digest,
+            "decided": decision.digest(),
+            "total": decision.booking_total_cents,
+            "limit": limit,
+            "amount": decision.amount,
+            **({"together": decisions[0].pk} if len(decisions) > 1 else {}),
+            **({"budget": decision.budget_id} if decision.budget_id else {}),
+        }
+        for decision in decisions
+    ]
+    kind = f"finance.{decisions[0].verdict}"
+    events.record_many(kind, zip(decisions, logged, strict=True), actor=actor)
+    # The checks that follow must see these decisions among each request's own.
+    refunds = [decision.request for decision in decisions]
+    for refund in refunds:
+        refund.refresh_from_db(fields=["decisions"])
+    prefetch_related_objects(refunds, "decisions")
+
+
+def _explain(refund: RefundRequest, explainer: Explainer) -> str:
     """Say why a request is with Finance and how it is valued, to store with the decision."""
-    explainer = Explainer()
     return ". ".join([*explainer.reasons(refund), explainer.valuation(refund)]) + "."
 
 
@@ -533,9 +640,9 @@ def _lock_for_decision(
         raise Stale(f"{which} is now {refund.get_state_display().lower()}. Nothing changed.")
     if refund.booking.revision != seen:
         raise Stale(f"{which}: The booking changed while you were looking. Check it again.")
-    is_rejection = verdict == Verdict.REJECTED
-    why_not = rules.why_cannot_reject if is_rejection else rules.why_cannot_approve
-    if problem := why_not(refund, approver):
+    is_rejection, mandate = verdict == Verdict.REJECTED, Mandate(approver, [refund])
+    why_not = mandate.why_cannot_reject if is_rejection else mandate.why_cannot_approve
+    if problem := why_not(refund):
         raise NotAllowed(f"{which}: {problem}")
     _check_not_on_hold(refund)
     return refund
@@ -561,7 +668,7 @@ def _lock_rejected_debt(refund_id: int, *, seen: int, actor: Actor) -> RefundReq
 
 
 def _check_may_settle(refund: RefundRequest, actor: Actor) -> None:
-    if problem := rules.why_cannot_settle(refund, actor.require(Role.APPROVER)):
+    if problem := Mandate(actor.require(Role.APPROVER), [refund]).why_cannot_settle(refund):
         raise NotAllowed(problem)
 
 
@@ -588,6 +695,11 @@ def _check_typed(typed: str, amount: Money, but: str) -> None:
         raise Invalid("Type the amount to approve it.")
     if Money.parse(typed, amount.currency) != amount:
         raise Invalid(f"You typed {typed.strip()}, but {but} {amount}.")
+
+
+def _check_totals(typed: Mapping[str, str], totals: Iterable[Money], but: str) -> None:
+    for total in totals:
+        _check_typed(typed.get(total.currency, ""), total, but)
 
 
 def _require_reason(reason: str, what_for: str) -> str:

@@ -8,7 +8,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Collection, Iterable
 from copy import copy
-from itertools import accumulate
+from itertools import accumulate, dropwhile
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -19,12 +19,12 @@ from approvals.models import Decision, Payout, Reason, RefundRequest
 from rebooking import entitlements
 from rebooking.bookings import trips
 from rebooking.core.money import Money
-from rebooking.models import Booking, Offer, Segment
+from rebooking.models import Booking, Flight, Offer, Segment
 from rebooking.models.flights import same_aircraft
 from rebooking.models.groups import by_group, paid_for
 from rebooking.models.rights import CauseRuling, Ruling
 
-_ROUTINE_REASONS = {
+ROUTINE_REASONS = {
     Reason.OVER_THE_LINE,
     Reason.NO_RATE,
     Reason.CUSTOMER_CAP,
@@ -33,6 +33,7 @@ _ROUTINE_REASONS = {
     Reason.RELEASE_CAP,
     Reason.KILL_SWITCH,
     Reason.SECOND_APPROVER,
+    Reason.BUDGET_ENDED,
 }
 """Reasons for needing Finance that cast no doubt on whether the money is owed."""
 
@@ -50,7 +51,7 @@ def prefetched(refunds: QuerySet[RefundRequest]) -> QuerySet[RefundRequest]:
         "booking__segments",
         "discrepancies",
         "questions",
-        "offer",
+        "offer__claim",
         Prefetch("offer__segments", Segment.objects.select_related("flight", "booking")),
     )
 
@@ -75,6 +76,19 @@ def load_requests(booking: Booking) -> None:
 def segments(refund: RefundRequest) -> list[Segment]:
     """Return the segments that a request gives up, in order of departure."""
     return sorted(refund.offer.segments.all(), key=lambda segment: segment.flight.departs)
+
+
+def disrupted_flight(offer: Offer) -> Flight | None:
+    """Return the flight that an offer is owed for, or None if no disruption is behind it."""
+    if claim := entitlements.claim_of(offer):
+        trip = offer.booking.every_segment()
+        theirs = list(dropwhile(lambda segment: segment.flight_id != claim.flight_id, trip))
+    elif offer.ground == Offer.Ground.DISRUPTION:
+        theirs = list(offer.replaced)
+    else:
+        return None
+    first = next(filter(trips.was_disrupted, theirs), next(iter(theirs), None))
+    return first.flight if first else None
 
 
 def rulings(refund: RefundRequest) -> list[CauseRuling | Ruling]:
@@ -284,14 +298,20 @@ def is_owed_in_full(refund: RefundRequest) -> bool:
     """Whether the records confirm the whole amount, leaving an approver nothing to judge."""
     return (
         refund.state == RefundRequest.State.AWAITING_APPROVAL
-        and refund.offer.ground == Offer.Ground.DISRUPTION
+        and (refund.offer.ground == Offer.Ground.DISRUPTION or refund.offer.is_care)
         and not refund.is_on_hold
-        and set(refund.reasons) <= _ROUTINE_REASONS
-        and recomputed(refund) == refund.amount
+        and set(refund.reasons) <= ROUTINE_REASONS
+        and (_care_owed(refund.offer) if refund.offer.is_care else recomputed(refund))
+        == refund.amount
         and not why_unpayable(refund)
         and not entitlements.may_have_flown(segments(refund))
         and all(question.answered_at for question in refund.questions.all())
     )
+
+
+def _care_owed(offer: Offer) -> Money | None:
+    debt = debt_behind(offer)
+    return entitlements.owed_for(offer, debt.amount) if debt else None
 
 
 def exceeds_what_is_owed(refund: RefundRequest) -> bool:

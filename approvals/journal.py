@@ -7,7 +7,7 @@ already posted, so a failure or a recall posts its own reversal.
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
 
@@ -24,7 +24,6 @@ from rebooking.core.errors import Refusal, Stale
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import Role
 from rebooking.core.money import Money
-from rebooking.core.queries import sorted_by
 from rebooking.core.tables import csv_lines
 from rebooking.models import Offer
 
@@ -55,31 +54,44 @@ def post_entries(refund: RefundRequest, payout: Payout | None = None) -> None:
 
     It refers to `payout`, or else to the request's latest. The caller holds the booking's lock.
     """
-    lines = sorted_by(JournalLine.objects.filter(request=refund.pk), "id")
-    change = expected_balances(refund)
-    for line in lines:
-        change[line.account] -= line.debit_minor
-    if not any(change.values()):
+    post_all({refund: payout})
+
+
+def post_all(payouts: Mapping[RefundRequest, Payout | None]) -> None:
+    """Do `post_entries` for several requests, each with its payout, in few queries."""
+    changes = {refund.pk: expected_balances(refund) for refund in payouts}
+    last_entry: Counter[int] = Counter()
+    posted = JournalLine.objects.filter(request__in=changes).order_by()
+    for pk, entry, account, debit in posted.values_list(
+        "request", "entry", "account", "debit_minor"
+    ):
+        changes[pk][account] -= debit
+        last_entry[pk] = max(last_entry[pk], entry)
+    changed = [refund for refund in payouts if any(changes[refund.pk].values())]
+    if not changed:
         return
     lock(Space.LEDGER, 0, shared=True)
-    day, payout = _first_open_day(), payout or refund.payouts.last()
-    JournalLine.objects.bulk_create(
-        JournalLine(
-            request=refund,
-            entry=lines[-1].entry + 1 if lines else 1,
-            payout=payout,
-            day=day,
-            month=day.replace(day=1),
-            account=account,
-            currency=refund.currency,
-            debit_minor=debit,
-            locator=refund.booking.locator,
-            memo=f"{refund.what}: {refund.get_state_display().lower()}",
-            reference=(payout.reference or payout.payee) if payout else refund.payee,
+    day, lines = _first_open_day(), list[JournalLine]()
+    for refund in changed:
+        payout = payouts[refund] or refund.payouts.last()
+        lines.extend(
+            JournalLine(
+                request=refund,
+                entry=last_entry[refund.pk] + 1,
+                payout=payout,
+                day=day,
+                month=day.replace(day=1),
+                account=account,
+                currency=refund.currency,
+                debit_minor=debit,
+                locator=refund.booking.locator,
+                memo=f"{refund.what}: {refund.get_state_display().lower()}",
+                reference=(payout.reference or payout.payee) if payout else refund.payee,
+            )
+            for account, debit in sorted(changes[refund.pk].items(), key=lambda item: -item[1])
+            if debit
         )
-        for account, debit in sorted(change.items(), key=lambda item: -item[1])
-        if debit
-    )
+    JournalLine.objects.bulk_create(lines)
 
 
 def expected_balances(refund: RefundRequest) -> Counter[str]:

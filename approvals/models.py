@@ -23,7 +23,8 @@ from rebooking.core import money
 from rebooking.core.models import Countdown, Job, Staff
 from rebooking.core.money import USD, Money
 from rebooking.core.phrases import phrase
-from rebooking.models import Booking, Confirmation, Offer, offers
+from rebooking.core.policy import APPROVAL_LINE
+from rebooking.models import Booking, Confirmation, Flight, Offer, offers
 
 MAX_FACTOR = 3
 """A rate this many times above or below its reference is probably a mistake."""
@@ -147,9 +148,16 @@ class Reason(models.TextChoices):
     DISCREPANCY = "discrepancy", "Another system contradicts the ledger"
     RECALLED = "recalled", "Finance recalled it"
     APPROVER_LEFT = "approver_left", "Its approver no longer has the authority"
+    BUDGET_ENDED = "budget_ended", "The care that was approved in advance no longer covers it"
     PARTLY_SETTLED = "partly_settled", "Part of it was settled elsewhere"
     REST_OF_A_REFUND = "rest_of_a_refund", "It is the rest of a refund whose flights have gone"
     LESS_THAN_OWED = "less_than_owed", "The records show that more is owed for its flights"
+
+    @property
+    def in_words(self) -> str:
+        """Its label, with the line's amount in place."""
+        is_line = self == Reason.OVER_THE_LINE
+        return f"Over the {APPROVAL_LINE.get()} line for this booking" if is_line else self.label
 
 
 class RefundRequest(models.Model):
@@ -201,7 +209,14 @@ class RefundRequest(models.Model):
     booking = models.ForeignKey(Booking, models.PROTECT, related_name="refund_requests")
     offer = models.OneToOneField(Offer, models.PROTECT, related_name="refund_request")
     kind = models.CharField(max_length=16, choices=Offer.Kind)
-    payee = models.CharField(max_length=120)
+    flight = models.ForeignKey(
+        Flight,
+        models.PROTECT,
+        null=True,
+        related_name="+",
+        help_text="The one that it is owed for.",
+    )
+    payee = models.CharField(max_length=120, db_index=True)
     customer = models.CharField(max_length=64, db_index=True, help_text="A hash of the e-mail.")
     release = models.CharField(max_length=64, blank=True)
     amount_minor = models.PositiveBigIntegerField()
@@ -260,6 +275,10 @@ class RefundRequest(models.Model):
                     *("requested_at", "amount_minor", "kind", "reasons"),
                 ],
                 name="totals_of_requests",
+            ),
+            models.Index(
+                fields=["state", "flight", "kind", "currency", "amount_minor", "due_at"],
+                name="requests_by_flight",
             ),
             models.Index(fields=["id"], condition=Q(is_reserved=True), name="reserved_requests"),
             models.Index(fields=["state", "still_owed_minor"], name="rejected_and_still_owed"),
@@ -336,7 +355,7 @@ class RefundRequest(models.Model):
 
     @property
     def why_finance(self) -> list[str]:
-        return [Reason(reason).label for reason in self.reasons]
+        return [Reason(reason).in_words for reason in self.reasons]
 
     @property
     def requester(self) -> Staff | None:
@@ -438,6 +457,52 @@ class RefundRequest(models.Model):
         return hashlib.sha256(json.dumps(terms).encode()).hexdigest()
 
 
+class CareBudget(models.Model):
+    """Meal and hotel vouchers for some flights, which a lead asks Finance to approve in advance.
+
+    Its terms never change. See `approvals.budgets`.
+    """
+
+    class State(models.TextChoices):
+        ASKED = "asked", "Waiting for Finance"
+        APPROVED = "approved"
+        DECLINED = "declined"
+        STOPPED = "stopped"
+
+    purpose = models.CharField(max_length=100)
+    flights = models.JSONField(help_text="Passengers, by flight id.")
+    sums = models.JSONField(help_text="By currency: the `total`, and one `meal` and one `hotel`.")
+    ends_at = models.DateTimeField()
+    state = models.CharField(max_length=16, choices=State, default=State.ASKED)
+    asked_by = models.ForeignKey(Staff, models.PROTECT, related_name="+")
+    asked_at = models.DateTimeField(default=timezone.now)
+    decided_by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
+    decided_at = models.DateTimeField(null=True)
+    reason = models.TextField(blank=True, help_text="Why it was declined or stopped.")
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"Meals and hotels for {self.purpose}, up to {' and '.join(map(str, self.totals))}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("approvals:budget", args=[self.pk])
+
+    @property
+    def totals(self) -> list[Money]:
+        return [Money(self.sums[code]["total"], code) for code in sorted(self.sums)]
+
+    @property
+    def has_ended(self) -> bool:
+        return self.ends_at <= timezone.now()
+
+    def digest(self) -> str:
+        """Hash its terms, for the event of its approval."""
+        terms = [self.pk, self.flights, self.sums, int(self.ends_at.timestamp())]
+        return hashlib.sha256(json.dumps(terms, sort_keys=True).encode()).hexdigest()
+
+
 class Decision(models.Model):
     """An approver's decision on a request, with the facts at the time. It never changes."""
 
@@ -458,7 +523,12 @@ class Decision(models.Model):
     amount_minor = models.PositiveBigIntegerField()
     currency = models.CharField(max_length=3)
     payee = models.CharField(max_length=120, blank=True, help_text="If not the request's own.")
-    reference = models.CharField(max_length=100, blank=True, help_text="Of a payment elsewhere.")
+    reference = models.CharField(
+        max_length=100, blank=True, db_index=True, help_text="Of a payment elsewhere."
+    )
+    budget = models.ForeignKey(
+        CareBudget, models.PROTECT, null=True, related_name="decisions", help_text="If in advance."
+    )
     grounds = models.TextField(blank=True, help_text="Why it needed whom, as that then stood.")
     request_digest = models.CharField(max_length=64)
     booking_revision = models.PositiveIntegerField()
@@ -543,6 +613,9 @@ class PaymentRun(models.Model):
     def __str__(self) -> str:
         return f"Payment run {self.number}"
 
+    def get_absolute_url(self) -> str:
+        return reverse("approvals:open_run", args=[self.number])
+
 
 class ResultsUpload(models.Model):
     """A validated file of payout results, waiting for an approver to confirm its preview."""
@@ -583,7 +656,7 @@ class Payout(Job):
     gateway = models.CharField(max_length=16)
     run = models.ForeignKey(PaymentRun, models.PROTECT, null=True, related_name="payouts")
     state = models.CharField(max_length=16, choices=State, default=State.CLEARED, db_index=True)
-    reference = models.CharField(max_length=100, blank=True)
+    reference = models.CharField(max_length=100, blank=True, db_index=True)
     failure = models.CharField(max_length=300, blank=True)
     cleared_at = models.DateTimeField(default=timezone.now)
     sent_at = models.DateTimeField(null=True, db_index=True)
@@ -628,11 +701,13 @@ class Payout(Job):
     def free_to_leave(cls) -> models.QuerySet["Payout"]:
         """Return cleared payouts that wait for neither a discrepancy nor the reservation system.
 
-        A stale feed from that system holds only automatic payouts, since an approver decides with
-        its alarm showing.
+        A stale feed from that system holds only automatic payouts and those approved in advance,
+        since an approver decides the rest with its alarm showing.
         """
         cleared = cls._cleared_and_not_held()
-        return cleared.exclude(decision=None) if feed.holds_payouts() else cleared.all()
+        if feed.holds_payouts():
+            return cleared.filter(decision__isnull=False, decision__budget=None)
+        return cleared.all()
 
     @classmethod
     @cache  # Building the query takes longer than running it.

@@ -199,10 +199,12 @@ def _is_corroborated(rate: ExchangeRate) -> bool:
     def is_near(other: Decimal | None) -> bool:
         return other is not None and -MAX_BELOW <= rate.dollars_per_unit / other - 1 <= MAX_ABOVE
 
+    if is_near(rate.reference):
+        return True
     agreed = ExchangeRate.objects.filter(
         currency=rate.currency, second_look__confirmed=True, second_look__at__lte=rate.entered_at
     ).values_list("dollars_per_unit", flat=True)
-    return is_near(rate.reference) or is_near(agreed.last())
+    return is_near(agreed.last())
 
 
 def _benchmark(currency: str) -> Decimal | None:

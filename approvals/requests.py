@@ -3,7 +3,7 @@
 Nothing here clears a payout. That happens in `door`, on a decision or after the veto window.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from copy import copy
 from typing import Any
 
@@ -12,7 +12,7 @@ from django.db.models import Exists, OuterRef
 from django.dispatch import Signal
 from django.utils import timezone
 
-from approvals import debts, evidence, journal, rates, rules
+from approvals import budgets, debts, evidence, journal, rates, rules
 from approvals.models import AUTOMATIC_REFUND, Decision, Payout, Reason, RefundRequest
 from rebooking import door as booking_door
 from rebooking import entitlements
@@ -31,7 +31,7 @@ from rebooking.offers import money_offers
 State = RefundRequest.State
 
 refund_changed = Signal()
-"""Sent with `refund` and `actor` when a request is created or changes state, in that transaction.
+"""Sent with `refunds` and `actor` when requests are created or change state, in that transaction.
 
 It is also sent when Finance settles part of one, or decides on the debt left by its rejection.
 `review` receives it to tell the passenger and to redraft any reply that it outdates: see
@@ -43,7 +43,8 @@ def create_for_accepted_offer(*, offer: Offer, actor: Actor, **_: Any) -> None:
     """Create the request for an accepted offer of money. Receives `offer_accepted`.
 
     If `rules` finds a reason, it goes to Finance. Otherwise it is reserved against the caps and its
-    veto window starts, at the end of which `door.AutomaticRefund.go_ahead` clears a payout.
+    veto window starts, at the end of which `door.AutomaticRefund.go_ahead` clears a payout. Care
+    that Finance has approved in advance waits out the same window, outside the caps.
     """
     if offer.kind == Offer.Kind.ITINERARY:
         return
@@ -56,12 +57,14 @@ def create_for_accepted_offer(*, offer: Offer, actor: Actor, **_: Any) -> None:
         "refund.requested", refund, actor=actor, terms=refund.digest(), usd_cents=refund.usd_cents
     )
     debts.update(refund.booking_id, actor=actor)
-    if reasons := rules.reasons_for_finance(refund):
-        refer_to_finance(refund, reasons, actor=DESK)
-        return
-    refund.is_reserved = True
-    refund.save(update_fields=["is_reserved"])
-    rules.warn_if_cap_nearly_used(refund)
+    reasons = rules.reasons_for_finance(refund)
+    if budgets.covering(refund, reasons) is None:
+        if reasons:
+            refer_to_finance(refund, reasons, actor=DESK)
+            return
+        refund.is_reserved = True
+        refund.save(update_fields=["is_reserved"])
+        rules.warn_if_cap_nearly_used(refund)
     veto.start(
         AUTOMATIC_REFUND,
         refund.pk,
@@ -69,7 +72,7 @@ def create_for_accepted_offer(*, offer: Offer, actor: Actor, **_: Any) -> None:
         booking_id=refund.booking_id,
         actor=DESK,
     )
-    refund_changed.send(RefundRequest, refund=refund, actor=actor)
+    refund_changed.send(RefundRequest, refunds=[refund], actor=actor)
 
 
 def refer_to_finance(refund: RefundRequest, reasons: Iterable[Reason], *, actor: Actor) -> None:
@@ -118,23 +121,40 @@ def set_state(
     payout: Payout | None = None,
     actor: Actor,
 ) -> None:
-    """Change a request's state, log `event`, post to the journal and send `refund_changed`.
+    """Change one request's state, as `set_states` does."""
+    set_states({refund: payout}, state, event, actor=actor)
 
-    Every change of state comes through here, so that none of those is missed.
+
+def set_states(
+    payouts: Mapping[RefundRequest, Payout | None],
+    state: RefundRequest.State,
+    event: str,
+    *,
+    actor: Actor,
+) -> None:
+    """Change requests' state, log `event`, post to the journal and send `refund_changed`.
+
+    Every change of state comes through here, so that none of those is missed. `payouts` gives each
+    request the payout that its entry refers to, if any.
     """
-    # A rejected request changes state only if it turns out to have been paid.
-    if refund.state == State.REJECTED:
-        debts.end(refund, actor=actor)
-        money_offers.reclaim(refund.offer, actor=actor)
-    refund.state = state
-    refund.is_reserved &= state == State.PAYING
-    refund.save(update_fields=["state", "is_reserved"])
-    events.record(event, refund, actor=actor, reasons=refund.reasons)
-    if state in RefundRequest.UNCOUNTED:
+    refunds = list(payouts)
+    for refund in refunds:
+        # A rejected request changes state only if it turns out to have been paid.
+        if refund.state == State.REJECTED:
+            debts.end(refund, actor=actor)
+            money_offers.reclaim(refund.offer, actor=actor)
+        refund.state = state
+        refund.is_reserved &= state == State.PAYING
+    for is_reserved in (False, True):
+        alike = [refund.pk for refund in refunds if refund.is_reserved == is_reserved]
+        if alike:
+            RefundRequest.objects.filter(pk__in=alike).update(state=state, is_reserved=is_reserved)
+    events.record_many(event, ((one, {"reasons": one.reasons}) for one in refunds), actor=actor)
+    for refund in refunds if state in RefundRequest.UNCOUNTED else ():
         entitlements.release_claim(refund.offer)
-    journal.post_entries(refund, payout)
-    debts.update(refund.booking_id, actor=actor)
-    refund_changed.send(RefundRequest, refund=refund, actor=actor)
+    journal.post_all(payouts)
+    debts.update(*(refund.booking_id for refund in refunds), actor=actor)
+    refund_changed.send(RefundRequest, refunds=refunds, actor=actor)
 
 
 def refer_after_booking_change(*, booking: Booking, is_revised: bool = True, **_: Any) -> None:
@@ -199,6 +219,7 @@ def _create_request(offer: Offer) -> RefundRequest:
     return booking.refund_requests.create(
         offer=offer,
         kind=offer.kind,
+        flight=evidence.disrupted_flight(unchanged),
         payee=RefundRequest.payee_for(offer.kind, booking),
         customer=evidence.customer_key(booking),
         release=offer.release,

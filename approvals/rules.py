@@ -7,7 +7,7 @@ day, and per release of the assistant.
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
@@ -39,7 +39,9 @@ from rebooking.core.locks import Space, lock
 from rebooking.core.models import ActorKind, Appointment, Event, Role, Staff
 from rebooking.core.money import Money
 from rebooking.core.policy import APPROVAL_LINE, SECOND_APPROVER_ABOVE
-from rebooking.models import Acceptance, Booking, Offer
+from rebooking.models import Acceptance, Booking, Offer, Segment
+from rebooking.models.flights import same_aircraft
+from rebooking.models.rights import CauseRuling, Ruling
 
 State = RefundRequest.State
 
@@ -240,30 +242,72 @@ def _counting(left_lately: Q) -> QuerySet[RefundRequest]:
 # Who may decide
 
 
-def why_cannot_approve(refund: RefundRequest, approver: Staff) -> str:
-    """Explain why this approver cannot approve a request, or return ""."""
-    if problem := why_cannot_settle(refund, approver):
-        return problem
-    signed = {decision.approver_id for decision in standing_approvals(refund)}
-    total = booking_total(refund.booking)
-    if approver.pk in signed and len(signed) < approvers_needed(total.minor):
-        return "You have approved this. It now needs a second, different approver."
-    return ""
+class Mandate:
+    """What one approver may decide among some requests, read once however many there are."""
 
+    def __init__(self, approver: Staff, refunds: Sequence[RefundRequest]) -> None:
+        self.approver, self._refunds = approver, refunds
+        self.explainer = Explainer()
 
-def why_cannot_reject(refund: RefundRequest, approver: Staff) -> str:
-    """Explain why this approver cannot reject a request, or return "".
+    @cached_property
+    def limit(self) -> Money:
+        return approval_limit(self.approver)
 
-    Rejecting pays nothing and ends no debt, so it needs neither a limit nor an exchange rate.
-    """
-    if _has_conflict_of_interest(refund, approver):
-        return "You had a hand in this request or its booking, so another approver must decide."
-    return ""
+    def why_cannot_approve(self, refund: RefundRequest) -> str:
+        """Explain why they cannot approve a request, or return ""."""
+        if problem := self.why_cannot_settle(refund):
+            return problem
+        signed, total = self.explainer.signed_by(refund), self.explainer.total(refund)
+        if self.approver.pk in signed and len(signed) < approvers_needed(total.minor):
+            return "You have approved this. It now needs a second, different approver."
+        return ""
 
+    def why_cannot_reject(self, refund: RefundRequest) -> str:
+        """Explain why they cannot reject a request, or return "".
 
-def why_cannot_settle(refund: RefundRequest, approver: Staff) -> str:
-    """Explain why this approver cannot settle or write off a request, or return ""."""
-    return why_cannot_reject(refund, approver) or _why_above_limit(refund, approver)
+        Rejecting pays nothing and ends no debt, so it needs neither a limit nor an exchange rate.
+        """
+        made_it = self.approver.pk in (refund.offer.made_by_id, refund.offer.shown_by_id)
+        if made_it or refund.booking_id in self._bookings_touched:
+            return "You had a hand in this request or its booking, so another approver must decide."
+        return ""
+
+    def why_cannot_settle(self, refund: RefundRequest) -> str:
+        """Explain why they cannot settle or write off a request, or return ""."""
+        return self.why_cannot_reject(refund) or self._why_above_limit(refund)
+
+    def _why_above_limit(self, refund: RefundRequest) -> str:
+        # A rejected request is not in the booking's total.
+        total = Money(max(self.explainer.total(refund).minor, refund.usd_cents or 0))
+        if total.minor <= self.limit.minor:
+            return ""
+        for currency in self.explainer.lacking_a_rate(refund)[:1]:
+            remedy = f"Enter a rate for {currency} first."
+            if self.explainer.estimate(currency).rate:
+                remedy = f"A second approver must confirm the rate for {currency} first."
+            return f"This may be above your limit of {self.limit}. {remedy}"
+        return f"The booking's total of {total} is above your limit of {self.limit}."
+
+    @cached_property
+    def _bookings_touched(self) -> set[int]:
+        """The bookings that they uploaded, recorded consent for, or ruled on."""
+        ids, them = {refund.booking_id for refund in self._refunds}, self.approver
+        ruled_flights = CauseRuling.objects.filter(made_by=them).values("flight")
+        uploads = Event.objects.filter(
+            booking_id__in=ids,
+            kind__in=("booking.received", "booking.updated_by_the_airline"),
+            actor_kind=ActorKind.STAFF,
+            actor_name=them.username,
+        )
+        consents = Acceptance.objects.filter(offer__booking__in=ids, recorded_by=them)
+        aboard = Segment.objects.filter(same_aircraft(ruled_flights), booking__in=ids)
+        rulings = Ruling.objects.filter(booking__in=ids, made_by=them)
+        return {
+            *uploads.values_list("booking_id", flat=True),
+            *consents.values_list("offer__booking", flat=True),
+            *aboard.values_list("booking", flat=True),
+            *rulings.values_list("booking", flat=True),
+        }
 
 
 def approval_limit(approver: Staff) -> Money:
@@ -302,49 +346,10 @@ def unpriced_currencies(booking: Booking) -> list[str]:
     return sorted({refund.currency for refund in counted if rates.trusted_cents(refund) is None})
 
 
-def rate_warnings(booking: Booking) -> list[str]:
-    """Return a warning for each unconfirmed rate that is used to value this booking."""
-    return [
-        f"The rate {estimate.rate} is unconfirmed ({estimate.rate.doubt})."
-        for estimate in map(rates.estimate, unpriced_currencies(booking))
-        if estimate.rate and not estimate.is_trusted
-    ]
-
-
-def _why_above_limit(refund: RefundRequest, approver: Staff) -> str:
-    limit, total = approval_limit(approver), booking_total(refund.booking)
-    if max(total.minor, refund.usd_cents or 0) <= limit.minor:
-        return ""
-    if currency := next(
-        (code for code in unpriced_currencies(refund.booking) if not rates.fresh(code)), ""
-    ):
-        remedy = f"Enter a rate for {currency} first."
-        if rates.estimate(currency).rate:
-            remedy = f"A second approver must confirm the rate for {currency} first."
-        return f"This may be above your limit of {limit}. {remedy}"
-    total = Money(max(total.minor, refund.usd_cents or 0))  # A rejected one is not in the total.
-    return f"The booking's total of {total} is above your limit of {limit}."
-
-
-def _has_conflict_of_interest(refund: RefundRequest, approver: Staff) -> bool:
-    """Whether they made or sent the offer, ruled, recorded consent or uploaded the booking."""
-    offer = refund.offer
-    ruled = (ruling.made_by_id for ruling in evidence.rulings(refund))
-    consents = Acceptance.objects.filter(offer__booking=refund.booking_id, recorded_by=approver)
-    uploads = Event.objects.filter(
-        booking_id=refund.booking_id,
-        kind__in=("booking.received", "booking.updated_by_the_airline"),
-        actor_kind=ActorKind.STAFF,
-        actor_name=approver.username,
-    )
-    made_it = approver.pk in (offer.made_by_id, offer.shown_by_id, *ruled)
-    return made_it or consents.exists() or uploads.exists()
-
-
 # Whether an approval still stands
 
 
-def reasons_to_decide_again(decision: Decision) -> list[Reason]:
+def reasons_to_decide_again(decision: Decision, approvers: dict[int, Appointment]) -> list[Reason]:
     """Return the reasons why an approval cannot pay its request, or an empty list if it can.
 
     This is checked before clearing a payout, and again as the payout is sent.
@@ -355,10 +360,10 @@ def reasons_to_decide_again(decision: Decision) -> list[Reason]:
         return [Reason.UNPAYABLE]
     if decision not in _approvals(decision.request):
         return [Reason.PARTLY_SETTLED if decision.request.elsewhere_minor else Reason.RECALLED]
-    if lost_its_authority(decision):
+    if lost_its_authority(decision, approvers):
         return [Reason.APPROVER_LEFT]
-    approvers = {approval.approver_id for approval in standing_approvals(decision.request)}
-    enough = len(approvers) >= approvers_needed(decision.booking_total_cents)
+    signed = {approval.approver_id for approval in standing_approvals(decision.request, approvers)}
+    enough = len(signed) >= approvers_needed(decision.booking_total_cents)
     return [] if enough else [Reason.SECOND_APPROVER]
 
 
@@ -372,9 +377,9 @@ def standing_approvals(
     return [decision for decision in current if _has_authority(decision, approvers or {})]
 
 
-def lost_its_authority(decision: Decision) -> bool:
+def lost_its_authority(decision: Decision, approvers: dict[int, Appointment] | None = None) -> bool:
     """Whether a decision depends on an approval by someone who could not give it now."""
-    approvers, refund = approvers_in_office(), decision.request
+    approvers, refund = approvers or approvers_in_office(), decision.request
     if not _has_authority(decision, approvers):
         return True
     if refund.state == State.AWAITING_APPROVAL:
@@ -447,7 +452,7 @@ class Explainer:
     """
 
     def __init__(self) -> None:
-        self._estimate = cache(rates.estimate)
+        self.estimate = cache(rates.estimate)
         self._line, self._two_above = APPROVAL_LINE.get(), SECOND_APPROVER_ABOVE.get()
 
     @cached_property
@@ -458,9 +463,8 @@ class Explainer:
         """Return the reasons that apply now or, if it is no longer waiting, those stored."""
         if refund.state != RefundRequest.State.AWAITING_APPROVAL:
             return refund.why_finance
-        total, unpriced = self._total(refund), unpriced_currencies(refund.booking)
-        lacks_a_rate = not all(self._estimate(currency).is_trusted for currency in unpriced)
-        signed = self._signatures(refund)
+        total, lacks_a_rate = self.total(refund), bool(self.lacking_a_rate(refund))
+        signed = len(self.signed_by(refund))
         applies = {
             Reason.OVER_THE_LINE: total.minor > self._line.minor
             and (Reason.OVER_THE_LINE in refund.reasons or not lacks_a_rate),
@@ -475,7 +479,7 @@ class Explainer:
             and bool(evidence.why_unpayable(refund)),
         }
         reasons = dict.fromkeys([*map(Reason, refund.reasons), *applies])
-        labels = [reason.label for reason in reasons if applies.get(reason, True)]
+        labels = [reason.in_words for reason in reasons if applies.get(reason, True)]
         if refund.payee != refund.current_payee:
             labels = [
                 _PAYEE_CHANGED,
@@ -487,28 +491,41 @@ class Explainer:
 
     def valuation(self, refund: RefundRequest) -> str:
         """Describe the booking's total in dollars, the rates used, and how many must approve."""
-        total = self._total(refund)
+        total = self.total(refund)
         used = map(self._basis, unpriced_currencies(refund.booking))
         needs = "two approvers" if total.minor > self._two_above.minor else "one approver"
         return f"{', '.join([f'A booking total of {total}', *used])}: it needs {needs}"
 
+    def rate_warnings(self, refund: RefundRequest) -> list[str]:
+        """Return a warning for each currency that is valued without a fresh, trusted rate."""
+        return [
+            f"The rate {rate} is unconfirmed ({rate.doubt})."
+            if (rate := self.estimate(currency).rate)
+            else f"There is no fresh exchange rate for {currency}."
+            for currency in self.lacking_a_rate(refund)
+        ]
+
     def _basis(self, currency: str) -> str:
-        estimate = self._estimate(currency)
+        estimate = self.estimate(currency)
         if estimate.is_trusted:
             return f"at {estimate.rate}"
         basis = "an unconfirmed rate" if estimate.rate else "no rate"
         return f"with {basis}, taking {currency} as {estimate.dollars_per_unit.normalize():f} USD"
 
-    def _total(self, refund: RefundRequest) -> Money:
-        return booking_total(refund.booking, self._estimate)
+    def total(self, refund: RefundRequest) -> Money:
+        """Return the total of the request's booking, in dollars."""
+        return booking_total(refund.booking, self.estimate)
 
-    def _signatures(self, refund: RefundRequest) -> int:
-        """Count the different approvers whose approvals still stand."""
+    def lacking_a_rate(self, refund: RefundRequest) -> list[str]:
+        """Return the currencies that the booking's total has no trusted rate for, even today."""
+        unpriced = unpriced_currencies(refund.booking)
+        return [currency for currency in unpriced if not self.estimate(currency).is_trusted]
+
+    def signed_by(self, refund: RefundRequest) -> set[int]:
+        """Return the ids of the approvers whose approvals still stand."""
         if not refund.decisions.all():
-            return 0
-        return len(
-            {approval.approver_id for approval in standing_approvals(refund, self._approvers)}
-        )
+            return set()
+        return {approval.approver_id for approval in standing_approvals(refund, self._approvers)}
 
 
 # Which gateway pays

@@ -128,6 +128,8 @@ TRIGGERS = [
         *("amount_minor", "taxes_minor", "extras_minor", "currency", "usd_cents"),
     ),
     fixed_columns("approvals_discrepancy", "key", "request_id", "payout_id", "source", "says"),
+    fixed_columns("approvals_carebudget", "purpose", "flights", "sums", "ends_at"),
+    *never_deleted("approvals_carebudget"),
     *never_deleted("approvals_discrepancy"),
     *never_deleted("approvals_payout"),
     *never_deleted("approvals_refundrequest"),

@@ -3,14 +3,15 @@
 from django.urls import path, re_path
 
 from approvals import api
-from approvals.views import accounting, decisions
+from approvals.views import accounting, decisions, together
 
 MONTH = r"^approvals/books/(?P<month>[0-9]{4}-[0-9]{2})"
 
 app_name = "approvals"
 urlpatterns = [
     path("approvals/", decisions.queue, name="queue"),
-    path("approvals/together/", decisions.together, name="together"),
+    path("approvals/together/", together.together, name="together"),
+    path("approvals/care/<int:budget_id>/", together.budget_page, name="budget"),
     path("approvals/<int:refund_id>/", decisions.request_page, name="request"),
     path("approvals/<int:refund_id>/receipt/", decisions.receipt, name="receipt"),
     path("approvals/discrepancies/", decisions.open_discrepancies, name="discrepancies"),
@@ -25,6 +26,7 @@ urlpatterns = [
         accounting.preview_results,
         name="preview_results",
     ),
+    path("approvals/runs/<int:number>/", accounting.open_run, name="open_run"),
     path("approvals/runs/<int:number>.csv", accounting.download_run, name="run"),
     path("approvals/owed/", accounting.owed, name="owed"),
     path("approvals/owed.csv", accounting.export_owed, name="export_owed"),

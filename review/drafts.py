@@ -245,11 +245,11 @@ def redraft_after_acceptance(*, offer: Offer, **_: Any) -> None:
     _restart_reply(offer.booking_id)
 
 
-def redraft_after_refund_change(*, refund: RefundRequest, **_: Any) -> None:
-    """Restart any reply in progress, since it may describe the refund's previous state."""
-    _restart_reply(refund.booking_id)
+def redraft_after_refund_change(*, refunds: list[RefundRequest], **_: Any) -> None:
+    """Restart any reply in progress, since it may describe a refund's previous state."""
+    _restart_reply(*(refund.booking_id for refund in refunds))
 
 
-def _restart_reply(booking_id: int) -> None:
-    for conversation_id in _BEING_ANSWERED.filter(booking=booking_id):
+def _restart_reply(*booking_ids: int) -> None:
+    for conversation_id in _BEING_ANSWERED.filter(booking__in=booking_ids):
         ask_assistant(Conversation.objects.get(pk=conversation_id), actor=DESK)

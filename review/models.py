@@ -1069,6 +1069,7 @@ class Recovery(Job):
     asked_by = models.ForeignKey(Staff, models.PROTECT, related_name="+")
     asked_at = models.DateTimeField(default=timezone.now)
     comparison = models.JSONField(default=dict)
+    cost = models.JSONField(default=dict, help_text="From `disruptions.costs.estimate`.")
     launched_by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
     launched_at = models.DateTimeField(null=True)
     offers_last = models.DurationField(null=True, help_text="None for the default.")

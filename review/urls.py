@@ -122,6 +122,11 @@ urlpatterns = [
     path("storm/plans/", disruptions.plan, name="storm_plan"),
     path("storm/plans/<int:recovery_id>/", disruptions.recovery, name="recovery"),
     path("storm/plans/<int:recovery_id>/launch/", disruptions.launch, name="storm_launch"),
+    path(
+        "storm/plans/<int:recovery_id>/ask-finance/",
+        disruptions.ask_finance,
+        name="storm_ask_finance",
+    ),
     path("storm/plans/<int:recovery_id>/stop/", disruptions.stop, name="storm_stop"),
     path("storm/profile/on/", disruptions.profile_on, name="storm_profile_on"),
     path("storm/profile/off/", disruptions.profile_off, name="storm_profile_off"),

@@ -12,10 +12,11 @@ from typing import Any
 from django.db.models import F, Min, Sum
 from django.db.models.functions import TruncMonth
 
-from approvals import journal, rules
+from approvals import budgets, journal, rules
 from approvals.accounting.replay import Spend, Tally
 from approvals.models import (
     AUTOMATIC_REFUND,
+    CareBudget,
     Decision,
     Discrepancy,
     JournalLine,
@@ -48,6 +49,7 @@ def problems() -> Iterator[str]:
     decisions = _Decisions()
     yield from decisions.problems()
     yield from _Payouts(decisions).problems()
+    yield from _budget_problems()
     yield from _settlement_problems()
     yield from _discrepancy_problems()
     yield from _voucher_problems()
@@ -115,6 +117,7 @@ class _Decisions:
         if not (
             event.data["terms"] == decision.request_digest == refund.digest()
             and event.data["total"] == decision.booking_total_cents
+            and event.data.get("budget") == decision.budget_id
             and is_as_decided
         ):
             return "is not for the terms that were decided"
@@ -197,6 +200,21 @@ class _Payouts:
         for reason in self.tally.used_with(spend).over(rules.CapTotals(**grounds["caps"])):
             yield f"has no decision, and broke a cap: {reason.label.lower()}"
         self.tally.add(spend)
+
+
+def _budget_problems() -> Iterator[str]:
+    """Check that care approved in advance has the logged terms, and that no more was drawn."""
+    approved = _logged("care_budget.approved")
+    for budget in CareBudget.objects.filter(decisions__isnull=False).distinct():
+        event = approved.get(budget.pk)
+        if event is None or event.data["terms"] != budget.digest():
+            yield f"Care budget {budget.pk} does not have the terms that were approved."
+        elif budget.decisions.exclude(
+            approver__username=event.actor_name, request__offer__ground__in=Offer.CARE
+        ).exists():
+            yield f"Care budget {budget.pk} has a decision that its approval does not cover."
+        if min(budgets.left(budget).values()) < 0:
+            yield f"Care budget {budget.pk} is overdrawn."
 
 
 def _settlement_problems() -> Iterator[str]:

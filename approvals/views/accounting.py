@@ -111,6 +111,7 @@ def owed(request: StaffRequest) -> HttpResponse:
     """List everything that is unpaid, soonest deadline first."""
     totals = summarise(_unpaid(), owed=True)
     page = paginate(request, _unpaid().prefetch_related("payouts__run"), count=totals["count"])
+    Booking.load_zones([refund.booking for refund in page])
     return render(
         request, "approvals/owed.html", {"totals": totals, "subtotals": _subtotals(), "page": page}
     )
@@ -189,6 +190,18 @@ def make_run(request: StaffRequest) -> HttpResponse:
         run = payment_runs.create(actor=Actor.signed_in(request))
         messages.success(request, f"{run} is ready to download.")
     return redirect("approvals:runs")
+
+
+@for_roles(Role.APPROVER)
+def open_run(request: StaffRequest, number: int) -> HttpResponse:
+    """List a payment run's payouts, with their results."""
+    run = get_object_or_404(PaymentRun, number=number)
+    context = {
+        "run": run,
+        "sums": _totals_by_currency(run.payouts.all()),
+        "page": paginate(request, Payout.in_full().filter(run=run)),
+    }
+    return render(request, "approvals/run.html", context)
 
 
 @for_roles(Role.APPROVER)
@@ -271,11 +284,13 @@ def exchange_rates(request: StaffRequest) -> HttpResponse:
         "entered_by", "jump_from", "second_look__approver"
     )
     page = paginate(request, entered.order_by("-id"))
+    jumps = rates.awaiting_confirmation().select_related("entered_by", "jump_from")
     context = {
         "page": page,
         "unused": [rate for rate in page if not rates.is_trusted(rate)],
         "needed": _needed_rates(),
-        "jumps": rates.awaiting_confirmation().select_related("entered_by", "jump_from"),
+        "jumps": jumps,
+        "old": [rate for rate in jumps if timezone.localdate(rate.dated) < timezone.localdate()],
         "lifetime": EXCHANGE_RATE_LIFETIME.get(),
         "ecb": {
             "is_on": ECB_RATES.get(),
@@ -336,6 +351,9 @@ def _report_entered_rates(request: StaffRequest, entered: list[ExchangeRate]) ->
     """Tell the approver what was saved, and which rates need confirming or look wrong."""
     saved = entered[0] if len(entered) == 1 else f"{len(entered)} rates"
     messages.success(request, f"Saved: {saved}.")
+    latest = {rate.currency: rate for rate in entered}
+    if old := [code for code, rate in latest.items() if rates.fresh_until(rate) <= timezone.now()]:
+        messages.error(request, f"Too old to use: {', '.join(sorted(old))}. Enter today's.")
     waiting = set(rates.awaiting_confirmation())
     if doubtful := sorted({rate.currency for rate in entered if rate in waiting}):
         until = "Until then it is unconfirmed, and no payment rests on it without a decision."

@@ -1,13 +1,16 @@
 """Finance's queue, a request's page and the list of discrepancies.
 
-These are the only views that call the door, so no API key, command or task can make a decision.
+Only these views and those in `together` call the door, so no API key, command or task can
+make a decision.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 from urllib.parse import urlencode
+from uuid import UUID
 
 from django import forms
 from django.contrib import messages
@@ -19,20 +22,21 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.http import content_disposition_header
 
-from approvals import debts, door, evidence, questions, rates, receipts, rules
-from approvals.models import NEARLY_OVERDUE, Decision, Discrepancy, Reason, RefundRequest
-from approvals.rules import Explainer
+from approvals import batches, budgets, debts, door, evidence, questions, rates, receipts, rules
+from approvals.models import NEARLY_OVERDUE, Decision, Discrepancy, Payout, Reason, RefundRequest
+from approvals.rules import Explainer, Mandate
+from rebooking import entitlements
 from rebooking.bookings.lookup import bookings_matching
 from rebooking.core.actors import Actor
-from rebooking.core.errors import Invalid
 from rebooking.core.forms import Form, IdListField, MultilineField
 from rebooking.core.models import Role, Staff
 from rebooking.core.money import USD, Money
 from rebooking.core.pages import StaffRequest, for_roles, paginate, showing_refusals
 from rebooking.core.policy_currency import AIRLINE_CURRENCY
-from rebooking.models import Offer
+from rebooking.models import Booking, Offer
 
 _PAGE_SIZE = 25
+_BATCHES_SHOWN = 10
 _FEW_MATCHES = 500
 _DUE_WITHIN = {"overdue": timedelta(0), "soon": NEARLY_OVERDUE}
 
@@ -57,7 +61,10 @@ class Filters(Form):
         choices=[("", "Needs Finance"), ("any", "Any state"), *RefundRequest.State.choices],
         required=False,
     )
-    reason = forms.ChoiceField(choices=[("", "Any reason"), *Reason.choices], required=False)
+    reason = forms.ChoiceField(
+        choices=lambda: [("", "Any reason"), *((one.value, one.in_words) for one in Reason)],
+        required=False,
+    )
     kind = forms.ChoiceField(choices=[("", "Any kind"), *Offer.Kind.choices[1:]], required=False)
     due = forms.ChoiceField(
         choices=[("", "Any deadline"), ("overdue", "Overdue"), ("soon", "Due in 48 hours")],
@@ -73,7 +80,13 @@ class Filters(Form):
         if query := chosen.get("q"):
             # Written as an exclusion, or SQLite would scan the whole queue by its index on state.
             others = [state for state in RefundRequest.State if state not in states]
-            refunds = refunds.filter(booking__in=_booking_ids(query)).exclude(state__in=others)
+            matches = Q(booking__in=_booking_ids(query)) & ~Q(state__in=others)
+            if referenced := _with_reference(query):
+                # A bank reference is for money that has left, so it is found in any state.
+                matches |= Q(pk__in=referenced) & (
+                    ~Q(state__in=others) if chosen.get("state") else Q()
+                )
+            refunds = refunds.filter(matches)
         else:
             refunds = refunds.filter(state__in=states)
         if reason := chosen.get("reason"):
@@ -93,7 +106,7 @@ class Filters(Form):
 
 @for_roles(Role.APPROVER)
 def queue(request: StaffRequest) -> HttpResponse:
-    """List the requests that need Finance, soonest deadline first."""
+    """List what needs Finance, by flight and then one by one, soonest deadline first."""
     filters = Filters(request.GET)
     refunds = filters.matching()
     totals = summarise(refunds)
@@ -102,10 +115,16 @@ def queue(request: StaffRequest) -> HttpResponse:
     )
     page = paginate(request, in_order, size=_PAGE_SIZE, count=totals["count"])
     decided = Decision.objects.select_related("approver", "request__booking").order_by("-id")
-    rows = [(refund, _may_tick(refund, request.user)) for refund in page]
+    Booking.load_zones([refund.booking for refund in page])
+    with entitlements.read_together(refund.booking for refund in page):
+        rows = [(refund, _may_tick(refund, request.user)) for refund in page]
     explainer = Explainer()
     place = place_in_queue(request)
+    by_flight = [] if place else batches.waiting()
     context = {
+        "by_flight": by_flight[:_BATCHES_SHOWN],
+        "more_by_flight": len(by_flight[_BATCHES_SHOWN:]),
+        "budgets": budgets.current().select_related("asked_by"),
         "filters": filters,
         "is_filtered": any(filters.cleaned_data.values()),
         "totals": totals,
@@ -116,7 +135,7 @@ def queue(request: StaffRequest) -> HttpResponse:
         "rejected_but_owed": RefundRequest.objects.filter(still_owed_minor__gt=0).count(),
         "place": place,
         "back": f"?{urlencode(place)}" if place else "",
-        "batches": _batches(refund for refund, may_tick in rows if may_tick),
+        "can_tick": sum(may_tick for _, may_tick in rows) > 1,
         "decided": decided[:5],
     }
     return render(request, "approvals/queue.html", context)
@@ -169,12 +188,18 @@ def _may_tick(refund: RefundRequest, staff: Staff) -> bool:
     return Role.APPROVER in staff.roles and not has_signed and evidence.is_owed_in_full(refund)
 
 
-def _batches(refunds: Iterable[RefundRequest]) -> dict[str, list[int]]:
-    """Group request ids by currency, keeping the groups that have more than one."""
-    by_currency = defaultdict(list)
-    for refund in refunds:
-        by_currency[refund.currency].append(refund.pk)
-    return {currency: ids for currency, ids in by_currency.items() if len(ids) > 1}
+def _with_reference(query: str) -> list[int]:
+    """Return the ids of the requests with this bank reference, payee or payout id."""
+    spellings = {query, query.upper(), query.lower()}
+    named = Q(reference__in=spellings)
+    with suppress(ValueError):
+        named |= Q(key=UUID(query))
+    found = (
+        Payout.objects.filter(named).values_list("request", flat=True),
+        Decision.objects.filter(reference__in=spellings).values_list("request", flat=True),
+        RefundRequest.objects.filter(payee__in=spellings).values_list("pk", flat=True),
+    )
+    return [pk for ids in found for pk in ids.order_by()[:_FEW_MATCHES]]
 
 
 def _booking_ids(query: str) -> Iterable[int]:
@@ -214,17 +239,6 @@ class DecisionForm(Form):
     payout_state = forms.CharField(max_length=16, required=False)
 
 
-class TickedForm(Form):
-    request = IdListField()
-
-
-class TogetherForm(Form):
-    """Approving several requests. `seen` lists them as `id:booking revision` pairs."""
-
-    amount = forms.CharField(max_length=40, required=False)
-    seen = forms.RegexField(r"^\d{1,18}:\d{1,9}( \d{1,18}:\d{1,9})*$", max_length=2_000)
-
-
 @for_roles(Role.APPROVER)
 def request_page(request: StaffRequest, refund_id: int) -> HttpResponse:
     """Show a request with its evidence. A POST carries out the approver's decision."""
@@ -236,54 +250,15 @@ def request_page(request: StaffRequest, refund_id: int) -> HttpResponse:
             may_need_more = request.POST["action"] in _STAY_ON_THE_PAGE
             return redirect(request.get_full_path()) if may_need_more else back_to_queue(request)
     refund = get_object_or_404(_requests_with_history(), pk=refund_id)
-    is_approver = Role.APPROVER in request.user.roles
+    is_approver, mandate = Role.APPROVER in request.user.roles, Mandate(request.user, [refund])
     context = {
         **_request_context(refund),
-        "not_theirs": _why_cannot_approve(refund, request.user),
-        "cannot_reject": is_approver and rules.why_cannot_reject(refund, request.user),
-        "cannot_settle": is_approver and rules.why_cannot_settle(refund, request.user),
+        "not_theirs": is_approver and mandate.why_cannot_approve(refund),
+        "cannot_reject": is_approver and mandate.why_cannot_reject(refund),
+        "cannot_settle": is_approver and mandate.why_cannot_settle(refund),
         "posted": {request.POST.get("action", ""): request.POST},
     }
     return render(request, "approvals/request.html", context, status=reported.status)
-
-
-@for_roles(Role.APPROVER)
-def together(request: StaffRequest) -> HttpResponse:
-    """Show the ticked requests with their total. A POST approves them all."""
-    ticked = TickedForm(request.GET)
-    ids = ticked.cleaned_data["request"] if ticked.is_valid() else []
-    with showing_refusals(request) as reported:
-        if request.method == "POST":
-            form = TogetherForm(request.POST).values()
-            seen = dict(map(_id_and_revision, form["seen"].split()))
-            made = door.approve_together(seen, typed=form["amount"], actor=Actor.signed_in(request))
-            waiting = sum(not decision.payouts.exists() for decision in made)
-            waits = f" Still needing a second approver: {waiting}." if waiting else ""
-            done = f"You approved {len(made)}, each with its own decision.{waits}"
-            messages.success(request, done)
-            return back_to_queue(request)
-    chosen = RefundRequest.objects.filter(pk__in=ids[: door.MAX_TOGETHER]).order_by("due_at", "id")
-    doubts = {
-        refund: _why_not_together(refund, request.user) for refund in evidence.prefetched(chosen)
-    }
-    refunds = [refund for refund, doubt in doubts.items() if not doubt]
-    left_out = [
-        f"{refund.booking} is left out. {doubt}" for refund, doubt in doubts.items() if doubt
-    ]
-    if len({refund.currency for refund in refunds}) != 1:
-        problem = "Approve one currency at a time." if refunds else " ".join(left_out[:3])
-        messages.error(request, problem or "Tick the requests that you want to approve together.")
-        return back_to_queue(request)
-    context = {
-        "rows": [(refund, evidence.segments(refund)) for refund in refunds],
-        "left_out": left_out,
-        "rate_warnings": sorted(
-            {warning for refund in refunds for warning in rules.rate_warnings(refund.booking)}
-        ),
-        "total": Money(sum(refund.amount_minor for refund in refunds), refunds[0].currency),
-        "seen": " ".join(f"{refund.pk}:{refund.booking.revision}" for refund in refunds),
-    }
-    return render(request, "approvals/together.html", context, status=reported.status)
 
 
 @for_roles(Role.APPROVER)
@@ -374,20 +349,6 @@ def _carry_out(request: StaffRequest, refund: RefundRequest) -> str:
             return f"Trying {which} again."
 
 
-def _why_not_together(refund: RefundRequest, staff: Staff) -> str:
-    if refund.state != RefundRequest.State.AWAITING_APPROVAL:
-        return f"It is now {refund.get_state_display().lower()}."
-    if refund.is_on_hold:
-        return "It is on hold until a discrepancy is settled."
-    if not evidence.is_owed_in_full(refund):
-        return "The records do not show it as owed in full, so decide it by itself."
-    return _why_cannot_approve(refund, staff)
-
-
-def _why_cannot_approve(refund: RefundRequest, staff: Staff) -> str:
-    return rules.why_cannot_approve(refund, staff) if Role.APPROVER in staff.roles else ""
-
-
 def _requests_with_history() -> QuerySet[RefundRequest]:
     return evidence.prefetched(RefundRequest.objects.select_related("rate")).prefetch_related(
         "booking__conversation__messages__sent_by",
@@ -417,7 +378,7 @@ def _request_context(refund: RefundRequest) -> dict[str, Any]:
         "payee": left[-1].payee if left else refund.current_payee,
         "reasons": explainer.reasons(refund) if is_open else [],
         "valuation": is_open and refund.currency != USD and explainer.valuation(refund),
-        "rate_warnings": rules.rate_warnings(refund.booking) if is_open else [],
+        "rate_warnings": explainer.rate_warnings(refund) if is_open else [],
         "has_a_rate": refund.rate and rates.trusted_cents(refund) is not None,
         "changes": evidence.booking_changes(refund) if refund.owed.minor else [],
         "unsettled": [
@@ -444,13 +405,6 @@ def _request_context(refund: RefundRequest) -> dict[str, Any]:
         "receipt": receipts.for_offer(refund.offer),
         "recent": others[:_MAX_RECENT],
     }
-
-
-def _id_and_revision(pair: str) -> tuple[int, int]:
-    pk, revision = map(int, pair.split(":"))
-    if not RefundRequest.objects.filter(pk=pk).exists():
-        raise Invalid(f"There is no request {pk}.")
-    return pk, revision
 
 
 # Discrepancies

@@ -67,7 +67,7 @@ RECEIVERS: dict[Signal, list[Callable[..., object]]] = {
     change_disputed: [notices.report_disputed_change, discrepancies.refer_unless_paid],
     # Money
     refund_changed: [
-        notices.report_refund,
+        notices.report_refunds,
         drafts.redraft_after_refund_change,
         notifications.notify_of_decision,
         self_served.forget_withdrawn_refund,

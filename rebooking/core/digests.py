@@ -26,7 +26,7 @@ MAX_TRIES = 120
 """Enough to retry for about five days, which is what RFC 5321 asks of a mail queue."""
 
 
-_URGENT = (Topic.DANGER.name, Topic.ALARM.name, Topic.KILL_SWITCH.name)
+_URGENT = (Topic.DANGER.name, Topic.ALARM.name, Topic.KILL_SWITCH.name, Topic.BUDGET_ASKED.name)
 
 
 def queue_digests() -> None:

@@ -86,6 +86,7 @@ def veto(countdown: Countdown, *, reason: str, actor: Actor) -> None:
     if not won:
         raise Stale(_TOO_LATE[countdown.state].format(by=countdown.vetoed_by))
     events.record("countdown.vetoed", countdown, actor=actor)
+    raise_alert(Topic.VETOED, f"{staff} vetoed: {countdown.summary}. {use.veto_means}")
     use.stop(countdown, actor=actor)
 
 

@@ -257,7 +257,8 @@ def _back(request: StaffRequest) -> HttpResponse:
 LOG_TOPICS = {
     "money": (
         "Money",
-        "finance. refund. payout. payment_run. receipt. rights. rate. month. ledger. discrepancy.",
+        "finance. refund. payout. payment_run. receipt. rights. rate. month. ledger. discrepancy. "
+        "care_budget.",
     ),
     "bookings": ("Offers and changes", "booking. offer. change. flights. seats. trip."),
     "replies": ("Replies and reviews", "draft. reply. staff.replied findings. review."),

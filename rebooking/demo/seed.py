@@ -27,7 +27,7 @@ from rebooking.core.money import Money
 from rebooking.demo import airline, outbox
 from rebooking.door import acceptance
 from rebooking.models import Acceptance, Booking, Flight, Offer
-from rebooking.offers import money_offers, tokens, waivers
+from rebooking.offers import money_offers, showing, tokens, waivers
 from review import door
 from review.conversations import handover, messaging
 from review.models import Conversation, Handover, Message
@@ -95,6 +95,7 @@ _FOR_FINANCE = (
         "We won't travel after all. Can we get our money back?",
     ),
 )
+_FARES_BY_FLIGHT = (489_00, 512_40, 438_90, 604_00, 2_950_00, 455_10, 529_00, 471_60)
 _FARE = Money(189_00)
 _IN_PERSON = "I'm sorry about the cancellation. Here is your refund: press Accept to ask for it."
 
@@ -200,8 +201,21 @@ def fill_queues(rng: random.Random) -> None:
             _refund_in_person(conversation)
     for route, party, text in (*_FOR_REVIEW, *_FOR_THE_INBOX):
         _write_in(_book(route, rng, party, _FARE), text)
+    _fill_two_flights(rng)
     _claim_expenses(_book(("LGA", "DFW"), rng, 2, _FARE))
     start_a_refund(rng)
+
+
+def _fill_two_flights(rng: random.Random) -> None:
+    """Have passengers on two flights ask for refunds, for Finance to approve in one decision."""
+    flights = airline.cancelled_flights().filter(origin="JFK", destination="SFO")[:2]
+    for flight, fare in zip(cycle(flights), _FARES_BY_FLIGHT):
+        booking = airline.book_someone(flight, rng, party=1, fare=Money(fare))
+        with transaction.atomic():
+            refund = money_offers.offer_refund(booking, actor=PASSENGER)
+            showing.show(booking, [refund], actor=PASSENGER)
+        token = tokens.token_for(Offer.objects.get(pk=refund.pk)) or ""
+        acceptance.redeem(token, channel=Acceptance.Channel.WEB, actor=PASSENGER)
 
 
 def start_a_refund(rng: random.Random) -> None:

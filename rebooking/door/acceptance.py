@@ -7,6 +7,7 @@ Accepting a refund freezes its segments. `approvals` then calls `give_up`, `refr
 `undo_restore` as the refund request moves on.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from django.db import transaction
@@ -79,26 +80,28 @@ def accept_by_law(offer: Offer) -> Acceptance:
     return _accept(Acceptance(offer=offer, channel=Acceptance.Channel.LAW), DESK)
 
 
-def give_up(refund: Offer, *, actor: Actor) -> None:
-    """Give up a refund's flights, because its payment is starting.
+def give_up(*refunds: Offer, actor: Actor) -> None:
+    """Give up each refund's flights, because its payment is starting.
 
     The reservation system is asked to confirm at this point, since until then the passenger could
     withdraw the refund.
     """
-    has_flights = _move_segments(refund, State.FROZEN, State.GIVEN_UP, "flights.given_up", actor)
-    if (has_flights or _was_dropped_unasked(refund)) and (within := confirmations.time_to_answer()):
-        confirmations.request(refund, within=within, actor=actor)
+    moved = _move_segments(refunds, State.FROZEN, State.GIVEN_UP, "flights.given_up", actor)
+    if within := confirmations.time_to_answer():
+        for refund in refunds:
+            if refund.pk in moved or _was_dropped_unasked(refund):
+                confirmations.request(refund, within=within, actor=actor)
 
 
 def refreeze(refund: Offer, *, actor: Actor) -> None:
     """Freeze a refund's flights again, because its payment was recalled before money moved."""
-    _move_segments(refund, State.GIVEN_UP, State.FROZEN, "flights.frozen", actor)
+    _move_segments([refund], State.GIVEN_UP, State.FROZEN, "flights.frozen", actor)
 
 
 def restore(refund: Offer, *, actor: Actor) -> None:
     """Give the passenger their flights back, because the refund was rejected or withdrawn."""
     confirmations.withdraw_for(refund, actor=actor)
-    _move_segments(refund, State.FROZEN, State.ACTIVE, "flights.restored", actor)
+    _move_segments([refund], State.FROZEN, State.ACTIVE, "flights.restored", actor)
     dividing.remove_empty_groups(refund.booking)
 
 
@@ -108,7 +111,7 @@ def undo_restore(refund: Offer, *, actor: Actor) -> None:
         check_not_confirming(refund.booking)
         because = phrase("You have had money back for these flights.")
         lifecycle.withdraw(lifecycle.excluded_by(refund), because=because, actor=actor)
-        _move_segments(refund, State.ACTIVE, State.FROZEN, "flights.frozen", actor)
+        _move_segments([refund], State.ACTIVE, State.FROZEN, "flights.frozen", actor)
 
 
 def _accept(acceptance: Acceptance, actor: Actor) -> Acceptance:
@@ -144,7 +147,7 @@ def _accept(acceptance: Acceptance, actor: Actor) -> Acceptance:
     elif is_itinerary:
         new_flights.rebook(offer, actor=actor)
     else:
-        _move_segments(offer, State.ACTIVE, State.FROZEN, "flights.frozen", actor)
+        _move_segments([offer], State.ACTIVE, State.FROZEN, "flights.frozen", actor)
     money_offers.withdraw_duplicates(offer, actor=actor)
     # `approvals` opens the request for any money, and `review` confirms to the passenger.
     signals.offer_accepted.send(Offer, offer=offer, actor=actor)
@@ -161,9 +164,12 @@ def _was_dropped_unasked(refund: Offer) -> bool:
 
 
 def _move_segments(
-    offer: Offer, old: Segment.State, new: Segment.State, event: str, actor: Actor
-) -> bool:
-    """Move the offer's segments from one state to another. Returns whether any moved."""
-    if moved := offer.segments.filter(state=old).update(state=new):
-        events.record(event, offer, actor=actor)
-    return bool(moved)
+    offers: Sequence[Offer], old: Segment.State, new: Segment.State, event: str, actor: Actor
+) -> set[int]:
+    """Move the offers' segments from one state to another. Return the ids of those that had any."""
+    links = Offer.segments.through.objects.filter(offer__in=offers, segment__state=old)
+    pairs = list(links.values_list("offer", "segment"))
+    Segment.objects.filter(pk__in=[segment for _, segment in pairs]).update(state=new)
+    moved = {offer for offer, _ in pairs}
+    events.record_many(event, ((offer, {}) for offer in offers if offer.pk in moved), actor=actor)
+    return moved

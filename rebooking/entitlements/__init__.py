@@ -36,6 +36,7 @@ from rebooking.entitlements.offer_checks import (
     why_no_longer_owed,
     why_not_automatic,
 )
+from rebooking.entitlements.records import read_together
 from rebooking.entitlements.refunds import fares_paid, may_have_flown, why_not_refundable
 from rebooking.entitlements.results import Break, Debt, Question, RefundDue, Rights
 
@@ -59,6 +60,7 @@ __all__ = [
     "of_groups",
     "owed_for",
     "owes_refund_for",
+    "read_together",
     "refund_due",
     "refund_periods",
     "refund_right",

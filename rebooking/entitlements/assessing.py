@@ -38,10 +38,13 @@ def of_booking(booking: Booking, *, but_for: Offer | None = None) -> Rights:
     """
     if but_for is None:
         return _rights(booking)
-    records = Records([booking])
+    records = records_of(booking)
     claims = records.claims[booking.pk]
-    claims[:] = [claim for claim in claims if claim.offer_id != but_for.pk]
-    return assess(booking, records)
+    records.claims[booking.pk] = [claim for claim in claims if claim.offer_id != but_for.pk]
+    try:
+        return assess(booking, records)
+    finally:
+        records.claims[booking.pk] = claims  # Other callers may share these records.
 
 
 def of_bookings(bookings: Iterable[Booking]) -> dict[int, Rights]:

@@ -74,7 +74,8 @@ def claim_of(offer: Offer) -> Claim | None:
     may_have_one = offer.is_care or offer.ground == Ground.DISRUPTION
     if not may_have_one or offer.kind == Kind.REFUND:
         return None
-    if claim := Claim.objects.filter(offer=offer).first():
+    claim: Claim | None = getattr(offer, "claim", None)
+    if claim:
         claim.offer = offer
     return claim
 

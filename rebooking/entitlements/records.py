@@ -1,7 +1,9 @@
 """Loading the data that rights are worked out from, for many bookings at once."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from copy import copy
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -274,10 +276,27 @@ class Records:
         return {code for flight in self._flights for code in (flight.origin, flight.destination)}
 
 
+_shared: ContextVar[Records | None] = ContextVar("shared_records", default=None)
+
+
+@contextmanager
+def read_together(bookings: Iterable[Booking]) -> Iterator[Records]:
+    """Make `records_of` load these bookings together, so that a list takes few queries.
+
+    Nothing in the block may change them or wait for a lock.
+    """
+    outside = _shared.set(records := Records(bookings))
+    try:
+        yield records
+    finally:
+        _shared.reset(outside)
+
+
 @once_per_snapshot
 def records_of(booking: Booking) -> Records:
     """Return one booking's `Records`. Within a snapshot of the booking, callers share them."""
-    return Records([booking])
+    shared = _shared.get()
+    return shared if shared and booking.pk in shared.bookings else Records([booking])
 
 
 def known_carriers() -> dict[str, Carrier]:

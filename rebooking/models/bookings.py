@@ -1,6 +1,7 @@
 """Bookings, passengers and segments: the desk's copy of the reservation system's data."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
 from copy import copy
 from datetime import timedelta, tzinfo
 from functools import cached_property, wraps
@@ -180,8 +181,17 @@ class Booking(models.Model):
     @cached_property
     def zone(self) -> tzinfo:
         """The time zone of the airport where the trip began."""
-        every = self.every_segment()
-        return every[0].flight.origin_airport.zone if every else timezone.get_default_timezone()
+        return _zone_of(self.every_segment())
+
+    @staticmethod
+    def load_zones(bookings: Collection["Booking"]) -> None:
+        """Read the `zone` of a list of bookings in one query."""
+        theirs = Segment.objects.filter(booking__in=bookings).select_related("flight")
+        trips = defaultdict(list)
+        for segment in sorted_by(theirs, "flight.departs", "id"):
+            trips[segment.booking_id].append(segment)
+        for booking in bookings:
+            booking.zone = _zone_of(trips[booking.pk])
 
     @once_per_snapshot
     def party(self) -> list["Passenger"]:
@@ -203,6 +213,10 @@ class Booking(models.Model):
 
     def current_segments(self) -> list["Segment"]:
         return [segment for segment in self.every_segment() if segment.state in Segment.CURRENT]
+
+
+def _zone_of(trip: list["Segment"]) -> tzinfo:
+    return trip[0].flight.origin_airport.zone if trip else timezone.get_default_timezone()
 
 
 class Passenger(models.Model):

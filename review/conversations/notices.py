@@ -209,7 +209,12 @@ def _describe_leg(leg: Leg) -> str:
 # Requests for money
 
 
-def report_refund(*, refund: RefundRequest, **_: Any) -> None:
+def report_refunds(*, refunds: list[RefundRequest], **_: Any) -> None:
+    for refund in refunds:
+        report_refund(refund)
+
+
+def report_refund(refund: RefundRequest) -> None:
     """Tell the passenger the new state of their request for money."""
     if refund.state == RefundState.REJECTED:
         _report_rejection(refund)

@@ -42,11 +42,12 @@ def note_confirmed_change(*, change: Confirmation, **_: Any) -> None:
         note_acceptance(offer=change.offer)
 
 
-def forget_withdrawn_refund(*, refund: RefundRequest, **_: Any) -> None:
+def forget_withdrawn_refund(*, refunds: list[RefundRequest], **_: Any) -> None:
     """Give the passenger their place back if they withdraw the refund that they took."""
-    if refund.state == RefundRequest.State.WITHDRAWN:
-        theirs = Conversation.objects.filter(booking=refund.booking_id)
-        forget(theirs.filter(self_served__offer=refund.offer_id))
+    for refund in refunds:
+        if refund.state == RefundRequest.State.WITHDRAWN:
+            theirs = Conversation.objects.filter(booking=refund.booking_id)
+            forget(theirs.filter(self_served__offer=refund.offer_id))
 
 
 def forget(conversations: Iterable[Conversation]) -> None:

@@ -36,7 +36,7 @@ from rebooking.recovery.offering import Planned, PlannedStep, ValidMove
 from rebooking.recovery.planning import Plan
 from rebooking.recovery.stranded import Skipped
 from review.conversations import handover, notices
-from review.disruptions import breakages, briefings, wording
+from review.disruptions import breakages, briefings, costs, wording
 from review.models import Conversation, Handover, Message, Move, Recovery
 
 State = Recovery.State
@@ -186,11 +186,14 @@ def _record_stage(recovery: Recovery, stage: Stage) -> None:
 def _save_plan(recovery: Recovery, plan: Plan) -> None:
     """Store a finished plan, unless the recovery was stopped meanwhile."""
     _record_stage(recovery, Stage.SAVING)
-    moves = _build_moves(recovery, plan)
+    moves, cost = _build_moves(recovery, plan), costs.estimate(plan)
     with transaction.atomic():
         lock_recoveries()
         is_still_wanted = jobs.still_leased(recovery).update(
-            state=Recovery.State.READY, comparison=plan.comparison.as_json(), wake_at=None
+            state=Recovery.State.READY,
+            comparison=plan.comparison.as_json(),
+            cost=cost,
+            wake_at=None,
         )
         if is_still_wanted:
             bulk.insert(moves)

@@ -22,7 +22,7 @@ from rebooking.core.times import parse_duration, short_duration
 from rebooking.models import Flight
 from rebooking.models.recovery import Reason, Stage
 from rebooking.recovery.planning import Comparison
-from review.disruptions import recoveries, reports, storm_profile
+from review.disruptions import costs, recoveries, reports, storm_profile
 from review.models import Channel, Recovery
 
 PLANS_LISTED = 5
@@ -132,6 +132,7 @@ def recovery(request: StaffRequest, recovery_id: int) -> HttpResponse:
         context["compared"] = Comparison.from_json(found.comparison)
     if not found.is_at_work:  # The page is then drawn every second.
         context["loads"] = reports.flight_loads(found)
+        context["cost"] = found.state != Recovery.State.DROPPED and costs.outlook(found)
     if found.launched_at:
         context["answers"] = reports.answers(found)
     if found.can_be_launched:
@@ -160,6 +161,16 @@ def launch(request: StaffRequest, recovery_id: int) -> HttpResponse:
         text = LaunchForm(request.POST).values()["offers_last"]
         length = parse_duration(text) if text else None
         recoveries.launch(found, offers_last=length, actor=Actor.signed_in(request))
+    return redirect(found)
+
+
+@require_POST
+@for_roles(Role.LEAD)
+def ask_finance(request: StaffRequest, recovery_id: int) -> HttpResponse:
+    found = get_object_or_404(Recovery, pk=recovery_id)
+    with showing_refusals(request):
+        budget = costs.ask_finance(found, actor=Actor.signed_in(request))
+        messages.success(request, f"Finance has been asked for: {budget}.")
     return redirect(found)
 
 

@@ -312,8 +312,12 @@ class _Batch:
             self.add(Metric.CATEGORY.of(data["category"]))
 
     def finance_decided(self) -> None:
+        """Count an approver's decision: once if it covers many, and not as a budget is drawn."""
+        pk, data = int(self.event.subject_id), self.event.data
+        if "budget" in data or data.get("together", pk) != pk:
+            return
         caught = self.event.kind == "finance.rejected"
-        hasty = int(self.event.subject_id) in self.hasty_decisions
+        hasty = pk in self.hasty_decisions
         self._decided(Team.FINANCE, caught=caught, hasty=hasty)
 
     def _decided(self, team: Team, *, caught: bool, hasty: bool) -> None:
@@ -387,7 +391,9 @@ def _hasty_decisions(events: list[Event]) -> set[int]:
     previous decision.
     """
     ids = [int(event.subject_id) for event in events if event.subject_type == "approvals.decision"]
-    earlier = Decision.objects.filter(approver=OuterRef("approver"), pk__lt=OuterRef("pk"))
+    earlier = Decision.objects.filter(
+        approver=OuterRef("approver"), pk__lt=OuterRef("pk"), budget=None
+    )
     return set(
         Decision.objects.filter(pk__in=ids)
         .alias(previous=Subquery(earlier.order_by("-pk").values("decided_at")[:1]))

@@ -59,14 +59,17 @@ def notify_of_messages(*, messages: Iterable[Message], **_: Any) -> None:
     _create([(message.conversation_id, _TOPICS[message.role]) for message in news], since)
 
 
-def notify_of_decision(*, refund: RefundRequest, actor: Actor, **_: Any) -> None:
+def notify_of_decision(*, refunds: list[RefundRequest], actor: Actor, **_: Any) -> None:
     """Create a notification when Finance approves or rejects. Receives `refund_changed`."""
-    if actor.staff is None or refund.state not in _DECIDED:
+    decided = [refund for refund in refunds if refund.state in _DECIDED]
+    if actor.staff is None or not decided:
         return
-    failed_before = refund.payouts.filter(state=Payout.State.FAILED)
-    if refund.state == RefundRequest.State.PAYING and failed_before.exists():
-        return  # Retrying a payment is not a new decision.
-    theirs = Conversation.objects.filter(booking=refund.booking_id).values_list("pk", flat=True)
+    # Retrying a payment is not a new decision.
+    paying = [refund for refund in decided if refund.state == RefundRequest.State.PAYING]
+    failed = Payout.objects.filter(request__in=paying, state=Payout.State.FAILED)
+    retried = set(failed.values_list("request", flat=True))
+    bookings = [refund.booking_id for refund in decided if refund.pk not in retried]
+    theirs = Conversation.objects.filter(booking__in=bookings).values_list("pk", flat=True)
     _create([(conversation_id, Letter.Topic.DECISION) for conversation_id in theirs])
 
 

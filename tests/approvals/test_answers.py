@@ -5,7 +5,7 @@ from pydantic_ai.messages import ToolCallPart
 
 from agent.models import Turn
 from agent.tools.manifest import MANIFEST
-from approvals import door, questions
+from approvals import batches, door, questions
 from approvals.models import Decision, Question
 from rebooking.accounts.roster import dismiss_by_command
 from rebooking.core.errors import Invalid, NotAllowed
@@ -205,17 +205,18 @@ class TestApprovingTogether:
             address = "/approvals/together/?" + "&".join(
                 f"request={refund.pk}" for refund in refunds
             )
-            seen = browser.get(address).context["seen"]
+            seen = [row.token for row in browser.get(address).context["sheet"].ordinary]
             return lambda total, seen=seen: browser.post(
-                address, {"amount": total, "seen": seen}, follow=True
+                address, {"currency": "USD", "amount": total, "seen": seen}, follow=True
             )
 
         return tick
 
     def approve(self, desk, *refunds):
         total = sum(refund.amount.decimal for refund in refunds)
-        seen = {refund.pk: finance.revision(refund) for refund in refunds}
-        door.approve_together(seen, typed=str(total), actor=desk.approver)
+        rows = batches.read([refund.pk for refund in refunds], desk.approver.staff)
+        seen = {row.refund.pk: row.fingerprint for row in rows}
+        return door.approve_together(seen, typed={"USD": str(total)}, actor=desk.approver)
 
     @pytest.mark.slow
     def test_the_total_approves_each_with_its_own_decision(self, desk, tick, refund):
@@ -231,10 +232,10 @@ class TestApprovingTogether:
         browser = desk.browser(desk.approver)
         queue = browser.get("/approvals/")
         assert "Approved by you" in queue.text
-        assert queue.context["batches"] == {"USD": [refund.pk, too_big.pk]}
+        assert [one for one, may_tick in queue.context["rows"] if may_tick] == [refund, too_big]
 
         page = browser.get("/approvals/together/", {"request": [refund.pk, too_big.pk]}).text
-        assert f"{too_big.booking} is left out. The booking" in page
+        assert "$20,000.00 is above your limit" in page
         assert "You approved 1" in tick(refund, signed, too_big)("500.00").text
 
     @pytest.mark.slow
@@ -244,52 +245,21 @@ class TestApprovingTogether:
         assert not Decision.objects.exists()
 
     @pytest.mark.slow
-    @pytest.mark.parametrize(
-        "meanwhile", ["reinstated", "questioned", "withdrawn", "changed", "above their limit"]
-    )
-    def test_one_that_cannot_be_approved_stops_them_all(self, desk, tick, refund, meanwhile):
-        flight = desk.cancelled_flight()
-        other = desk.refund(booking=desk.booking(flight, fare="700.00"))
-        submit = tick(refund, other)
-        match meanwhile:
-            case "reinstated":
-                desk.change_flight(flight, status="scheduled")
-            case "questioned":
-                questions.ask(other, "Sure?", actor=desk.approver)
-            case "withdrawn":
-                finance.withdraw(other)
-            case "changed":
-                desk.booking(flight, locator=other.booking.locator, fare="700.00", party=2)
-            case _:
-                desk.staff("approver", limit="699.99")
-        assert submit("1200.00").status_code in (403, 409)
-        assert not Decision.objects.exists()
-
-    @pytest.mark.slow
     @pytest.mark.parametrize("doubt", ["goodwill", "vetoed"])
-    def test_what_needs_judgement_is_left_out_and_cannot_be_slipped_in(
-        self, desk, tick, refund, doubt
-    ):
+    def test_what_needs_judgement_is_left_out_and_cannot_be_slipped_in(self, desk, refund, doubt):
         if doubt == "vetoed":
             finance.stop(other := desk.refund("400.00"), desk.lead)
         else:
             other = finance.staff_request(desk, desk.booking(fare="450.00"), "refund", "450.00")
-        submit = tick(refund, other)
-        slipped_in = " ".join(
-            f"{ticked.pk}:{finance.revision(ticked)}" for ticked in (refund, other)
-        )
-        page = submit(str(500 + other.amount.decimal), seen=slipped_in)
-        assert "not confirmed as owed in full" in page.text
-
-        submit("500.00")
+        assert "not confirmed as owed in full" in self.approve(desk, refund, other).left_out[0]
         assert [decision.request for decision in Decision.objects.all()] == [refund]
 
     def test_currencies_are_not_added_up(self, desk, refund):
-        with pytest.raises(Invalid, match="one currency"):
+        with pytest.raises(Invalid, match="Type the amount"):
             self.approve(desk, refund, desk.refund("100.00", currency="EUR"))
 
     def test_there_is_a_most(self, desk, refund, monkeypatch):
-        monkeypatch.setattr(door, "MAX_TOGETHER", 1)
+        monkeypatch.setattr(batches, "MAX_ROWS", 1)
         with pytest.raises(Invalid, match="between 1 and 1"):
             self.approve(desk, refund, desk.refund("600.00"))
         self.approve(desk, refund)
@@ -298,11 +268,12 @@ class TestApprovingTogether:
     @pytest.mark.slow
     def test_it_is_no_way_round_a_second_approver(self, desk, tick, refund):
         large = desk.refund("6000.00")
-        assert "Still needing a second approver: 1" in tick(refund, large)("6500").text
+        both = [row.token for row in batches.read([refund.pk, large.pk], desk.approver.staff)]
+        assert "Still needing a second approver: 1" in tick(refund, large)("6500", both).text
         assert (fresh(refund).state, fresh(large).state) == ("paying", "awaiting_approval")
 
     @pytest.mark.slow
-    @pytest.mark.parametrize("seen", ["", "x", "999999:1", f"{'9' * 18}:1"])
+    @pytest.mark.parametrize("seen", ["", "x", "1:1", f"{'9' * 18}:{'0' * 16}"])
     def test_a_mangled_form_is_refused(self, tick, refund, seen):
         assert tick(refund)("500.00", seen=seen).status_code == 400
 

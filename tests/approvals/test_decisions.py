@@ -115,7 +115,8 @@ def test_a_hand_in_one_booking_is_no_bar_to_deciding_another(desk, refund):
 )
 def test_whoever_imported_the_booking_cannot_decide_it(desk, refund, kind, name, is_barred):
     report_as(Actor(ActorKind(kind), name), refund.booking)
-    assert bool(rules.why_cannot_approve(fresh(refund), desk.approver.staff)) == is_barred
+    mandate = rules.Mandate(desk.approver.staff, [refund])
+    assert bool(mandate.why_cannot_approve(fresh(refund))) == is_barred
 
 
 def test_an_approval_with_no_amount_asks_for_it(desk, refund):

@@ -93,7 +93,7 @@ class TestTheEvidence:
 
         page = words(browser.get(refund.get_absolute_url()))
         for fact in (
-            "Why it needs Finance Over the line for this booking.",
+            "Why it needs Finance Over the $400.00 line for this booking.",
             "Asked $600.00 Owed by the records $600.00 They paid $600.00 Already returned $25.00",
             "Confirmed as owed in full",
             "Booking's total $625.00",

@@ -293,7 +293,7 @@ class TestReasonsAreCurrent:
             not in page.get(refund.get_absolute_url()).text.split("Decisions and")[0]
         )
         assert self.why(desk, refund) == [
-            "Over the line for this booking",
+            "Over the $400.00 line for this booking",
             "It had no exchange rate when it was requested",
         ]
 

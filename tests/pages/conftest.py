@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 
 from agent.evaluation import from_reviews
+from approvals import budgets
 from approvals.models import PaymentRun, ResultsUpload
 from rebooking.core.models import ApiKey, Role
 from rebooking.imports import exports, uploads
@@ -46,6 +47,7 @@ def records(desk):
     change = chosen(desk)
     desk.policy(confirm_changes="off")
     desk.api()
+    care = {"USD": {"total": 175_00, "meal": 25_00, "hotel": 150_00}}
     endpoint, _ = endpoints.add(
         "Desk", "http://127.0.0.1:9/never-called", ["payout.*"], actor=desk.admin
     )
@@ -64,6 +66,7 @@ def records(desk):
         "look": look.pk,
         "waiver": waivers.publish(name="Snow", airports="BOS", **days, actor=desk.lead).pk,
         "upload": upload.pk,
+        "budget": budgets.ask("Plan 1", {refund.flight_id: 1}, care, actor=desk.lead).pk,
         "recovery": leads.plan(desk).pk,
         "expenses": finance.staff_request(desk, desk.booking(), "expenses", "20.00").pk,
         "rate": finance.enter_rate("EUR", "1.10", desk.approver).pk,

@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 from django.db import IntegrityError, transaction
 
-from approvals import door, payouts
+from approvals import batches, door, payouts
 from approvals.models import Decision, Payout
 from approvals.results import Outcome
 from rebooking.config import periodic_jobs
@@ -113,7 +113,7 @@ class TestTwoApproversAtOnce:
             _, second = race(
                 partial(finance.approve, refund, desk.approver),
                 partial(decide, refund, colleague),
-                pause_after="approvals.rules.why_cannot_reject",  # Both pass here.
+                pause_after="approvals.rules.Mandate.why_cannot_reject",  # Both pass here.
             )
             desk.settle()
             verdicts = [decision.verdict for decision in refund.decisions.all()]
@@ -138,7 +138,7 @@ class TestTwoApproversAtOnce:
         race(
             partial(finance.approve, refund, desk.approver),
             partial(finance.reject, refund, colleague),
-            pause_after="approvals.rules.why_cannot_approve",
+            pause_after="approvals.rules.Mandate.why_cannot_approve",
         )
         desk.settle()
         assert [decision.verdict for decision in refund.decisions.all()] == ["rejected", "approved"]
@@ -216,16 +216,18 @@ class TestLocksAreTakenInOneOrder:
         assert race(*both, pause_after="rebooking.core.veto._end") == [None, None]
 
     def test_by_two_batches_of_the_same_requests(self, desk, race):
-        seen = {
-            refund.pk: finance.revision(refund)
-            for refund in (desk.refund("500"), desk.refund("500"))
-        }
-        batches = (
-            partial(door.approve_together, revisions, typed="1000", actor=desk.approver)
-            for revisions in (seen, dict(reversed(seen.items())))
+        ids = [desk.refund("500").pk, desk.refund("500").pk]
+        seen, colleague = (
+            batches.sheet(ids, desk.approver.staff).seen,
+            desk.staff("approver", "two"),
         )
-        outcomes = race(*batches, pause_after="approvals.rules.why_cannot_approve")
-        assert list(map(type, outcomes)) == [list, Stale]
+        both = (
+            partial(door.approve_together, rows, typed={"USD": "1000"}, actor=approver)
+            for rows, approver in ((seen, desk.approver), (dict(reversed(seen.items())), colleague))
+        )
+        outcomes = race(*both, pause_after="approvals.batches.read")
+        assert list(map(type, outcomes)) == [door.Approved, Stale]
+        assert (Decision.objects.count(), Payout.objects.count()) == (2, 2)
 
 
 class TestFinanceAgainstACollection:

@@ -166,7 +166,7 @@ class TestClosingAMonth:
         _, closed = race(
             partial(finance.approve, refund, desk.approver),
             close_at_midnight,
-            pause_after="approvals.journal.post_entries",
+            pause_after="approvals.journal.post_all",
         )
         assert (closed.sha256 == journal.month_sha256(february)) == locked
 

@@ -291,11 +291,11 @@ class TestADoorThatLetTooMuchThrough:
         assert "takes its booking to $500.00" in findings()
 
     def test_an_approver_over_their_limit(self, desk, monkeypatch):
-        monkeypatch.setattr(rules, "why_cannot_approve", lambda refund, approver: "")
+        monkeypatch.setattr(rules.Mandate, "why_cannot_approve", lambda mandate, refund: "")
         finance.approve(desk.refund("500.00"), desk.staff(Role.APPROVER, "junior", limit="499"))
         assert "above its approver's limit" in findings()
 
     def test_one_approver_where_two_were_needed(self, desk, monkeypatch):
-        monkeypatch.setattr(rules, "reasons_to_decide_again", lambda decision: [])
+        monkeypatch.setattr(rules, "reasons_to_decide_again", lambda decision, approvers: [])
         report(approved(desk, "6000.00"), paid=True)
         assert "needed two approvers" in findings()
