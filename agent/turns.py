@@ -42,7 +42,7 @@ _IS_WANTED = Exists(
 )
 _IS_KILLED = Exists(PolicyValue.objects.filter(name=KILL_SWITCH.name, value=1))
 _UNFINISHED = Turn.objects.filter(outcome="").only("leases", "message", "model", "release")
-_SPOKEN = Message.objects.exclude(role=Message.Role.NOTICE).order_by("-number")
+_SPOKEN = Message.objects.filter(Message.SPOKEN).order_by("-number")
 
 
 class TurnOver(Exception):

@@ -4,7 +4,7 @@ A reply gets through on a named reviewer's decision, or unreviewed if `sampling`
 way it must pass the checks, unless its sender overrules them. The door verifies all of this itself,
 whatever its callers have checked.
 
-A draft's translation is checked with it, and is sent in its place.
+A reply's translation is checked with it, and is sent in its place.
 
 Sending a reply shows its offers to the passenger. It never accepts an offer or pays.
 """
@@ -22,6 +22,7 @@ from rebooking.offers import showing
 from review import drafts, sampling, signals
 from review.checks import Backing, Report, objections
 from review.checks.objections import NOT_OVERRULED, Overruling
+from review.checks.report import Translation
 from review.conversations import handover, transcript
 from review.models import (
     MAX_REPLY_LENGTH,
@@ -35,6 +36,7 @@ from review.models import (
 )
 
 Verdict = Review.Verdict
+_BY_STAFF = "staff.replied"
 
 
 @transaction.atomic
@@ -91,7 +93,9 @@ def answer_in_person(
     conversation: Conversation,
     *,
     text: str,
+    translation: Translation | None = None,
     offers: Iterable[Offer] = (),
+    with_buttons: bool = False,
     overruling: Overruling = NOT_OVERRULED,
     seen: int,
     actor: Actor,
@@ -103,9 +107,30 @@ def answer_in_person(
     """
     text = clean_text(text, max_length=MAX_REPLY_LENGTH)
     handover.lock_for_staff(conversation, seen=seen, actor=actor)
-    backing = Backing(list(offers), by_staff=True)
+    backing = Backing(list(offers), by_staff=True, translation=translation)
     report = objections.require_clear(conversation, text, backing, overruling)
-    return _deliver(conversation, text, backing.offers, report, overruling, "staff.replied", actor)
+    return _deliver(
+        conversation, text, backing, report, overruling, _BY_STAFF, actor, has_buttons=with_buttons
+    )
+
+
+@transaction.atomic
+@policy.read_once()
+def announce(
+    conversation: Conversation, *, text: str, translation: Translation | None = None, actor: Actor
+) -> Message:
+    """Send what a member of staff tells everyone on a flight, whoever has the conversation.
+
+    It answers nothing, so the passenger's wait, place, owner and draft stay as they are.
+    """
+    actor.require(*handover.CONTACT_CENTRE)
+    text = clean_text(text, max_length=MAX_REPLY_LENGTH)
+    conversation.lock()
+    backing = Backing(by_staff=True, translation=translation)
+    report = objections.require_clear(conversation, text, backing, NOT_OVERRULED)
+    return _deliver(
+        conversation, text, backing, report, NOT_OVERRULED, _BY_STAFF, actor, is_announcement=True
+    )
 
 
 def _lock(draft: Draft, expected: Draft.State) -> Draft:
@@ -140,23 +165,24 @@ def _send(
         )
     draft.state, draft.conversation.state = Draft.State.SENT, Conversation.State.WITH_PASSENGER
     draft.save(update_fields=["state"])
-    _deliver(draft.conversation, text, backing.offers, report, overruling, event, actor, draft)
+    _deliver(draft.conversation, text, backing, report, overruling, event, actor, draft)
 
 
 def _deliver(
     conversation: Conversation,
     text: str,
-    offers: Iterable[Offer],
+    backing: Backing,
     report: Report,
     overruling: Overruling,
     event: str,
     actor: Actor,
     draft: Draft | None = None,
+    **fields: Any,
 ) -> Message:
     """Add the reply to the transcript, log any overruled findings, and show its offers."""
-    translated: dict[str, Any] = {}
-    if draft and report.translation:
-        translated = {"language": draft.language, "translations": {languages.ENGLISH: text}}
+    if backing.translation and report.translation:
+        fields["language"] = backing.translation.language
+        fields["translations"] = {languages.ENGLISH: text}
     message = transcript.append(
         conversation,
         Message.Role.ASSISTANT if draft else Message.Role.STAFF,
@@ -166,13 +192,14 @@ def _deliver(
         sent_by=actor.staff,
         draft=draft,
         citations=list(report.citations),
-        **translated,
+        **fields,
     )
     if found := objections.in_report(report, text):
         logged = Overrule.objects.create(message=message, findings=found, reason=overruling.reason)
         events.record("findings.overruled", logged, actor=actor, kinds=drafts.kinds_of(found))
-    message.offers.add(*showing.show(conversation.booking, list(offers), actor=actor))
-    conversation.save(update_fields=["state", *conversation.end_wait()])
+    message.offers.add(*showing.show(conversation.booking, backing.offers, actor=actor))
+    if not message.is_announcement:
+        conversation.save(update_fields=["state", *conversation.end_wait()])
     return message
 
 

@@ -22,6 +22,7 @@ from review.models import (
     Message,
     Note,
     Overrule,
+    Recipient,
     Review,
     SecondLook,
     Transfer,
@@ -189,6 +190,10 @@ INVENTORY: list[inventory.Entry] = [
     _deleted("Transfers", Transfer.objects.all()),
     _deleted("Callbacks, with their phone numbers", Callback.objects.all()),
     _deleted("Answers that staff began and never sent", Unsent.objects.all()),
+    Erased(
+        "Their rows in replies to a group",
+        lambda ids: Recipient.objects.filter(booking__in=ids),
+    ),
     _deleted("E-mails and texts not yet sent", Letter.objects.all()),
     _deleted("Records of e-mails and texts, with their addresses", Delivery.objects.all()),
     Kept(

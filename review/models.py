@@ -19,7 +19,7 @@ from rebooking.core import languages, times
 from rebooking.core.errors import Invalid
 from rebooking.core.models import Job, Staff
 from rebooking.core.phrases import Phrase, phrase
-from rebooking.models import Acceptance, Booking, Offer
+from rebooking.models import Acceptance, Booking, Flight, Offer
 from rebooking.models.recovery import Extra, Reason, Stage
 
 MAX_MESSAGE_LENGTH = 2_000
@@ -37,6 +37,37 @@ MAX_ARTICLE_LENGTH = 20_000
 # Conversations
 
 
+class Topic(models.TextChoices):
+    """What a passenger needs from staff, in plain words. `conversations.topics` works it out."""
+
+    DANGER = "danger", "Health or safety"
+    CHILD = "child", "Child alone"
+    ASSISTANCE = "assistance", "Wheelchair or assistance"
+    UNCONFIRMED = "unconfirmed", "A change was not confirmed"
+    REJECTED = "rejected", "Finance said no"
+    RULING = "ruling", "What is owed is unclear"
+    NO_SEATS = "no_seats", "No seats"
+    FLIGHTS = "flights", "Another flight"
+    PAID_CHANGE = "paid_change", "A change that costs money"
+    PART = "part", "Part of a booking"
+    STATUS = "status", "News of their flight"
+    REFUND = "refund", "Refund"
+    COMPENSATION = "compensation", "Compensation"
+    GOODWILL = "goodwill", "Goodwill"
+    CARE = "care", "Meal or hotel"
+    EXPENSES = "expenses", "Expenses"
+    BAG = "bag", "Bag or lost property"
+    NAME = "name", "Name or passport"
+    SEAT = "seat", "Seat or check-in"
+    PET = "pet", "Pet"
+    ACCOUNT = "account", "Miles or a wrong charge"
+    LETTER = "letter", "Letter for an insurer"
+    COMPLAINT = "complaint", "Complaint"
+    OFF_TOPIC = "off_topic", "Not about this trip"
+    PERSON = "person", "Asked for a person"
+    OTHER = "other", "Something else"
+
+
 class Conversation(models.Model):
     """Everything said about one booking, and who must answer next."""
 
@@ -51,7 +82,7 @@ class Conversation(models.Model):
         """Who staff serve first, whatever their flight or wait. It lasts for one wait."""
 
         DANGER = 1
-        CHILD_ALONE = 2
+        NEEDS_CARE = 2, "A child alone, or someone who needs assistance"
         NORMAL = 3
         SELF_SERVED = 4
 
@@ -82,6 +113,20 @@ class Conversation(models.Model):
         help_text="The new flights or refund that the passenger accepted after the hand-over.",
     )
     departs = models.DateTimeField(null=True, help_text="The next flight that it concerns.")
+    flight = models.ForeignKey(
+        Flight,
+        models.PROTECT,
+        null=True,
+        db_index=False,
+        related_name="+",
+        help_text="The aircraft that it is listed under: the disrupted one, or else the next.",
+    )
+    topic = models.CharField(
+        max_length=16, choices=Topic, blank=True, db_default="", help_text="It lasts for one wait."
+    )
+    wrote_in = models.CharField(
+        max_length=8, blank=True, db_default="", help_text='A language\'s code, or "other".'
+    )
     escalated_at = models.DateTimeField(null=True, help_text="Counts only for the wait it fell in.")
     ticket = models.CharField(
         max_length=MAX_TICKET_LENGTH, blank=True, help_text="At the helpdesk."
@@ -98,6 +143,9 @@ class Conversation(models.Model):
                     "departs",
                     "owner",
                     "escalated_at",
+                    "flight",
+                    "topic",
+                    "wrote_in",
                     "id",
                 ],
                 name="conversations_by_wait",
@@ -119,8 +167,8 @@ class Conversation(models.Model):
 
     def end_wait(self) -> list[str]:
         """Record that nobody owes the passenger an answer. Return the fields to save."""
-        self.waiting_since, self.priority = None, self.Priority.NORMAL
-        return ["waiting_since", "priority"]
+        self.waiting_since, self.priority, self.topic = None, self.Priority.NORMAL, ""
+        return ["waiting_since", "priority", "topic"]
 
     def forget_self_service(self) -> list[str]:
         """Treat the passenger as stuck again. Return the fields to save, if any."""
@@ -134,6 +182,12 @@ class Conversation(models.Model):
         """The tag of the language to write to the passenger in."""
         own = (languages.supported(tag) for tag in (self.language, self.booking.language))
         return next(filter(None, own), languages.ENGLISH)
+
+    @property
+    def reply_language(self) -> str:
+        """The tag for staff's saved replies: the language that they wrote in, or else `reads`."""
+        is_another = self.wrote_in != languages.base(self.reads)
+        return self.wrote_in if is_another and languages.supported(self.wrote_in) else self.reads
 
     @property
     def other_language(self) -> str:
@@ -168,8 +222,8 @@ class Conversation(models.Model):
 
     @property
     def last_spoken(self) -> int:
-        """The number of the latest message that is not a notice, or 0."""
-        message = self.messages.exclude(role=Message.Role.NOTICE).last()
+        """The number of the latest message that is not a notice or an announcement, or 0."""
+        message = self.messages.filter(Message.SPOKEN).last()
         return message.number if message else 0
 
 
@@ -215,6 +269,9 @@ class Message(models.Model):
     )
     ABOUT_REQUESTS = (About.REQUEST, About.DEBT_SETTLED, About.DEBT_WRITTEN_OFF)
 
+    SPOKEN = ~Q(role="notice") & Q(is_announcement=False)
+    """Matches the questions and their answers. Notices and announcements answer nothing."""
+
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="messages")
     number = models.PositiveIntegerField()
     role = models.CharField(max_length=16, choices=Role)
@@ -233,6 +290,12 @@ class Message(models.Model):
     draft = models.OneToOneField("Draft", models.PROTECT, null=True, related_name="sent_as")
     citations = models.JSONField(default=list, help_text="Articles that the passenger may open.")
     form_key = models.CharField(max_length=64, blank=True, help_text="Spots a resent form.")
+    is_announcement = models.BooleanField(
+        default=False, db_default=False, help_text="Staff sent it to everyone on a flight."
+    )
+    has_buttons = models.BooleanField(
+        default=False, db_default=False, help_text="For staff's reply, as `Draft.with_buttons`."
+    )
 
     class Meta:
         ordering = ["number"]
@@ -554,6 +617,7 @@ class Handover(models.Model):
 
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="handovers")
     reason = models.CharField(max_length=24, choices=Reason)
+    topic = models.CharField(max_length=16, choices=Topic, blank=True, db_default="")
     note = models.TextField(blank=True, help_text="A summary.")
     candidate_reply = models.TextField(blank=True)
     sources = models.JSONField(default=list)
@@ -655,6 +719,82 @@ class Unsent(models.Model):
 
     def __str__(self) -> str:
         return f"Unsent, by {self.author}"
+
+
+# Saved replies, and messages to many passengers
+
+
+class SavedReply(models.Model):
+    """A lead's own saved reply, or their change to a starter one, which has the same key."""
+
+    key = models.SlugField(max_length=MAX_SLUG_LENGTH, unique=True)
+    title = models.CharField(max_length=MAX_TITLE_LENGTH, blank=True)
+    text = models.TextField(blank=True, help_text="Empty if it keeps the starter's wording.")
+    translations = models.JSONField(default=dict, help_text="By language code.")
+    topics = models.JSONField(default=list)
+    attached = models.JSONField(default=list, help_text="The kinds of card, and the buttons.")
+    settles = models.BooleanField(default=False, help_text="It leaves staff nothing more to do.")
+    is_retired = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        return f"Saved reply “{self.key}”"
+
+
+class GroupMessage(Job):
+    """One reply to many waiting passengers, or an announcement to everyone on a flight."""
+
+    class State(models.TextChoices):
+        CHECKING = "checking"
+        READY = "ready", "Not sent yet"
+        SENDING = "sending"
+        SENT = "sent"
+        STOPPED = "stopped"
+
+    author = models.ForeignKey(Staff, models.PROTECT, related_name="+")
+    announced_to = models.ForeignKey(Flight, models.PROTECT, null=True, related_name="+")
+    saved_reply = models.SlugField(max_length=MAX_SLUG_LENGTH, blank=True, help_text="Its key.")
+    text = models.TextField(help_text="With its placeholders.")
+    translations = models.JSONField(default=dict, help_text="By language code.")
+    left_over = models.PositiveIntegerField(default=0, help_text="Who did not fit in this one.")
+    closes = models.BooleanField(default=False)
+    state = models.CharField(max_length=16, choices=State, default=State.CHECKING)
+    at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"{'Announcement' if self.announced_to_id else 'Reply to a group'} {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("review:group_message", args=[self.pk])
+
+
+class Recipient(models.Model):
+    """One booking in a `GroupMessage`: what its sender was shown, and what became of it."""
+
+    class State(models.TextChoices):
+        UNCHECKED = "unchecked"
+        READY = "ready"
+        LEFT_OUT = "left_out"
+        SENT = "sent"
+
+    group = models.ForeignKey(GroupMessage, models.CASCADE, related_name="recipients")
+    booking = models.ForeignKey(Booking, models.CASCADE, related_name="+")
+    state = models.CharField(max_length=16, choices=State, default=State.UNCHECKED)
+    why = models.TextField(blank=True, help_text="Why it is left out, or starts unticked.")
+    asked = models.TextField(blank=True, help_text="What they had written, if they were waiting.")
+    needs = models.CharField(max_length=200, blank=True, help_text="Why staff have them.")
+    seen = models.PositiveIntegerField(default=0)
+    seen_handover = models.PositiveBigIntegerField(default=0)
+    english = models.TextField(blank=True)
+    language = models.CharField(max_length=8, blank=True, help_text="If it is translated.")
+    attached = models.TextField(blank=True, help_text="Its cards, in words.")
+    digest = models.CharField(max_length=16, blank=True)
+
+    class Meta:
+        ordering = ["id"]
+        indexes = [models.Index(fields=["group", "state", "id"], name="recipients_by_state")]
+
+    def __str__(self) -> str:
+        return f"A recipient of group message {self.group_id}"
 
 
 # Oversight

@@ -8,6 +8,12 @@ from django.dispatch import Signal
 reply_wanted = Signal()
 """Sent with `conversation` and the `message` to answer. The agent starts a turn."""
 
+topic_wanted = Signal()
+"""Sent with the `texts` that staff must answer, and the language that is `expected`.
+
+The agent returns a `topics.Question`, or None if it cannot read them.
+"""
+
 left_to_staff = Signal()
 """Sent with `conversation` and the `texts` of messages that the assistant may never read.
 

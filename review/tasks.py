@@ -3,6 +3,7 @@
 from celery import shared_task
 
 from review.disruptions import recoveries
+from review.inbox import group_messages
 from review.portal import mail, texts
 from review.queue import intake
 
@@ -29,3 +30,9 @@ def send_texts(round_id: int) -> None:
 def recover(recovery_id: int) -> None:
     """Compute a recovery plan, or carry on with its launch."""
     recoveries.work_on(recovery_id)
+
+
+@shared_task(name=group_messages.TASK)
+def work_on_group_message(group_id: int) -> None:
+    """Check or send the next part of a reply to a group, or of an announcement."""
+    group_messages.work_on(group_id)

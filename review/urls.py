@@ -5,6 +5,7 @@ from django.views.i18n import set_language
 
 from review.articles import views as articles
 from review.disruptions import views as disruptions
+from review.inbox import group_views, saved_reply_views
 from review.inbox import views as inbox
 from review.oversight import views as oversight
 from review.portal import api, self_service, short_links, twilio_webhook, unreached
@@ -59,6 +60,16 @@ inbox_conversation_pages = [
     re_path(rf"^(?P<name>{'|'.join(inbox.ACTIONS)})/$", inbox.act, name="act"),
 ]
 
+saved_reply_pages = [
+    path("", saved_reply_views.listing, name="saved_replies"),
+    path("new/", saved_reply_views.edit, name="add_saved_reply"),
+    path("<slug:key>/edit/", saved_reply_views.edit, name="edit_saved_reply"),
+    path("<slug:key>/retire/", saved_reply_views.set_retired, {"is_retired": True}, "retire_reply"),
+    path(
+        "<slug:key>/restore/", saved_reply_views.set_retired, {"is_retired": False}, "restore_reply"
+    ),
+]
+
 article_pages = [
     path("", articles.articles, name="articles"),
     path("new/", articles.write, name="write_article"),
@@ -104,6 +115,13 @@ urlpatterns = [
     path("review/inbox/", inbox.inbox, name="inbox"),
     path("review/inbox/next/", inbox.take_next, name="take_next"),
     path("review/inbox/<uuid:conversation_id>/", include(inbox_conversation_pages)),
+    path("review/inbox/reply/", group_views.reply_to_group, name="reply_to_group"),
+    path("review/inbox/announce/", group_views.choose_flight, name="announcements"),
+    path("review/inbox/announce/<int:flight_id>/", group_views.announce, name="announce"),
+    path("review/inbox/groups/<int:group_id>/", group_views.group_page, name="group_message"),
+    path("review/inbox/groups/<int:group_id>/send/", group_views.send, name="send_to_group"),
+    path("review/inbox/groups/<int:group_id>/stop/", group_views.stop, name="stop_group"),
+    path("review/saved-replies/", include(saved_reply_pages)),
     # Articles
     path("articles/", include(article_pages)),
     # Oversight

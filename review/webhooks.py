@@ -71,7 +71,7 @@ TYPES = (
         Message.objects.filter(role__in=_SENDERS)
         .select_related("conversation__booking")
         .only("number", "role", "text", "conversation__booking__locator")
-        .annotate(with_buttons=Coalesce("draft__with_buttons", False))
+        .annotate(with_buttons=Coalesce("draft__with_buttons", "has_buttons"))
         .prefetch_related(Prefetch("offers", _FLIGHTS_FIRST)),
         SentMessage,
     ),

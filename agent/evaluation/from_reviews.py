@@ -137,9 +137,7 @@ def describe_world(draft: Draft, anonymise: Anonymiser) -> dict[str, Any]:
     """
     segments = _segments_then(draft)
     said = draft.conversation.messages.filter(number__lte=draft.answers.number)
-    earlier, burst = _split_at_last_reply(
-        list(said.exclude(role=Message.Role.NOTICE).exclude(text=""))
-    )
+    earlier, burst = _split_at_last_reply(list(said.filter(Message.SPOKEN).exclude(text="")))
     before = _cards_then(draft)
     legs = [leg.flight_id for card in (*draft.offers.all(), *before) for leg in card.legs.all()]
     ids = {*draft.flights, *legs, *(segment.flight_id for segment in segments)}

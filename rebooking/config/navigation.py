@@ -100,6 +100,7 @@ MENU = {
             _ALL_BUT_FINANCE,
             _counter(offers.pending_changes().filter(is_overdue=True)),
         ),
+        Section("Saved replies", "review:saved_replies", _LEADS),
         Section("Storm", "review:storm", _LEADS),
     ),
     "Money": (

@@ -30,7 +30,7 @@ from rebooking.privacy import erasure
 from review import drafts
 from review.conversations import handover
 from review.disruptions import automatic_refunds, breakages, recoveries, storm_profile
-from review.inbox import casework, forms, ownership
+from review.inbox import casework, forms, group_messages, ownership
 from review.oversight import phases, rubber_stamping, tallies
 from review.portal import mail, notifications, texts
 from review.queue import decisions, intake
@@ -67,6 +67,7 @@ EVERY_SECOND = [
     ownership.release_abandoned,
     ownership.escalate_long_waits,
     casework.escalate_overdue_callbacks,
+    group_messages.requeue_overdue,
     # approvals
     requests.refer_if_kill_switch_on,
     requests.refer_if_approver_left,
@@ -102,6 +103,7 @@ EVERY_TEN_SECONDS = [
     ownership.escalate_review_queue,
     ownership.refresh_departures,
     forms.discard_old_unsent,
+    group_messages.discard_old,
     # approvals
     alerts.remind_of_deadlines,
     debts.assess_due,

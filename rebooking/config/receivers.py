@@ -15,7 +15,7 @@ from django.dispatch import Signal
 
 from agent import turns
 from agent.releases import rollouts
-from agent.runtime import screening
+from agent.runtime import questions, screening
 from approvals import discrepancies, requests
 from approvals.requests import refund_changed
 from rebooking.accounts import sessions
@@ -39,11 +39,12 @@ from review.conversations import notices, self_served
 from review.disruptions import briefings
 from review.portal import notifications
 from review.queue import claims
-from review.signals import left_to_staff, messages_added, reply_wanted, sending
+from review.signals import left_to_staff, messages_added, reply_wanted, sending, topic_wanted
 
 RECEIVERS: dict[Signal, list[Callable[..., object]]] = {
     # A message and its reply
     reply_wanted: [turns.begin],
+    topic_wanted: [questions.read],
     left_to_staff: [screening.watch_for_danger],
     sending: [rollouts.refuse_rolled_back_draft],
     messages_added: [notifications.notify_of_messages],

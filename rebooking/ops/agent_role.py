@@ -201,7 +201,7 @@ _REPLIES = (
     ),
     Update(
         "review_conversation",
-        ("state", "waiting_since", "departs", "priority"),
+        ("state", "waiting_since", "departs", "priority", "flight_id", "topic", "wrote_in"),
         before="state = 'assistant_working'",
         after=f"""state = 'assistant_working' AND priority = {Conversation.Priority.NORMAL}
             OR state = 'with_staff' AND priority <= {Conversation.Priority.NORMAL}""",

@@ -68,6 +68,15 @@ def check(conversation: Conversation, text: str, backing: Backing) -> Report:
     return replace(checked, findings=findings, translation=translation.text)
 
 
+def check_wording(text: str, translation: Translation | None = None) -> list[Finding]:
+    """Return what would stop this text, or else its translation, whoever it were sent to."""
+    report, sent = ReportBuilder(), translation.text if translation else text
+    _check_links(sent, fold(sent), report)
+    _check_markup(sent, report, by_staff=True)
+    differences = translations.compare(text, translation, None)[0] if translation else []
+    return [*report.build().findings, *differences]
+
+
 def _check_translation(english: str, translation: Translation, records: Records) -> list[Finding]:
     """Compare its figures with the English's, and check whatever the English does not have."""
     differences, unshared = translations.compare(english, translation, records)

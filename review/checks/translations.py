@@ -41,7 +41,9 @@ class _Read:
     is_certain: bool
 
 
-def compare(english: str, translation: Translation, records: Records) -> tuple[list[Finding], str]:
+def compare(
+    english: str, translation: Translation, records: Records | None
+) -> tuple[list[Finding], str]:
     """Return the findings, and the translation with all that it shares with the English blanked.
 
     The rest has yet to be checked for links and personal data.
@@ -57,8 +59,8 @@ def compare(english: str, translation: Translation, records: Records) -> tuple[l
         why = _PARAGRAPHS.format(count=len(ours))
         findings.append(Finding(Finding.Kind.TRANSLATION, 0, len(text), why, in_translation=True))
         ours, theirs = [english], [text]
-    names = {records.booking.reference}
-    names.update(name for one in records.passengers for name in (one.first_name, one.last_name))
+    names, party = ({records.booking.reference}, records.passengers) if records else (set(), [])
+    names.update(name for one in party for name in (one.first_name, one.last_name))
     for original, paragraph in zip(ours, theirs, strict=True):
         start = text.index(paragraph, done)
         faults, unshared = _compare_paragraph(original, paragraph, translation.language, names)

@@ -25,7 +25,7 @@ from rebooking.core.policy import KILL_SWITCH
 from rebooking.models import Booking, Offer
 from rebooking.models.offers import pending_rebooking
 from review import drafts, signals
-from review.conversations import party_wording, urgency
+from review.conversations import party_wording, topics, urgency
 from review.models import Category, Conversation, Draft, Handover, Message
 
 State, Priority = Conversation.State, Conversation.Priority
@@ -40,7 +40,7 @@ _DISCARDED_STATES = {
 """For those reasons, the states of a draft that is worth offering as a starting point."""
 _PRIORITIES = {
     Handover.Reason.DANGER: Priority.DANGER,
-    Handover.Reason.SPECIAL_CARE: Priority.CHILD_ALONE,
+    Handover.Reason.SPECIAL_CARE: Priority.NEEDS_CARE,
 }
 
 _MAX_QUOTE_LENGTH = 300
@@ -84,7 +84,7 @@ def hand_over(
     if taker:
         assign(conversation, taker, actor=actor)
     if may_be_unread:
-        texts = _unanswered(conversation)
+        texts = unanswered(conversation)
         signals.left_to_staff.send(Conversation, conversation=conversation, texts=texts)
 
 
@@ -115,9 +115,11 @@ def _move_to_staff(
     shown = booking.offers.filter(state=Offer.State.SHOWN)
     conversation.departs = urgency.next_departure(booking, shown)
     changed = [] if reason in _TAKES_OWNERSHIP else _prioritise(conversation, reason)
-    conversation.save(update_fields=["state", "waiting_since", "departs", *changed])
+    changed += topics.note(conversation, unanswered(conversation), reason)
+    conversation.save(update_fields={"state", "waiting_since", "departs", *changed})
     handover = conversation.handovers.create(
         reason=reason,
+        topic=conversation.topic,
         note=notes.summary,
         candidate_reply=notes.candidate_reply,
         uncertain=notes.uncertain,
@@ -276,8 +278,9 @@ def _leave_staff(
     conversation.state, conversation.waiting_since = state, waiting_since
     conversation.owner, conversation.owner_active_at, conversation.ticket = None, None, ""
     conversation.priority, conversation.self_served = Priority.NORMAL, None
+    conversation.topic, conversation.wrote_in = "", ""
     casework = ["owner", "owner_active_at", "ticket", "priority", "self_served"]
-    conversation.save(update_fields=["state", "waiting_since", *casework])
+    conversation.save(update_fields=["state", "waiting_since", "topic", "wrote_in", *casework])
 
 
 # Notes written from the records
@@ -318,15 +321,15 @@ def _summarise_rejection(draft: Draft) -> str:
 
 def quote_unanswered(conversation: Conversation) -> str:
     """Quote what the passenger has written since the last reply, or its beginning and end."""
-    words, half = " ".join(" ".join(_unanswered(conversation)).split()), _MAX_QUOTE_LENGTH // 2
+    words, half = " ".join(" ".join(unanswered(conversation)).split()), _MAX_QUOTE_LENGTH // 2
     if len(words) > _MAX_QUOTE_LENGTH:
         words = f"{words[:half]} … {words[-half:]}"
     return f"The passenger wrote: “{words}”" if words else ""
 
 
-def _unanswered(conversation: Conversation) -> list[str]:
+def unanswered(conversation: Conversation) -> list[str]:
     """Return what the passenger has written since the last reply, oldest first."""
-    spoken = conversation.messages.exclude(role=Message.Role.NOTICE).reverse()[:_MAX_UNANSWERED]
+    spoken = conversation.messages.filter(Message.SPOKEN).reverse()[:_MAX_UNANSWERED]
     burst = takewhile(lambda message: message.role == Message.Role.PASSENGER, spoken)
     return [message.text for message in burst if message.text][::-1]
 

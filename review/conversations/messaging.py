@@ -14,7 +14,7 @@ from rebooking.core.queries import one_or_none
 from rebooking.models import Booking
 from rebooking.offers import tokens
 from review import drafts, signals
-from review.conversations import handover, masking, transcript
+from review.conversations import handover, masking, topics, transcript
 from review.models import MAX_MESSAGE_LENGTH, Conversation, Handover, Message, clean_text
 
 MAX_MESSAGES = 30
@@ -90,7 +90,8 @@ def receive(conversation: Conversation, text: str, *, form_key: str = "", actor:
         form_key=form_key,
     )
     conversation.waiting_since = conversation.waiting_since or message.at
-    conversation.save(update_fields=["waiting_since"])
+    sorted_by = topics.note(conversation, [text]) if conversation.is_with_staff else []
+    conversation.save(update_fields=["waiting_since", *sorted_by])
     if not conversation.is_with_staff and policy.kill_switch_is_on():
         handover.hand_over(conversation, Handover.Reason.KILL_SWITCH, actor=DESK)
     if conversation.is_with_staff:

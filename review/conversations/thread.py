@@ -6,7 +6,8 @@ from functools import cache
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Exists, F, OuterRef, QuerySet, Subquery, prefetch_related_objects
+from django.db.models import Exists, OuterRef, QuerySet, Subquery, prefetch_related_objects
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from rebooking.bookings import feed
@@ -32,7 +33,7 @@ Whatever later shows the result to the passenger records an event of its own.
 
 _NO_CONVERSATION = (0, None, False, "", None)
 _MESSAGES: QuerySet[Any] = Message.objects.select_related("sent_by").annotate(
-    with_buttons=F("draft__with_buttons")
+    with_buttons=Coalesce("draft__with_buttons", "has_buttons")
 )
 _CARDS = Message.offers.through.objects.values_list("message", "offer")
 

@@ -1,7 +1,7 @@
-"""The order in which waiting passengers are served, in both the review queue and the inbox.
+"""The order in which waiting passengers are served.
 
-Those whose flight is about to leave come first, and then those who have waited longest. In the
-inbox that applies within each `Conversation.Priority`.
+In the queue, those whose flight is about to leave come first, and then those who have waited
+longest. `inbox.ownership.in_order` builds the inbox's order from the same parts.
 """
 
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ from rebooking.models import Booking, Offer
 
 Work = TypeVar("Work", bound=Model)
 
-_CANDIDATES = 8
+CANDIDATES = 8
 """How many rows to fetch at once, since colleagues may claim the first few."""
 
 
@@ -42,4 +42,4 @@ def most_urgent(free: QuerySet[Work]) -> list[Work]:
     Imminent departures and long waits are separate queries, so that each can use an index.
     """
     imminent = free.filter(is_imminent("departs")).order_by("departs", "waiting_since", "pk")
-    return list(imminent[:_CANDIDATES] or free.order_by("waiting_since", "pk")[:_CANDIDATES])
+    return list(imminent[:CANDIDATES] or free.order_by("waiting_since", "pk")[:CANDIDATES])

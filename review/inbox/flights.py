@@ -14,8 +14,9 @@ from rebooking.core.actors import Actor
 from rebooking.core.errors import Invalid
 from rebooking.models import Booking, Flight, Passenger
 from rebooking.models.offers import find_differences
-from rebooking.offers import divisions, itinerary_offers, itinerary_rules, quotes, search
+from rebooking.offers import divisions, holds, itinerary_offers, itinerary_rules, quotes, search
 from rebooking.offers.search import Option, Preferences, SearchResult
+from rebooking.recovery import stranded
 from review.inbox.forms import FlightSearchForm, Typed
 from review.inbox.scope import Scope, journey_with
 
@@ -82,6 +83,20 @@ def find(scope: Scope, typed: Typed, *, actor: Actor) -> Results | None:
     for_others = sorted(for_others, key=lambda option: option.key != typed.get("others_take"))
     quote, others = quotes.for_change(booking, journey), rest.passengers if rest else []
     return Results(journeys, journey, options, earlier, problem, quote, back, others, for_others)
+
+
+def best_for(booking: Booking, journey: Journey, *, actor: Actor) -> list[Option]:
+    """Return the best few ways to make a journey, less any that the passenger has declined."""
+    ruled_out = stranded.declined_by(Booking.objects.filter(pk=booking.pk)).get(booking.pk, ())
+    declined = set(map(frozenset, ruled_out))
+    after, _ = _departure_range(journey, _ANY_TIME)
+    most = holds.MAX_ITINERARIES + len(declined)
+    found = search.find(booking, journey, Preferences(leave_after=after), most=most, actor=actor)
+    return [
+        option
+        for option in found.options or found.nearest
+        if frozenset(one.pk for one in option.flights if one not in option.kept) not in declined
+    ][: holds.MAX_ITINERARIES]
 
 
 def _every_kind(

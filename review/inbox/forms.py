@@ -4,7 +4,7 @@ All the forms share one HTML `<form>`, so two fields may have the same name only
 same input. What is typed, ticked or attached stays in an `Unsent` row until it is sent.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import timedelta
 from typing import Any
 
@@ -16,7 +16,8 @@ from django.utils.datastructures import MultiValueDict
 
 from approvals import receipts
 from rebooking.bookings.reports import MAX_PASSENGERS
-from rebooking.core.forms import Form, MultilineField, UploadField
+from rebooking.core import languages
+from rebooking.core.forms import Form, IdListField, MultilineField, UploadField
 from rebooking.core.models import Staff
 from rebooking.entitlements.law.causes import RULINGS
 from rebooking.models import Acceptance, Flight
@@ -171,6 +172,54 @@ class QuestionForm(Form):
 
     question = Id()
     answer = MultilineField(max_length=1_000, required=False)
+
+
+class UseSavedReplyForm(SeenForm):
+    """`saved_reply` is the key of the one whose button was pressed, and the digest of its words."""
+
+    saved_reply = forms.RegexField(r"^[\w-]+ \w+$", max_length=100)
+
+
+# Saved replies and messages to a group, which have their own pages
+
+
+class WordingForm(Form):
+    """A text with a box for each translation, or the key of a saved reply."""
+
+    saved_reply = forms.SlugField(max_length=100, required=False)
+    text = MultilineField(label="English", required=False)
+
+    def __init__(self, data: Any) -> None:
+        super().__init__(data)
+        for code, name, _ in self.boxes({}):
+            self.fields[f"text_{code}"] = MultilineField(label=name, required=False)
+
+    @staticmethod
+    def boxes(typed: Mapping[str, Any]) -> list[tuple[str, str, str]]:
+        """Return each translation's code, name and text."""
+        return [
+            (code, languages.english_name(code), typed.get(f"text_{code}", ""))
+            for code in languages.served()
+            if code != languages.ENGLISH
+        ]
+
+    def values(self) -> dict[str, Any]:
+        values = dict(super().values())
+        translations = {code: values.pop(f"text_{code}") for code, _, _ in self.boxes({})}
+        return {**values, "translations": translations}
+
+
+class SavedReplyForm(WordingForm):
+    title = forms.CharField(required=False)
+    answers = Ticked(required=False)
+    attached = Ticked(required=False)
+    settles = forms.BooleanField(required=False)
+    translations_agree = forms.BooleanField(required=False)
+
+
+class GroupSendForm(Form):
+    to = IdListField(required=False)
+    close = forms.BooleanField(required=False)
 
 
 # Autosave

@@ -5,7 +5,7 @@ it to the pool if its owner goes quiet, and alert leads to long waits.
 """
 
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
 from django.db import models, transaction
@@ -19,9 +19,9 @@ from rebooking.core.actors import DESK, Actor
 from rebooking.core.alerts import Topic, raise_alert
 from rebooking.core.errors import Stale
 from rebooking.core.models import Alert, Appointment, Staff
-from rebooking.core.policy import ESCALATE_AFTER, OWNER_QUIET_TIME
+from rebooking.core.policy import ESCALATE_AFTER, IMMINENT_WITHIN, OWNER_QUIET_TIME
 from rebooking.core.times import spoken_duration
-from rebooking.models import Leg, Offer, Segment
+from rebooking.models import Flight, Leg, Offer, Segment
 from review import door
 from review.conversations import handover, urgency
 from review.conversations.handover import CONTACT_CENTRE
@@ -30,7 +30,9 @@ from review.models import Conversation, Draft, Handover, Message, Review
 ESCALATED = Q(escalated_at__gte=F("waiting_since"))
 """Matches conversations that were escalated during their current wait."""
 IN_DANGER = Q(priority=Conversation.Priority.DANGER)
+_EVERYONE = Q()
 _MAX_REFRESHED = 2_000
+_STILL_STRANDED = timedelta(days=3)
 _NEVER = datetime(9999, 1, 1, tzinfo=UTC)
 
 
@@ -44,6 +46,11 @@ class Tray(models.TextChoices):
     UNASSIGNED = "unassigned"
     ESCALATED = "escalated"
     ALL = "all"
+
+    @classmethod
+    def named(cls, value: str) -> "Tray":
+        """Return the tray that a URL names, or else all of them."""
+        return cls(value) if value in cls.values else cls.ALL
 
 
 def with_staff() -> QuerySet[Conversation]:
@@ -70,28 +77,42 @@ def in_tray(tray: Tray, staff: Staff) -> QuerySet[Conversation]:
 
 
 def in_order(conversations: QuerySet[Conversation]) -> QuerySet[Conversation]:
-    """Sort by priority, imminent departure and then longest wait, with answered conversations last.
+    """Sort by priority, soonest flight and then longest wait, with answered conversations last.
 
     Only ids are loaded, so that sorting reads only an index. `as_rows` loads the rest.
     """
     is_waiting = Q(waiting_since__isnull=False)
-    priority = Case(When(is_waiting, then=F("priority")))
-    imminent = Case(When(is_waiting & urgency.is_imminent("departs"), then=F("departs")))
-    keys = (key.asc(nulls_last=True) for key in (priority, imminent, F("waiting_since")))
-    return conversations.only("pk").order_by(*keys, "pk")
+    keys = (Case(When(is_waiting, then=key)) for key in (F("priority"), _needs_answer_by()))
+    last = (key.asc(nulls_last=True) for key in (*keys, F("waiting_since")))
+    return conversations.only("pk").order_by(*last, "pk")
+
+
+def _needs_answer_by() -> Case:
+    """Return the time that a conversation is sorted by, which is that of its next flight.
+
+    Someone whose cancelled flight should have left by now is stranded, and may have no next flight
+    but a return. They come straight after the imminent departures.
+    """
+    now = timezone.now()
+    missed = Flight.objects.filter(
+        status=Flight.Status.CANCELLED, estimated_departs__range=(now - _STILL_STRANDED, now)
+    )
+    return Case(
+        When(urgency.is_imminent("departs"), then=F("departs")),
+        When(flight__in=missed, then=Value(now + IMMINENT_WITHIN.get())),
+        When(departs__gt=now, then=F("departs")),
+        default=Value(_NEVER),
+    )
 
 
 def ahead_of(conversation: Conversation) -> int:
     """Return how many unanswered conversations come before this one."""
-    others, imminent = unanswered().exclude(pk=conversation.pk), urgency.is_imminent("departs")
-    if unanswered().filter(imminent, pk=conversation.pk).exists():
-        sooner = Q(departs__lt=conversation.departs)
-        longer = Q(departs=conversation.departs, waiting_since__lt=conversation.waiting_since)
-        earlier = imminent & (sooner | longer)
-    else:
-        earlier = imminent | Q(waiting_since__lt=conversation.waiting_since or timezone.now())
+    waiting = unanswered().annotate(by=_needs_answer_by())
+    by = next(iter(waiting.filter(pk=conversation.pk).values_list("by", flat=True)), _NEVER)
+    longer = Q(by=by, waiting_since__lt=conversation.waiting_since or timezone.now())
     priority = conversation.priority
-    return others.filter(Q(priority__lt=priority) | Q(earlier, priority=priority)).count()
+    earlier = Q(priority__lt=priority) | Q(Q(by__lt=by) | longer, priority=priority)
+    return waiting.filter(earlier).exclude(pk=conversation.pk).count()
 
 
 def as_rows(conversations: Iterable[Conversation]) -> list[Conversation]:
@@ -104,7 +125,7 @@ def as_rows(conversations: Iterable[Conversation]) -> list[Conversation]:
             last_text=Subquery(written.order_by("-number").values("text")[:1]),
             is_imminent=Case(When(urgency.is_imminent("departs"), then=True), default=False),
         )
-        .select_related("booking", "owner", "self_served__offer")
+        .select_related("booking", "owner", "flight", "self_served__offer")
         .prefetch_related(
             "booking__passengers",
             Prefetch("handovers", latest, "reasons"),
@@ -154,11 +175,15 @@ def finish_rejecting(conversation: Conversation, *, actor: Actor) -> None:
         conversation.refresh_from_db()
 
 
-def take_next(*, actor: Actor) -> Conversation | None:
-    """Take the most urgent conversation in the pool, or return None if the pool is empty."""
+def take_next(*, among: Q = _EVERYONE, actor: Actor) -> Conversation | None:
+    """Take the most urgent conversation in the pool, or return None if there is none.
+
+    `among` narrows the pool, but never passes over someone in danger.
+    """
     staff = actor.require(*CONTACT_CENTRE)
-    while priority := pool().order_by("priority").values_list("priority", flat=True).first():
-        for conversation in urgency.most_urgent(pool().filter(priority=priority)):
+    free = pool().filter(among | IN_DANGER) if among else pool()
+    while first := list(in_order(free).values_list("pk", flat=True)[: urgency.CANDIDATES]):
+        for conversation in (Conversation.objects.get(pk=pk) for pk in first):
             with transaction.atomic():
                 if _is_still(conversation, pool()):
                     handover.assign(conversation, staff, actor=actor)

@@ -91,7 +91,7 @@ def send(
     """
     handover.lock_for_staff(conversation, seen=seen, actor=actor)
     try:
-        made = _make_offers(conversation.booking, offering, actor)
+        made = make_offers(conversation.booking, offering, actor)
     except parties.CannotDivide as refusal:
         if str(refusal) == parties.NOT_DIVIDED_HERE:  # That is worded for passengers.
             raise parties.CannotDivide(DIVIDING_IS_OFF) from refusal
@@ -188,7 +188,8 @@ def _record_consent(offer: Offer, channel: Acceptance.Channel, actor: Actor) -> 
     booking_door.record_consent(offer, channel=channel, actor=actor)
 
 
-def _make_offers(booking: Booking, offering: Offering, actor: Actor) -> list[Offer]:
+def make_offers(booking: Booking, offering: Offering, actor: Actor) -> list[Offer]:
+    """Make the offers that are ticked. They are not shown until their reply is sent."""
     made, note = _offer_flights(booking, offering, actor), offering.note
     if offering.refund or offering.cancel:
         scope = _scope(booking, offering)

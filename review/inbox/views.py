@@ -11,6 +11,7 @@ from typing import Any
 from uuid import UUID
 
 from django.contrib import messages
+from django.db import transaction
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
@@ -32,10 +33,11 @@ from rebooking.models.offers import describe_assistance
 from rebooking.offers import holds
 from review.conversations import handover, party_wording, thread
 from review.conversations.handover import CONTACT_CENTRE
-from review.inbox import casework, flights, forms, ownership, replies
+from review.inbox import casework, flights, forms, ownership, replies, saved_replies, triage
 from review.inbox.forms import Typed
 from review.inbox.ownership import Tray
 from review.inbox.scope import Scope
+from review.inbox.wordings import Attachment, Facts
 from review.models import Conversation, Handover, Message, Review
 
 _MAX_SIDEBAR_ROWS = 20
@@ -52,11 +54,13 @@ _INBOX = "review:inbox"
 @for_roles(*CONTACT_CENTRE)
 def inbox(request: StaffRequest) -> HttpResponse:
     """List one tray of the inbox, with Finance's open questions and the callbacks that are owed."""
-    named = request.GET.get("tray", "")
-    tray = Tray(named) if named in Tray.values else Tray.ALL
+    tray, filters = Tray.named(request.GET.get("tray", "")), triage.Filters.read(request.GET)
     counts = {tab: ownership.in_tray(tab, request.user).count() for tab in Tray}
-    listed = ownership.in_order(ownership.in_tray(tray, request.user))
-    page = paginate(request, listed, count=counts[tray])
+    in_tray = ownership.in_tray(tray, request.user)
+    groups = triage.groups(in_tray, filters)
+    grouped_by = next((facet for facet in groups if facet == request.GET.get("group")), None)
+    listed = ownership.in_order(in_tray.filter(filters.condition))
+    page = paginate(request, listed, count=None if filters else counts[tray])
     asked = questions.unanswered().select_related(
         "asked_by",
         "request__booking__conversation",
@@ -74,7 +78,11 @@ def inbox(request: StaffRequest) -> HttpResponse:
         "tray": tray,
         "counts": counts,
         "page": page,
-        "rows": ownership.as_rows(page),
+        "rows": [] if grouped_by else ownership.as_rows(page),
+        "filters": filters,
+        "facets": [triage.chips(facet, found, filters) for facet, found in groups.items()],
+        "grouped_by": grouped_by,
+        "groups": groups[grouped_by] if grouped_by else [],
         "own": ownership.in_order(ownership.unanswered().filter(owner=request.user)).first(),
         "questions": asked[:_MAX_SIDEBAR_ROWS],
         "callbacks": calls[:_MAX_SIDEBAR_ROWS],
@@ -87,9 +95,11 @@ def inbox(request: StaffRequest) -> HttpResponse:
 @for_roles(*CONTACT_CENTRE)
 def take_next(request: StaffRequest) -> HttpResponse:
     """Take the most urgent conversation in the pool, and open it."""
-    if conversation := ownership.take_next(actor=Actor.signed_in(request)):
+    filters = triage.Filters.read(request.GET)
+    if conversation := ownership.take_next(among=filters.condition, actor=Actor.signed_in(request)):
         return redirect(conversation)
-    messages.info(request, "Everyone who is waiting has someone already.")
+    who = "in that group" if filters else "who is waiting"
+    messages.info(request, f"Everyone {who} has someone already.")
     return redirect("review:inbox")
 
 
@@ -149,7 +159,7 @@ def _is_rejecting(request: StaffRequest, conversation: Conversation) -> bool:
 def _unanswered_handover(conversation: Conversation) -> Handover | None:
     """Return the latest hand-over, unless staff have replied since."""
     latest = conversation.handovers.last() if conversation.is_with_staff else None
-    from_staff = conversation.messages.filter(role=Message.Role.STAFF)
+    from_staff = conversation.messages.filter(role=Message.Role.STAFF, is_announcement=False)
     return None if latest and from_staff.filter(at__gt=latest.at).exists() else latest
 
 
@@ -166,8 +176,11 @@ def _form_context(
         _insert_suggested_reply(unanswered, typed)
     shown = booking.offers.filter(state=Offer.State.SHOWN).prefetch_related("legs__flight")
     scope = Scope.chosen(booking, typed.getlist("only"), typed.get("direction") or "")
+    likely, others = saved_replies.for_conversation(conversation, actor=Actor.signed_in(request))
     return {
         "has_form": True,
+        "likeliest": likely[:1],
+        "other_saved": [*likely[1:], *others],
         "typed": typed.dict(),
         "ticked": typed.getlist("flights"),
         "kept_receipt": kept.receipt_name,
@@ -213,18 +226,28 @@ class Action:
     """The part of the page in which a refusal is shown."""
     then: str
     """Where to go on success: `_INBOX`, or else a suffix for this page's URL."""
+    ends: str
+    """If it ends the conversation for staff, its verb. It then asks about an unsent reply."""
+
+
+class UnsentReply(Refusal):
+    """A button would end the conversation while there is a reply in the box."""
+
+    def __init__(self, name: str, verb: str) -> None:
+        super().__init__("The reply that you typed has not been sent. Nothing changed.")
+        self.button, self.verb = name, verb
 
 
 ACTIONS: dict[str, Action] = {}
 
 
 def action(
-    name: str, form: type[Form] = Form, *, panel: str = "", then: str = ""
+    name: str, form: type[Form] = Form, *, panel: str = "", then: str = "", ends: str = ""
 ) -> Callable[[Handler], Handler]:
     """Register a handler for the button that posts to `name`."""
 
     def register(handler: Handler) -> Handler:
-        ACTIONS[name] = Action(handler, form, panel, then)
+        ACTIONS[name] = Action(handler, form, panel, then, ends)
         return handler
 
     return register
@@ -236,6 +259,10 @@ def act(request: StaffRequest, conversation_id: UUID, name: str) -> HttpResponse
     """Autosave the page's form, and then run the named action."""
     conversation, chosen = get_object_or_404(Conversation, pk=conversation_id), ACTIONS[name]
     _autosave(request, conversation)
+    if chosen.ends and request.POST.get("text", "").strip() and "unsent" not in request.POST:
+        return _render_conversation(
+            request, conversation_id, UnsentReply(name, chosen.ends), "reply"
+        )
     try:
         with timezone.override(conversation.booking.zone):
             values = chosen.form(request.POST, request.FILES).values()
@@ -317,6 +344,52 @@ def _answer(conversation: Conversation, form: Values, actor: Actor) -> str:
     return f"Sent to {conversation.booking.names}."
 
 
+@action("answer-and-close", forms.AnswerForm, panel="reply", then=_INBOX)
+@transaction.atomic
+def _answer_and_close(conversation: Conversation, form: Values, actor: Actor) -> str:
+    conversation.lock()
+    if not replies.was_just_sent(conversation, form["text"], seen=form["seen"], actor=actor):
+        _answer(conversation, form, actor)
+        handover.close(conversation, seen=conversation.last_spoken, actor=actor)
+    return f"Sent to {conversation.booking.names}, and closed."
+
+
+@action("saved", forms.UseSavedReplyForm, panel="saved")
+def _send_saved(conversation: Conversation, form: Values, actor: Actor, close: bool = False) -> str:
+    key, shown = form["saved_reply"].split()
+    wording = saved_replies.named(key)
+    with transaction.atomic():
+        conversation.lock()
+        if not saved_replies.was_just_sent(conversation, shown, seen=form["seen"], actor=actor):
+            saved_replies.send(
+                conversation, wording, shown=shown, close=close, seen=form["seen"], actor=actor
+            )
+    return f"Sent to {conversation.booking.names}{', and closed' if close else ''}."
+
+
+@action("saved-and-close", forms.UseSavedReplyForm, panel="saved", then=_INBOX)
+def _send_saved_and_close(conversation: Conversation, form: Values, actor: Actor) -> str:
+    return _send_saved(conversation, form, actor, close=True)
+
+
+@action("saved-edit", forms.UseSavedReplyForm, panel="saved", then="#text")
+def _edit_saved(conversation: Conversation, form: Values, actor: Actor) -> str:
+    """Add a saved reply's English below what is typed, and tick its cards."""
+    staff, facts = actor.require(*CONTACT_CENTRE), Facts(conversation, actor=actor)
+    filled = saved_replies.named(form["saved_reply"].split()[0]).fill(facts)
+    typed = Typed(forms.unsent_of(conversation, staff).fields)
+    if filled.english not in (text := str(typed.get("text", "")).replace("\r\n", "\n")):
+        typed["text"] = f"{text}\n\n{filled.english}".strip()
+    for attachment in filled.wording.attached:
+        if attachment == Attachment.FLIGHTS:
+            typed.setlist("flights", [option.key for option in facts.options])
+        else:
+            typed[attachment.value] = "on"
+    forms.save_unsent(conversation, staff, typed, forms.AUTOSAVED_FIELDS)
+    ownership.work_on(conversation, actor=actor)
+    return ""
+
+
 @action("search", then="?open=flights#flights")
 @action("choose", then="?open=party#party")
 @action("price", then="?open=money#money")
@@ -341,19 +414,19 @@ def _put_back(conversation: Conversation, form: Values, actor: Actor) -> str:
     return f"{conversation.booking} is free for anyone to take."
 
 
-@action("hand-back", forms.SeenForm, panel="reply", then=_INBOX)
+@action("hand-back", forms.SeenForm, panel="reply", then=_INBOX, ends="Hand back")
 def _hand_back(conversation: Conversation, form: Values, actor: Actor) -> str:
     handover.hand_back(conversation, seen=form["seen"], actor=actor)
     return f"{conversation.booking} is back with the assistant."
 
 
-@action("close", forms.SeenForm, panel="reply", then=_INBOX)
+@action("close", forms.SeenForm, panel="reply", then=_INBOX, ends="Close")
 def _close(conversation: Conversation, form: Values, actor: Actor) -> str:
     handover.close(conversation, seen=form["seen"], actor=actor)
     return f"Closed {conversation.booking}. It opens again if the passenger writes."
 
 
-@action("close-self-served", then=_INBOX)
+@action("close-self-served", then=_INBOX, ends="Close")
 def _close_self_served(conversation: Conversation, form: Values, actor: Actor) -> str:
     handover.close_self_served(conversation, actor=actor)
     return f"Closed {conversation.booking}. It opens again if the passenger writes."
@@ -401,7 +474,7 @@ def _transfer(conversation: Conversation, form: Values, actor: Actor) -> str:
     return f"{conversation.booking} is now with {transfer.colleague}."
 
 
-@action("helpdesk", forms.HelpdeskForm, panel="transfer", then=_INBOX)
+@action("helpdesk", forms.HelpdeskForm, panel="transfer", then=_INBOX, ends="Pass it on")
 def _send_to_the_helpdesk(conversation: Conversation, form: Values, actor: Actor) -> str:
     transfer = casework.transfer_to_helpdesk(
         conversation, form["ticket"], note=form["transfer_note"], seen=form["seen"], actor=actor

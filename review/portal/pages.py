@@ -336,8 +336,8 @@ def estimate_wait(conversation: Conversation) -> Wait | None:
         answered = [at for at in latest if at > since]
         return wait_at_pace(_ahead_in_the_queue(conversation), answered)
     if conversation.state == Conversation.State.WITH_STAFF:
-        replies = Message.objects.filter(role=Message.Role.STAFF, at__gt=since).order_by("-at")
-        answered = list(replies.values_list("at", flat=True)[:_MAX_ANSWERS])
+        replies = Message.objects.filter(Message.SPOKEN, role=Message.Role.STAFF, at__gt=since)
+        answered = list(replies.order_by("-at").values_list("at", flat=True)[:_MAX_ANSWERS])
         return wait_at_pace(ownership.ahead_of(conversation), answered)
     return None
 

@@ -5,6 +5,7 @@ import pytest
 from agent.evaluation import from_reviews
 from approvals import budgets
 from approvals.models import PaymentRun, ResultsUpload
+from rebooking.core.actors import PASSENGER
 from rebooking.core.models import ApiKey, Role
 from rebooking.imports import exports, uploads
 from rebooking.integrations.webhooks import endpoints
@@ -13,7 +14,10 @@ from rebooking.privacy import legal_holds
 from review import drafts
 from review.articles.editing import import_all
 from review.articles.markup import read_file
-from review.models import SecondLook
+from review.conversations import handover
+from review.inbox import group_messages, saved_replies
+from review.inbox.wordings import Wording
+from review.models import Handover, SecondLook
 from review.queue import intake
 from tests.agent.evaluation.helpers import evaluated
 from tests.agent.releases.helpers import on_trial
@@ -51,7 +55,15 @@ def records(desk):
     endpoint, _ = endpoints.add(
         "Desk", "http://127.0.0.1:9/never-called", ["payout.*"], actor=desk.admin
     )
+    asking = desk.conversation(desk.booking())
+    handover.hand_over(asking, Handover.Reason.ASKED_FOR_A_PERSON, actor=PASSENGER)
+    saved_replies.set_retired("pet", True, actor=desk.lead)
+    group = group_messages.prepare_reply(
+        group_messages.waiting_from(asking.flight), Wording("Hello."), actor=desk.reviewer
+    )
     return {
+        "announced": asking.flight_id,
+        "group": group_messages.finish(group).pk,
         "change": change.pk,
         "results": ResultsUpload.objects.create(uploaded_by=desk.approver.staff, rows=[]).pk,
         "hold": legal_holds.place(desk.booking(), reason="Claim 1", actor=desk.admin).pk,

@@ -45,6 +45,7 @@ _TITLES = {
     "core.digest": "Alert digests",
     "core.webhookendpoint": "Webhook endpoints to serve",
     "rebooking.upload": "Imports",
+    "review.groupmessage": "Replies to groups, and announcements",
     "review.letter": "E-mail and texts to passengers",
     "review.recovery": "Storm plans",
 }

@@ -29,7 +29,7 @@ KEPT = {
         rebooking.RetentionRound approvals.ExchangeRate approvals.RateCheck approvals.RateFetch
         approvals.CareBudget
         review.Article review.ArticleVersion review.Phase review.Tally review.Meter
-        review.MailRound review.Recovery
+        review.MailRound review.Recovery review.SavedReply review.GroupMessage
         agent.Release agent.Rollout agent.Proposal agent.Sighting agent.Evaluation agent.Explanation
         agent.Signature agent.RollbackPlan agent.OnCall agent.Pulse agent.ReadinessRun
         agent.Breaker agent.Spending agent.TraceExport""",

@@ -67,7 +67,7 @@ def test_an_answer_that_is_refused_holds_no_seat(
 @pytest.mark.parametrize("action", ["answer", "hand-back", "close"])
 def test_staff_must_have_read_the_last_message(desk, act, booking, taken_over, action):
     desk.write(booking, "One more thing.")
-    response = act(action, text="Goodbye.", seen=1)
+    response = act(action, text="Goodbye.", seen=1, unsent="on")
     assert (response.status_code, desk.conversation(booking).state) == (409, "with_staff")
     assert "A new message has arrived" in response.text
 
@@ -75,7 +75,7 @@ def test_staff_must_have_read_the_last_message(desk, act, booking, taken_over, a
 @pytest.mark.slow
 @pytest.mark.parametrize("action", ["answer", "hand-back", "close"])
 def test_staff_must_have_taken_over(act, conversation, draft, action):
-    assert act(action, text="Goodbye.").status_code == 409
+    assert act(action, text="Goodbye.", unsent="on").status_code == 409
     assert (fresh(conversation).state, roles(conversation)) == ("in_review", ["passenger"])
 
 

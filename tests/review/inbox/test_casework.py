@@ -29,7 +29,7 @@ def test_what_is_private_is_in_the_timeline_in_order_and_nowhere_else(
     mine.press("callback", **CALL, callback_about="ZEBRA two")
     mine.press("transfer", colleague=desk.lead.staff.pk, transfer_note="ZEBRA three")
     theirs.press("helpdesk", ticket="HD-7", transfer_note="ZEBRA four")
-    theirs.press("hand-back", text="ZEBRA unsent")
+    theirs.press("hand-back", text="ZEBRA unsent", unsent="on")
     desk.write(case.booking, "Please rebook me.")
     after(minutes=1)
     desk.settle()

@@ -22,10 +22,10 @@ def leaving_in(desk, hours):
     return conversation
 
 
-def test_imminent_departures_come_first_then_the_longest_wait(desk, reviewer):
-    answered, longest, next_longest, soon, sooner = (leaving_in(desk, h) for h in (1, 30, 9, 2, 1))
+def test_imminent_departures_come_first_then_the_soonest_flight(desk, reviewer):
+    answered, longest, shorter, soon, sooner = (leaving_in(desk, h) for h in (1, 30, 30, 9, 1))
     Page(desk, answered, desk.lead).press("answer", text="Hello.")
-    in_order = [sooner, soon, longest, next_longest]
+    in_order = [sooner, soon, longest, shorter]
 
     assert listed(reviewer) == [*in_order, answered]
     assert [ownership.ahead_of(conversation) for conversation in in_order] == [0, 1, 2, 3]

@@ -47,7 +47,7 @@ def test_reading_takes_nothing_and_typing_takes_only_what_is_free(case, mine, th
 def test_a_colleague_cannot_act_on_it_unawares(desk, case, mine, theirs):
     [offer] = desk.show(case.booking, refund=True)
     form = {"text": "Mine.", "offer": offer.pk, "channel": "phone", "ticket": "HD-1"}
-    form |= {"colleague": desk.reviewer.staff.pk, "transfer_note": "Yours."}
+    form |= {"colleague": desk.reviewer.staff.pk, "transfer_note": "Yours.", "unsent": "on"}
     for button in ("answer", "close", "hand-back", "consent", "transfer", "helpdesk", "take-over"):
         assert "reviewer has this conversation now" in theirs.press(button, **form).text, button
     assert theirs.press("put-back").status_code == 409

@@ -114,7 +114,7 @@ class TestDanger:
         polled = passenger.get(page, {"v": version}, headers={"HX-Request": "true"})
         assert SAFETY_NOTICE in polled.text
         assert told() == (SAFETY_NOTICE, True)
-        mine.press(button, text="Hello.", ticket="HD-1")
+        mine.press(button, text="Hello.", ticket="HD-1", unsent="on")
         assert told() == ("", False)
 
     def test_serving_themselves_does_not_lower_it(self, desk, case, mine, flight):
@@ -127,9 +127,9 @@ class TestDanger:
 class TestServingThemselves:
     @pytest.fixture
     def stuck(self, desk, case):
-        """Someone who has waited less long."""
+        """Someone who has waited less long, for a later flight."""
         desk.clock.shift(60)
-        return waiting(desk)
+        return waiting(desk, desk.booking(desk.cancelled_flight(hours=30)))
 
     def test_they_keep_their_cards_and_buttons(self, desk, booking, flight, passenger, page):
         card = desk.send(drafted(desk, booking, flight)).offers.get()

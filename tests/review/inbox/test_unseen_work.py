@@ -24,9 +24,10 @@ def test_a_hand_over_that_the_page_has_not_shown_is_not_cleared_away(case, mine,
     notes = handover.Notes("Finance said no.")
     handover.hand_over(case, Handover.Reason.REFUND_REJECTED, notes=notes, actor=DESK)
 
-    refused = mine.press(button, text="Goodbye.", seen_handover=before)
+    form = {"text": "Goodbye.", "unsent": "on"}
+    refused = mine.press(button, **form, seen_handover=before)
     assert (refused.status_code, bool(fresh(case).waiting_since)) == (409, True)
-    assert mine.press(button, text="Goodbye.", seen_handover=as_shown(mine)).status_code == 302
+    assert mine.press(button, **form, seen_handover=as_shown(mine)).status_code == 302
 
 
 @pytest.mark.slow
