@@ -79,6 +79,15 @@ _FOR_THE_INBOX = (
         "We checked three bags before the cancellation and nobody knows where they are.",
     ),
 )
+_FROM_ONE_FLIGHT = (
+    ("en", "I need a person. What are my options for getting to Chicago?"),
+    ("en", "Can someone please put me on another flight?"),
+    ("es", ""),
+    ("fr", ""),
+    ("en", "I checked a suitcase before you cancelled. Can you trace it?"),
+    ("en", "My father needs a wheelchair for the new flight. Can you arrange it?"),
+)
+"""The language of each one's page, and what they write after pressing Ask for a person."""
 _FOR_FINANCE = (
     (
         ("JFK", "LAX"),
@@ -202,6 +211,7 @@ def fill_queues(rng: random.Random) -> None:
     for route, party, text in (*_FOR_REVIEW, *_FOR_THE_INBOX):
         _write_in(_book(route, rng, party, _FARE), text)
     _fill_two_flights(rng)
+    _ask_for_people(rng)
     _claim_expenses(_book(("LGA", "DFW"), rng, 2, _FARE))
     start_a_refund(rng)
 
@@ -255,6 +265,18 @@ def _write_in(booking: Booking, text: str) -> Conversation:
     loop.run(Turn.objects.get(message=message).pk)
     intake.admit_overdue()
     return conversation
+
+
+@transaction.atomic
+def _ask_for_people(rng: random.Random) -> None:
+    """Have several passengers from one flight wait for staff, so that one reply can answer them."""
+    flight = rng.choice(airline.cancelled_flights().filter(origin="LGA", destination="ORD"))
+    for language, text in _FROM_ONE_FLIGHT:
+        conversation = airline.book_someone(flight, rng, party=1, fare=_FARE).conversation
+        Conversation.objects.filter(pk=conversation.pk).update(language=language)
+        handover.hand_over(conversation, Handover.Reason.ASKED_FOR_A_PERSON, actor=PASSENGER)
+        if text:
+            messaging.receive(conversation, text, actor=PASSENGER)
 
 
 def _refund_in_person(conversation: Conversation) -> None:

@@ -63,9 +63,10 @@ _NO_CARE = phrase(
     "staff at the airport. If you pay for anything yourself, keep the itemised receipt."
 )
 _EXPENSES = phrase(
-    "Press Claim expenses on this page. Give what it cost, and attach the itemised receipt as a "
-    "photo or a PDF. Whether it is repaid depends on the rules that cover your flight and on the "
-    "cause, so we cannot promise it beforehand."
+    "You can ask us to repay reasonable expenses that a cancellation or long delay caused, such "
+    "as a taxi, a meal or a hotel room that you paid for yourself. Whether it is repaid depends "
+    "on the rules that cover your flight and on the cause, so we cannot promise it beforehand. "
+    "The form is on this page, under the buttons."
 )
 _BAG = phrase(
     "I'm sorry: I can't see where bags are from here. Report missing or damaged luggage to the "
@@ -95,7 +96,7 @@ _PAID_CHANGE = phrase("Your booking has not changed. I can't take a payment from
 _ONLY_THIS_TRIP = phrase("I'm sorry: I can help only with the flights on this booking.")
 _CALL = phrase("Please call the airline on {phone}, or ask its staff at the airport.")
 _LETTER = phrase(
-    "Press “Print a letter for your insurer” on this page. It says what happened to your flight."
+    "For a record of what happened to your flight, use the link on this page that begins “Print”."
 )
 _COMPLAINT = phrase(
     "I'm a member of staff, and I have read what you wrote. I'm sorry that this has been so hard. "

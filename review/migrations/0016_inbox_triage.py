@@ -10,7 +10,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     dependencies = [
         ("rebooking", "0016_basis_translations"),
-        ("review", "0014_safety_texts"),
+        ("review", "0015_reviewing_together"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 

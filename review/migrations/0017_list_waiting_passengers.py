@@ -41,6 +41,6 @@ def list_waiting(apps, schema_editor):
 
 
 class Migration(migrations.Migration):
-    dependencies = [("review", "0015_inbox_triage")]
+    dependencies = [("review", "0016_inbox_triage")]
 
     operations = [migrations.RunPython(list_waiting, migrations.RunPython.noop)]
