@@ -96,6 +96,7 @@ def answer_in_person(
     translation: Translation | None = None,
     offers: Iterable[Offer] = (),
     with_buttons: bool = False,
+    is_ready_made: bool = False,
     overruling: Overruling = NOT_OVERRULED,
     seen: int,
     actor: Actor,
@@ -103,14 +104,15 @@ def answer_in_person(
     """Send a reply that a member of staff wrote, in a conversation that is with staff.
 
     `seen` is the number of the latest message that they had read. The reply is refused if another
-    has arrived since.
+    has arrived since. `is_ready_made` logs that a saved or shared wording answered them.
     """
     text = clean_text(text, max_length=MAX_REPLY_LENGTH)
     handover.lock_for_staff(conversation, seen=seen, actor=actor)
     backing = Backing(list(offers), by_staff=True, translation=translation)
     report = objections.require_clear(conversation, text, backing, overruling)
+    fields = {"has_buttons": with_buttons, "logged": {"ready_made": True} if is_ready_made else {}}
     return _deliver(
-        conversation, text, backing, report, overruling, _BY_STAFF, actor, has_buttons=with_buttons
+        conversation, text, backing, report, overruling, _BY_STAFF, actor, None, **fields
     )
 
 
@@ -128,8 +130,9 @@ def announce(
     conversation.lock()
     backing = Backing(by_staff=True, translation=translation)
     report = objections.require_clear(conversation, text, backing, NOT_OVERRULED)
+    fields = {"is_announcement": True, "logged": {"announcement": True}}
     return _deliver(
-        conversation, text, backing, report, NOT_OVERRULED, _BY_STAFF, actor, is_announcement=True
+        conversation, text, backing, report, NOT_OVERRULED, _BY_STAFF, actor, None, **fields
     )
 
 

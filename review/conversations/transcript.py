@@ -31,16 +31,17 @@ def append(
     *,
     event: str,
     actor: Actor,
+    logged: Mapping[str, object] | None = None,
     **fields: Any,
 ) -> Message:
-    """Add the next message and record `event`. The caller holds the booking's lock."""
+    """Add the next message and record `event`, with `logged`. The caller holds the lock."""
     last = next(iter(_LATEST_NUMBERS.filter(conversation=conversation.pk)[:1]), 0)
     if role == Message.Role.NOTICE:
         fields["translations"] = translations(text, conversation.reads)
     message = Message.objects.create(
         conversation=conversation, number=last + 1, role=role, text=text, **fields
     )
-    events.record(event, message, actor=actor)
+    events.record(event, message, actor=actor, **(logged or {}))
     signals.messages_added.send(Message, messages=[message])
     return message
 

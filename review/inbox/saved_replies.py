@@ -215,6 +215,7 @@ def send(
         translation=filled.translation,
         offers=_cards(wording, facts),
         with_buttons=Attachment.BUTTONS in wording.attached,
+        is_ready_made=wording.settles or not wording.key,  # A first question answers nothing.
         seen=seen,
         actor=actor,
     )

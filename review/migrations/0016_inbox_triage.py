@@ -2,9 +2,10 @@
 
 import django.db.models.deletion
 import django.utils.timezone
-import rebooking.core.models.jobs
 from django.conf import settings
 from django.db import migrations, models
+
+import rebooking.core.models.jobs
 
 
 class Migration(migrations.Migration):

@@ -1,5 +1,7 @@
 """Give those who are waiting for staff a topic, a language and a flight to be listed under."""
 
+from typing import Any
+
 from django.conf import settings
 from django.db import migrations
 
@@ -19,7 +21,7 @@ TOPICS = {
 BY_PRIORITY = {1: "danger", 2: "child"}
 
 
-def list_waiting(apps, schema_editor):
+def list_waiting(apps: Any, schema_editor: Any) -> None:
     served = dict(settings.LANGUAGES)
     waiting = apps.get_model("review", "Conversation").objects.filter(
         state="with_staff", waiting_since__isnull=False

@@ -272,9 +272,10 @@ def _messages(
         facts = ["By text"] if message.came_by_text else []
         if message.role == Message.Role.ASSISTANT:
             facts.append("Read and sent by a person" if message.sent_by_id else "Sent unreviewed")
+        heading = "Announcement" if message.is_announcement else _MESSAGE_HEADINGS[message.role]
         yield Entry(
             event.at if event else message.at,
-            f"{_MESSAGE_HEADINGS[message.role]} (message {message.number})",
+            f"{heading} (message {message.number})",
             names.of(event) if event else "",
             event,
             facts if words else [*facts, "Its words have been erased."],

@@ -76,7 +76,7 @@ def _handovers() -> _Touches:
             actions = current.pop(event.booking_id, None)
             if actions == [] and event.actor_kind == ActorKind.STAFF:
                 actions.append(False)
-        elif event.booking_id in current:
+        elif event.booking_id in current and not event.data.get("announcement"):
             current[event.booking_id].append(bool(event.data.get("ready_made")))
     for began, actions in stays:
         if actions:

@@ -1,6 +1,7 @@
 """One reply to many waiting passengers, and an announcement to everyone on a flight."""
 
 from datetime import timedelta
+from unittest.mock import patch
 
 import pytest
 from django.db import connection
@@ -14,6 +15,7 @@ from review.conversations import handover
 from review.inbox import group_messages, ownership, saved_replies
 from review.inbox.wordings import Wording
 from review.models import GroupMessage, Handover, Letter, Message, Recipient
+from review.reporting import staff_time
 from tests.review.helpers import drafted
 from tests.review.inbox.helpers import Page, logged, owner, waiting
 from tests.review.inbox.test_saved_replies import about
@@ -69,7 +71,8 @@ def test_a_flight_is_answered_from_the_pages_once(desk, cancelled, reviewer):
     group = group_messages.finish(GroupMessage.objects.get())
     html = reviewer.get(address).text
     assert [f"Help &lt;{n}&gt;" in html for n in range(5)] == [True] * 5
-    assert "2 will not get it" in html and "Answer them yourself" in html
+    assert "2 will not get it" in html
+    assert "Answer them yourself" in html
     assert (replies(), owner(first)) == ({}, None)
 
     ticked = group.recipients.exclude(booking=unticked.booking).values_list("pk", flat=True)
@@ -85,6 +88,7 @@ def test_a_flight_is_answered_from_the_pages_once(desk, cancelled, reviewer):
     assert set(ownership.unanswered()) == {unticked, danger, owned, elsewhere}
     assert (fresh(first).state, owner(first)) == ("with_staff", None)
     assert Letter.objects.filter(topic=Letter.Topic.REPLY).count() == 2
+    assert staff_time.count() == {staff_time.Touch.QUICK_HANDOVER: 2}
     assert "2 got it" in reviewer.get(address).text
 
 
@@ -104,8 +108,10 @@ def test_whatever_happens_after_the_preview_leaves_them_out(desk, cancelled):
 
     assert (set(replies()), fresh(calm).state) == ({calm, answered}, "closed")
     why = left_out(group)
-    assert "written again" in why[wrote] and "health or safety" in why[danger]
-    assert "has this conversation" in why[taken] and "Something new" in why[new_work]
+    assert "written again" in why[wrote]
+    assert "health or safety" in why[danger]
+    assert "has this conversation" in why[taken]
+    assert "Something new" in why[new_work]
     assert "no longer waiting" in why[answered]
     assert (owner(wrote), fresh(danger).is_in_danger) == (None, True)
 
@@ -113,7 +119,8 @@ def test_whatever_happens_after_the_preview_leaves_them_out(desk, cancelled):
 def test_the_checks_and_the_records_decide_for_each_passenger(desk, cancelled):
     right, wrong = (waiting(desk, desk.booking(cancelled, fare=f)) for f in ("212.50", "99.00"))
     group = prepared(desk, cancelled, Wording("You can have a refund of $212.50."))
-    assert list(left_out(group)) == [wrong] and "The checks stop it" in left_out(group)[wrong]
+    assert list(left_out(group)) == [wrong]
+    assert "The checks stop it" in left_out(group)[wrong]
 
     about(right, "refund"), about(wrong, "bag")
     group = prepared(desk, cancelled, saved_replies.named("refund"))
@@ -151,6 +158,7 @@ def test_an_announcement_reaches_everyone_and_answers_nobody(desk, cancelled, fl
     asking = fresh(asking)
     assert (asking.waiting_since, asking.is_in_danger, owner(asking)) == (since, True, "lead")
     assert (asking.last_spoken, handover.unanswered(asking)) == (seen, ["Please help."])
+    assert not staff_time.count()
     assert desk.send(draft).role == "assistant"
 
     handover.hand_back(asking, seen=seen, actor=desk.lead)
@@ -163,7 +171,7 @@ def test_an_announcement_reaches_everyone_and_answers_nobody(desk, cancelled, fl
         door.announce(asking, text="Hello.", actor=desk.approver)
 
 
-def test_it_is_sent_in_parts_and_survives_a_worker_or_is_stopped(desk, cancelled, monkeypatch):
+def test_it_is_sent_in_parts_and_survives_a_worker_or_is_stopped(desk, cancelled):
     for _ in range(4):
         desk.booking(cancelled)
     group = group_messages.prepare_announcement(cancelled, SORRY, actor=desk.reviewer)
@@ -173,8 +181,7 @@ def test_it_is_sent_in_parts_and_survives_a_worker_or_is_stopped(desk, cancelled
     group_messages.work_on(group.pk, seconds=0)
     assert len(replies()) == 1
 
-    with monkeypatch.context() as dying, pytest.raises(SystemExit):
-        dying.setattr(group_messages, "_store", lambda *_: (_ for _ in ()).throw(SystemExit))
+    with patch.object(group_messages, "_store", side_effect=SystemExit), pytest.raises(SystemExit):
         group_messages.work_on(group.pk)
     desk.clock.shift(timedelta(minutes=1))
     group_messages.work_on(group.pk, seconds=0)

@@ -73,7 +73,7 @@ def test_every_starter_passes_the_checks_in_every_language(desk):
                 passed.add((starter.key, code))
                 assert code == "en" or not english_in(filled.translation.text), starter.key
     never = {(one.key, code) for one in STARTERS for code in languages.served()} - passed
-    assert not (stopped or never), "\n".join(map(str, sorted({*stopped, *never})))
+    assert sorted({*stopped, *never}) == []
 
 
 def test_the_likeliest_goes_in_their_language_with_its_cards_and_only_once(desk, case, flight):
@@ -86,13 +86,16 @@ def test_the_likeliest_goes_in_their_language_with_its_cards_and_only_once(desk,
     form = {"saved_reply": button(page, "flights-or-refund"), "seen": case.last_spoken}
     assert [page.press("saved-and-close", **form).url for _ in range(2)] == ["/review/inbox/"] * 2
     reply = case.messages.get(role="staff")
-    assert reply.text.startswith("Hola, Ada:") and "212,50" in reply.text
-    assert reply.english.startswith("Hello Ada,") and "$212.50" in reply.english
+    assert reply.text.startswith("Hola, Ada:")
+    assert "212,50" in reply.text
+    assert reply.english.startswith("Hello Ada,")
+    assert "$212.50" in reply.english
     assert (reply.language, reply.sent_by) == ("es", desk.reviewer.staff)
     assert sorted(offer.kind for offer in reply.offers.all()) == ["itinerary", "refund"]
     assert (fresh(case).state, logged("staff.replied")) == ("closed", ["reviewer"])
     assert Letter.objects.filter(conversation=case, topic=Letter.Topic.REPLY).exists()
-    assert "As sent, in Spanish" in page.read() and "Hello Ada," in page.read()
+    assert "As sent, in Spanish" in page.read()
+    assert "Hello Ada," in page.read()
 
 
 def test_flights_on_offer_are_shown_again_and_a_change_by_choice_gets_none(desk, booking, flight):
@@ -124,7 +127,8 @@ def test_editing_first_fills_the_box_and_ticks_its_card(case, mine):
     mine.press("saved-edit", saved_reply=button(mine, "refund"), text="Sorry.")
     typed = mine.browser.get(mine.address).context["typed"]
     assert typed["text"].startswith("Sorry.\n\nHello Ada,\n\nYou can have a refund of $212.50.")
-    assert typed["refund"] and not case.messages.filter(role="staff").exists()
+    assert typed["refund"]
+    assert not case.messages.filter(role="staff").exists()
 
 
 def test_the_door_stops_a_translation_whose_figures_differ(desk, case):
@@ -151,7 +155,8 @@ def test_a_lead_adds_changes_and_retires(desk, case, mine):
 
     form["text"] = "Goodbye {first_name}."
     refused = unescape(lead.post(f"{LIST}own-belt/edit/", form).text)
-    assert "but not the German" in refused and "Goodbye {first_name}." in refused
+    assert "but not the German" in refused
+    assert "Goodbye {first_name}." in refused
     lead.post(f"{LIST}own-belt/edit/", form | {"text_de": ""})
     in_german = saved_replies.best_for(about(case, Topic.BAG, "de"), actor=desk.lead)
     assert (in_german.english, in_german.translation) == ("Goodbye Ada.", None)
