@@ -617,7 +617,7 @@ class Handover(models.Model):
 
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="handovers")
     reason = models.CharField(max_length=24, choices=Reason)
-    topic = models.CharField(max_length=16, choices=Topic, blank=True, db_default="")
+    topic = models.CharField(max_length=16, choices=Topic, blank=True)
     note = models.TextField(blank=True, help_text="A summary.")
     candidate_reply = models.TextField(blank=True)
     sources = models.JSONField(default=list)

@@ -43,6 +43,6 @@ def list_waiting(apps: Any, schema_editor: Any) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("review", "0016_inbox_triage")]
+    dependencies = [("review", "0017_inbox_triage")]
 
     operations = [migrations.RunPython(list_waiting, migrations.RunPython.noop)]

@@ -11,7 +11,7 @@ import rebooking.core.models.jobs
 class Migration(migrations.Migration):
     dependencies = [
         ("rebooking", "0016_basis_translations"),
-        ("review", "0015_reviewing_together"),
+        ("review", "0016_cost_of_a_plan"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
@@ -242,7 +242,6 @@ class Migration(migrations.Migration):
                     ("person", "Asked for a person"),
                     ("other", "Something else"),
                 ],
-                db_default="",
                 max_length=16,
             ),
         ),
