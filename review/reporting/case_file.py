@@ -237,6 +237,8 @@ def _facts(event: Event, subject: Model | None) -> list[str]:
             return facts
         case Decision() | Payout():
             facts = [f"{subject.request.what} of {event.amount or subject.amount}"]
+            if "budget" in data:
+                facts.append("Approved in advance, with the flight's other meals and hotels")
             return [*facts, f"Reference: {event.reference}"] if event.reference else facts
         case Countdown():
             return [str(event.amount)] if event.amount else []

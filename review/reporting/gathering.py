@@ -194,14 +194,16 @@ def _latest(theirs: Iterable[Journey], at: datetime) -> Journey | None:
 # What was said
 
 _Said = tuple[datetime, str, str]
-"""A message's time, role and kind."""
+"""A message's time, role and kind. An announcement answers nobody, so it counts as a notice."""
 
 
 def _messages(ids: list[int]) -> dict[int, list[_Said]]:
-    rows = Message.objects.values_list("conversation__booking", "at", "role", "kind")
+    rows = Message.objects.values_list(
+        "conversation__booking", "at", "role", "kind", "is_announcement"
+    )
     found = defaultdict(list)
-    for pk, at, role, kind in bulk.among(rows, "conversation__booking", ids):
-        found[pk].append((at, role, kind))
+    for pk, at, role, kind, to_all in bulk.among(rows, "conversation__booking", ids):
+        found[pk].append((at, Role.NOTICE if to_all else role, kind))
     return found
 
 

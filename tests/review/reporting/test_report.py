@@ -11,12 +11,14 @@ from django.core.management import CommandError
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from approvals import journal
+from approvals import batches, door, journal
 from rebooking.core.actors import COMMAND
 from rebooking.core.money import Money
 from rebooking.privacy import erasure
+from review import door as review_door
 from review.models import Channel, Handover
 from review.portal import bounces, mail, notifications
+from review.queue import together
 from review.reporting import report, spreadsheet
 from review.reporting.period import Period
 from review.reporting.tables import Table
@@ -25,7 +27,7 @@ from tests.approvals import finance
 from tests.rebooking.confirming.helpers import chosen, say
 from tests.rebooking.privacy.helpers import close, run
 from tests.review.helpers import drafted
-from tests.world import AIRLINE
+from tests.world import AIRLINE, fresh
 
 
 def figures(*options):
@@ -36,6 +38,10 @@ def figures(*options):
 
 def column(found, table, name):
     return {next(iter(row.values())): row[name] for row in found[table]}
+
+
+def about(seconds):
+    return pytest.approx(seconds, abs=25)  # The clock runs while a test does.
 
 
 def counts(found):
@@ -148,7 +154,7 @@ def test_only_news_that_arrived_counts_as_reached(desk, settings):
     found = figures()
     assert found["passengers"]["reached"] == 3
     [step] = (row for row in found["steps"] if row["step"] == "Disruption to reached")
-    assert list(step.values())[1:] == [2, 1, 330, 630]
+    assert list(step.values())[1:] == [2, 1, about(330), about(630)]
 
 
 @pytest.mark.slow
@@ -187,7 +193,7 @@ def test_money_agrees_with_the_journal_and_periods_add_up(desk):
     assert set(column(found, "missed_deadlines", "amount")) == {
         refund.booking.locator for refund in (late, overdue, rejected)
     }
-    assert column(found, "steps", "median_seconds")["Request to decision"] == 3600
+    assert column(found, "steps", "median_seconds")["Request to decision"] == about(3600)
 
     before, storm = figures("--to", "2027-02-07"), figures("--from", "2027-02-08")
     assert (counts(before), counts(storm)) == ((0, 0, 0), (5, 0, 3))
@@ -229,7 +235,7 @@ def test_the_page_the_spreadsheet_and_the_command_show_the_same(desk):
     assert book["Paid"]["C2"].number_format == "#,##0.00"
     assert book["Cost by flight"]["B2"].value.date() == date(2027, 2, 8)
     steps = {row[0]: row[3] for row in book["How long each step took"].values}
-    assert steps["Request to payment"] == timedelta(minutes=11)
+    assert steps["Request to payment"].total_seconds() == about(660)
 
 
 def test_text_in_the_spreadsheet_is_never_a_formula(desk):
@@ -244,12 +250,22 @@ def test_text_in_the_spreadsheet_is_never_a_formula(desk):
 
 @pytest.mark.slow
 def test_staff_time_counts_each_touch_once_and_only_work_that_was_done(desk):
-    desk.send(drafted(desk, desk.booking()))
-    refund = desk.refund("500.00")
-    desk.show(refund.booking, goodwill="10.00")
-    finance.approve(refund, desk.approver)
-    desk.take_over(desk.booking())
+    lost = desk.cancelled_flight()
+    drafts = [drafted(desk, desk.booking(lost), text="Thank you for writing.") for _ in range(3)]
+    group = together.take_next(actor=desk.reviewer)
+    together.send(group.wording, shown=group.ids, ticked=group.ids[:2], actor=desk.reviewer)
+    desk.send(fresh(drafts[2]))
+    alone, *rest = (desk.refund(booking=desk.booking(lost, fare="500.00")) for _ in range(3))
+    desk.show(alone.booking, goodwill="10.00")
+    finance.approve(alone, desk.approver)
+    rows = batches.read([refund.pk for refund in rest], desk.approver.staff)
+    seen = {row.refund.pk: row.fingerprint for row in rows}
+    door.approve_together(seen, typed={"USD": "1000"}, actor=desk.approver)
+    desk.write(waiting := desk.booking(lost), "Hello?")
+    review_door.announce(desk.take_over(waiting), text="Thank you.", actor=desk.lead)
+
     found = figures()
-    assert [row["count"] for row in found["staff_time"]] == [1, 0, 1, 0, 1, 1]
-    assert found["staff_seconds"] == 20 + 360 + 120 + 1
+    assert [row["count"] for row in found["staff_time"]] == [1, 3, 3, 0, 2, 3]
+    assert found["staff_seconds"] == 20 + 3 * 4 + 3 * 360 + 2 * 120 + 3
+    assert column(found, "steps", "pending")["Message to reply"] == 1
     assert figures("--to", "2027-02-07")["staff_seconds"] == 0
