@@ -61,7 +61,7 @@ class Vouchers(ListEndpoint):
     response_serializer = serializers.VoucherOut
 
     def rows(self, **filters: Any) -> QuerySet[Voucher]:
-        vouchers = Voucher.objects.select_related("request__booking")
+        vouchers = Voucher.objects.select_related("request__booking", "request__offer")
         return vouchers.filter(**_lookups(filters, "request__booking"))
 
 

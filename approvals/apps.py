@@ -15,6 +15,7 @@ class ApprovalsConfig(AppConfig):
 
         triggers.register(*TRIGGERS)
         veto.register(door.AutomaticRefund())
+        veto.register(door.AutomaticCare())
         catalogue.register(*serializers.WEBHOOK_TYPES)
         inventory.register(*erasure.INVENTORY)
         limits = (*policy.GROUPS["Automatic money"], policy.SECOND_APPROVER_ABOVE)

@@ -31,6 +31,7 @@ from approvals import (
     rules,
 )
 from approvals.models import (
+    AUTOMATIC_CARE,
     AUTOMATIC_REFUND,
     EXTERNAL,
     STRIPE,
@@ -52,7 +53,7 @@ from rebooking.core.errors import Invalid, NotAllowed, Refusal, Stale
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import Countdown, Role
 from rebooking.core.money import Money
-from rebooking.core.policy import APPROVAL_LINE, REFUND_VETO_WINDOW
+from rebooking.core.policy import APPROVAL_LINE, CARE_VETO_WINDOW, REFUND_VETO_WINDOW
 from rebooking.core.queries import one_or_none
 from rebooking.models import Offer, Segment
 from rebooking.offers import holds, lifecycle, money_offers, showing
@@ -156,6 +157,13 @@ class AutomaticRefund(veto.VetoableAction):
         if refund.requester and Role.REVIEWER in refund.requester.roles:
             whose = f"{refund.summary}, which {refund.requester} offered,"
             raise_alert(Topic.REFUND_VETOED, f"{whose} was vetoed. {self.veto_means}")
+
+
+class AutomaticCare(AutomaticRefund):
+    """The same for a meal or a hotel that is owed. It is needed now, so it has its own window."""
+
+    name = AUTOMATIC_CARE
+    window = CARE_VETO_WINDOW
 
 
 @transaction.atomic

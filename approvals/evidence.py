@@ -26,6 +26,7 @@ from rebooking.models.rights import CauseRuling, Ruling
 
 ROUTINE_REASONS = {
     Reason.OVER_THE_LINE,
+    Reason.CARE_COMES_FIRST,
     Reason.NO_RATE,
     Reason.CUSTOMER_CAP,
     Reason.CUSTOMER_REQUESTS,

@@ -16,13 +16,11 @@ from itertools import takewhile
 from typing import Any, Protocol
 
 import stripe
-from dateutil.relativedelta import relativedelta
 from django.conf import settings
 from django.db.models import Q
-from django.utils import timezone
 from django.utils.crypto import get_random_string
 
-from approvals import evidence
+from approvals import evidence, vouchers
 from approvals.discrepancies import Conflict
 from approvals.models import (
     SANDBOX,
@@ -38,9 +36,6 @@ from approvals.results import Outcome
 from rebooking.core.money import Money
 from rebooking.models import Booking
 
-VOUCHER_LIFE = relativedelta(years=5, days=1)  # 14 CFR 260.6(c) asks for five years at least.
-CARE_VOUCHER_LIFE = relativedelta(days=2)
-"""A meal or a bed is for this wait. Two days leave at least a whole one in any time zone."""
 _CODE_ALPHABET = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
 
 METADATA_KEY = "rebooking_desk_payout"
@@ -99,11 +94,8 @@ class Vouchers:
     """Issues a voucher code in the desk's own database, at most one for each request."""
 
     def pay(self, payout: Payout) -> Outcome:
-        life = CARE_VOUCHER_LIFE if payout.request.offer.is_care else VOUCHER_LIFE
-        new = {
-            "code": "-".join(get_random_string(4, _CODE_ALPHABET) for _ in range(4)),
-            "expires_on": timezone.localdate() + life,
-        }
+        new = vouchers.dates_for(payout.request)
+        new["code"] = "-".join(get_random_string(4, _CODE_ALPHABET) for _ in range(4))
         voucher, _ = Voucher.objects.get_or_create(new, request=payout.request)
         return Outcome(paid=True, reference=str(voucher))
 

@@ -17,7 +17,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Sum
 from django.utils import timezone
 
-from approvals.models import Account, ClosedMonth, JournalLine, Payout, RefundRequest
+from approvals.models import Account, ClosedMonth, JournalLine, Payout, RefundRequest, Voucher
 from rebooking.core import events
 from rebooking.core.actors import Actor
 from rebooking.core.errors import Refusal, Stale
@@ -49,15 +49,16 @@ EXPORT_COLUMNS = (
 _CLOSED_MONTHS = ClosedMonth.objects.order_by("-month").values_list("month", flat=True)
 
 
-def post_entries(refund: RefundRequest, payout: Payout | None = None) -> None:
+def post_entries(refund: RefundRequest, payout: Payout | None = None, *, because: str = "") -> None:
     """Post the entry that brings the accounts into line with a request, if one is needed.
 
-    It refers to `payout`, or else to the request's latest. The caller holds the booking's lock.
+    It refers to `payout`, or else to the request's latest. Its memo gives `because`, or else the
+    request's state. The caller holds the booking's lock.
     """
-    post_all({refund: payout})
+    post_all({refund: payout}, because=because)
 
 
-def post_all(payouts: Mapping[RefundRequest, Payout | None]) -> None:
+def post_all(payouts: Mapping[RefundRequest, Payout | None], *, because: str = "") -> None:
     """Do `post_entries` for several requests, each with its payout, in few queries."""
     changes = {refund.pk: expected_balances(refund) for refund in payouts}
     last_entry: Counter[int] = Counter()
@@ -85,7 +86,7 @@ def post_all(payouts: Mapping[RefundRequest, Payout | None]) -> None:
                 currency=refund.currency,
                 debit_minor=debit,
                 locator=refund.booking.locator,
-                memo=f"{refund.what}: {refund.get_state_display().lower()}",
+                memo=f"{refund.what}: {because or refund.get_state_display().lower()}",
                 reference=(payout.reference or payout.payee) if payout else refund.payee,
             )
             for account, debit in sorted(changes[refund.pk].items(), key=lambda item: -item[1])
@@ -106,7 +107,7 @@ def expected_balances(refund: RefundRequest) -> Counter[str]:
     amount = refund.amount_minor if is_costed else refund.elsewhere_minor
     is_voucher = refund.kind == Offer.Kind.VOUCHER
     settled_from: dict[str, Account] = {
-        State.PAID: Account.VOUCHER_LIABILITY if is_voucher else Account.CASH,
+        State.PAID: _voucher_account(refund) if is_voucher else Account.CASH,
         State.WRITTEN_OFF: Account.WRITTEN_OFF,
     }
     balances[settled_from.get(refund.state, Account.PAYABLE)] -= amount - refund.elsewhere_minor
@@ -133,6 +134,16 @@ def paid_out() -> list[Money]:
     cash = JournalLine.objects.filter(account=Account.CASH).order_by("currency")
     sums = cash.values_list("currency").annotate(Sum("debit_minor"))
     return [Money(-debit, currency) for currency, debit in sums]
+
+
+def _voucher_account(refund: RefundRequest) -> Account:
+    """Return where an issued voucher is carried.
+
+    An ended one is no longer a liability. Its cost stays, since only the airline knows if it was
+    used.
+    """
+    has_ended = Voucher.objects.filter(request=refund.pk, has_ended=True).exists()
+    return Account.VOUCHERS_ENDED if has_ended else Account.VOUCHER_LIABILITY
 
 
 def _is_in_place_of_flights(refund: RefundRequest) -> bool:

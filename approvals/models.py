@@ -8,7 +8,7 @@ Fields that end in `_minor` are in the currency's minor units, and `_cents` in U
 import hashlib
 import json
 import uuid
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from functools import cache
 
@@ -19,7 +19,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from rebooking.bookings import feed
-from rebooking.core import money
+from rebooking.core import airports, money
 from rebooking.core.models import Countdown, Job, Staff
 from rebooking.core.money import USD, Money
 from rebooking.core.phrases import phrase
@@ -29,7 +29,8 @@ from rebooking.models import Booking, Confirmation, Flight, Offer, offers
 MAX_FACTOR = 3
 """A rate this many times above or below its reference is probably a mistake."""
 
-AUTOMATIC_REFUND = "automatic_refund"
+AUTOMATIC_REFUND, AUTOMATIC_CARE = "automatic_refund", "automatic_care"
+VETO_WINDOWS = (AUTOMATIC_REFUND, AUTOMATIC_CARE)
 """The name under which `door.AutomaticRefund` uses the veto window."""
 
 NEARLY_OVERDUE = timedelta(hours=48)
@@ -124,6 +125,7 @@ class Reason(models.TextChoices):
     """Why a request needs Finance."""
 
     OVER_THE_LINE = "over_the_line", "Over the line for this booking"
+    CARE_COMES_FIRST = "care_comes_first", "It would leave too little for a meal or hotel"
     NO_RATE = "no_rate", "No fresh exchange rate"
     CUSTOMER_CAP = "customer_cap", "Over this customer's 24-hour cap"
     CUSTOMER_REQUESTS = "customer_requests", "Too many requests from this customer"
@@ -364,7 +366,7 @@ class RefundRequest(models.Model):
 
     @property
     def countdown(self) -> Countdown | None:
-        return Countdown.objects.filter(use=AUTOMATIC_REFUND, subject_id=self.pk).first()
+        return Countdown.objects.filter(use__in=VETO_WINDOWS, subject_id=self.pk).first()
 
     @property
     def pays_at(self) -> datetime | None:
@@ -764,10 +766,31 @@ class Voucher(models.Model):
     code = models.CharField(max_length=24, unique=True)
     issued_at = models.DateTimeField(default=timezone.now)
     expires_on = models.DateField()
+    # A meal or a hotel follows its wait. See `approvals.vouchers`.
+    airport = models.CharField(max_length=3, blank=True)
+    day = models.DateField(null=True, help_text="The day of the wait that it is for.")
+    ends_at = models.DateTimeField(null=True, help_text="On `expires_on`, at the airport.")
+    has_ended = models.BooleanField(default=False, help_text="As the journal has it.")
+
+    class Meta:
+        indexes = [models.Index(fields=["has_ended", "ends_at"], name="vouchers_by_end")]
 
     def __str__(self) -> str:
         """Show staff and logs only the end of the code, since the whole is as good as money."""
         return f"voucher ending {self.code[-4:]}"
+
+    @property
+    def place(self) -> airports.Airport:
+        return airports.airport(self.airport)
+
+    @property
+    def last_use(self) -> date:
+        """When it ends, in its airport's zone, or its last day if it has no exact end."""
+        return self.ends_at.astimezone(self.place.zone) if self.ends_at else self.expires_on
+
+    @property
+    def is_over(self) -> bool:
+        return self.ends_at is not None and self.ends_at <= timezone.now()
 
 
 class Discrepancy(models.Model):
@@ -871,6 +894,7 @@ class Account(models.TextChoices):
     OVERPAID = "overpaid", "Paid twice"
     PAYABLE = "payable", "Owed to passengers"
     VOUCHER_LIABILITY = "voucher_liability", "Vouchers issued"
+    VOUCHERS_ENDED = "vouchers_ended", "Vouchers ended, used or not"
     CASH = "cash", "Paid out"
     ELSEWHERE = "elsewhere", "Settled elsewhere"
     WRITTEN_OFF = "written_off", "Written off"

@@ -13,7 +13,15 @@ from django.dispatch import Signal
 from django.utils import timezone
 
 from approvals import budgets, debts, evidence, journal, rates, rules
-from approvals.models import AUTOMATIC_REFUND, Decision, Payout, Reason, RefundRequest
+from approvals.models import (
+    AUTOMATIC_CARE,
+    AUTOMATIC_REFUND,
+    VETO_WINDOWS,
+    Decision,
+    Payout,
+    Reason,
+    RefundRequest,
+)
 from rebooking import door as booking_door
 from rebooking import entitlements
 from rebooking.core import approvers, events, jobs, veto
@@ -66,7 +74,7 @@ def create_for_accepted_offer(*, offer: Offer, actor: Actor, **_: Any) -> None:
         refund.save(update_fields=["is_reserved"])
         rules.warn_if_cap_nearly_used(refund)
     veto.start(
-        AUTOMATIC_REFUND,
+        _veto_window(offer),
         refund.pk,
         summary=refund.summary,
         booking_id=refund.booking_id,
@@ -91,7 +99,7 @@ def refer_to_finance(refund: RefundRequest, reasons: Iterable[Reason], *, actor:
 
 def recall_payout(refund: RefundRequest, *, actor: Actor) -> bool:
     """Cancel a request's veto window and recall its cleared payout. Return whether it had one."""
-    veto.cancel(AUTOMATIC_REFUND, refund.pk, actor=actor)
+    veto.cancel(VETO_WINDOWS, refund.pk, actor=actor)
     if payout := one_or_none(refund.payouts.filter(state=Payout.State.CLEARED)):
         payout.state, payout.wake_at = Payout.State.RECALLED, None
         payout.save(update_fields=["state", "wake_at"])
@@ -107,7 +115,7 @@ def withdraw(refund: RefundRequest, *, actor: Actor) -> RefundRequest:
         return refund
     if not refund.can_be_withdrawn:
         raise Stale(phrase("This request has gone too far to be withdrawn."))
-    veto.cancel(AUTOMATIC_REFUND, refund.pk, actor=actor)
+    veto.cancel(VETO_WINDOWS, refund.pk, actor=actor)
     booking_door.restore(refund.offer, actor=actor)
     set_state(refund, State.WITHDRAWN, "refund.withdrawn", actor=actor)
     return refund
@@ -157,10 +165,20 @@ def set_states(
     refund_changed.send(RefundRequest, refunds=refunds, actor=actor)
 
 
-def refer_after_booking_change(*, booking: Booking, is_revised: bool = True, **_: Any) -> None:
-    """Refer a changed booking's unsent requests to Finance. Receives `booking_changed`."""
+def refer_after_booking_change(
+    *, booking: Booking, is_revised: bool = True, is_rebooking: bool = False, **_: Any
+) -> None:
+    """Refer a changed booking's unsent requests to Finance. Receives `booking_changed`.
+
+    Accepting new flights does not hold back a meal or a hotel that is still owed with them.
+    """
     for refund in booking.refund_requests.all():
-        if is_revised and refund.can_be_held_back:
+        if not (is_revised and refund.can_be_held_back):
+            continue
+        if is_rebooking and _is_unaffected_care(refund, booking):
+            refund.booking_revision = booking.revision
+            refund.save(update_fields=["booking_revision"])
+        else:
             refer_to_finance(refund, [Reason.BOOKING_CHANGED], actor=DESK)
     debts.update(booking.pk, actor=DESK)
 
@@ -203,6 +221,21 @@ def lock_all(refund_ids: Iterable[int]) -> None:
     """Lock the bookings of several requests in a fixed order, to avoid deadlocks."""
     bookings = RefundRequest.objects.filter(pk__in=refund_ids).values_list("booking", flat=True)
     lock(Space.BOOKING, *bookings)
+
+
+def _veto_window(offer: Offer) -> str:
+    """Return the use whose window it waits out. Staff's own vouchers wait as a refund does."""
+    return AUTOMATIC_CARE if offer.is_care and entitlements.claim_of(offer) else AUTOMATIC_REFUND
+
+
+def _is_unaffected_care(refund: RefundRequest, booking: Booking) -> bool:
+    """Whether this is care that the new flights leave owed, and that nothing else has changed."""
+    offer = refund.offer
+    if not offer.is_care or refund.booking_revision != booking.revision - 1:
+        return False
+    debt = None if refund.decisions.exists() else evidence.debt_behind(offer)
+    owed = debt and entitlements.owed_for(offer, debt.amount)
+    return bool(owed and owed.currency == offer.currency and owed.minor >= offer.amount_minor)
 
 
 def _create_request(offer: Offer) -> RefundRequest:

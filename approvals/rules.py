@@ -7,7 +7,7 @@ day, and per release of the assistant.
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from copy import copy
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
@@ -27,6 +27,7 @@ from approvals.models import (
     VOUCHER,
     Decision,
     Discrepancy,
+    Payout,
     Reason,
     RefundRequest,
 )
@@ -65,12 +66,6 @@ def reasons_for_finance(refund: RefundRequest) -> list[Reason]:
     This is checked when the request is created, when its veto window ends, and as it is sent.
     """
     refund = evidence.snapshot(refund)
-    # Count only the requests up to this one, so that a later one cannot push it over the line.
-    counted = evidence.counted(refund.booking)
-    earlier = (
-        other for other in counted if other == refund or evidence.counts_before(other, refund)
-    )
-    so_far = list(map(evidence.counted_cents, earlier))
     offer, segments = refund.offer, evidence.segments(refund)
     rests_on_disruption = bool(segments) and offer.ground == Offer.Ground.DISRUPTION
     applies = {
@@ -92,12 +87,15 @@ def reasons_for_finance(refund: RefundRequest) -> list[Reason]:
         Reason.UNPAYABLE: bool(evidence.why_unpayable(refund)),
     }
     # The caps matter only if nothing else stops the automatic payment.
-    reasons = line_reasons(so_far) + [reason for reason in applies if applies[reason]]
+    cents = evidence.counted_cents(refund) if refund.counted_minor else 0
+    undecided = _with_undecided_payouts(refund)
+    reasons = _against_the_line(refund, cents, is_care=offer.is_care, undecided=undecided)
+    reasons += [reason for reason in applies if applies[reason]]
     return reasons or caps_used_with(refund).over(CapTotals.allowed())
 
 
 def forecast_reasons(
-    booking: Booking, amount: Money, kind: Offer.Kind, *, release: str
+    booking: Booking, amount: Money, kind: Offer.Kind, *, release: str, is_care: bool = False
 ) -> list[Reason]:
     """Predict whether an amount would need Finance if the passenger accepted it now.
 
@@ -106,20 +104,20 @@ def forecast_reasons(
     booking = copy(booking)  # So that the requests which it loads go no further.
     evidence.load_requests(booking)
     cents, _ = rates.valued(amount)
-    so_far = map(evidence.counted_cents, evidence.counted(booking))
-    if reasons := line_reasons([*so_far, cents]):
-        return reasons
-    alike = (refund for refund in booking.refund_requests.all() if refund.kind == kind)
-    if any(each.state == RefundRequest.State.WITHDRAWN and each.was_stopped for each in alike):
-        return [Reason.STOPPED_BEFORE]
     unsaved = RefundRequest(
         pk=_HIGHEST_ID,
         booking=booking,
+        kind=kind,
         currency=amount.currency,
         customer=evidence.customer_key(booking),
         release=release,
         usd_cents=cents,
     )
+    if reasons := _against_the_line(unsaved, cents, is_care=is_care):
+        return reasons
+    alike = (refund for refund in booking.refund_requests.all() if refund.kind == kind)
+    if any(each.state == RefundRequest.State.WITHDRAWN and each.was_stopped for each in alike):
+        return [Reason.STOPPED_BEFORE]
     if kind == Offer.Kind.REFUND:
         due = entitlements.refund_due(booking)
         if entitlements.may_have_flown(due.segments if due else trips.segments_ahead(booking)):
@@ -128,6 +126,56 @@ def forecast_reasons(
             return [Reason.UNPAYABLE]
     # Without the caps' lock, so that a payout never waits for the assistant.
     return caps_forecast_with(unsaved).over(CapTotals.allowed())
+
+
+def _against_the_line(
+    refund: RefundRequest, cents: int | None, *, is_care: bool, undecided: Collection[int] = ()
+) -> list[Reason]:
+    """Check a request of this value against the line, on which care comes first.
+
+    Every request counts what has left its booking with no decision, or is about to, so that never
+    totals over the line. Care counts nothing else but earlier care. Any other request also counts
+    all earlier ones, and all care that is in its veto window.
+    """
+    others = [other for other in evidence.counted(refund.booking) if other != refund]
+    gone = {other for other in others if other.pk in undecided or _is_leaving_by_itself(other)}
+    care = {
+        other
+        for other in others
+        if other.is_reserved and other.kind == Offer.Kind.VOUCHER and other.offer.is_care
+    }
+    earlier = {other for other in others if evidence.counts_before(other, refund)}
+    counted = gone | (care & earlier if is_care else care | earlier)
+    so_far = [cents, *map(evidence.counted_cents, counted)]
+    if (reasons := line_reasons(so_far)) or refund.kind != Offer.Kind.COMPENSATION:
+        return reasons
+    needed = _care_needs(refund.booking, list(map(evidence.counted_cents, gone | care)))
+    return [Reason.CARE_COMES_FIRST] if needed and line_reasons([*so_far, *needed]) else []
+
+
+def _is_leaving_by_itself(refund: RefundRequest) -> bool:
+    return bool(refund.left_by_itself_at) or (refund.is_reserved and refund.state == State.PAYING)
+
+
+def _with_undecided_payouts(refund: RefundRequest) -> set[int]:
+    """Return the ids of the booking's requests that have a payout with no decision.
+
+    That includes one which was recalled and then found to be paid, as no field of a request shows.
+    """
+    if not any(other != refund for other in evidence.counted(refund.booking)):
+        return set()
+    payouts = Payout.objects.filter(request__booking=refund.booking_id, decision=None)
+    return set(payouts.exclude(state=Payout.State.RECALLED).values_list("request", flat=True))
+
+
+def _care_needs(booking: Booking, used: list[int | None]) -> list[int | None]:
+    """Return the values of the unclaimed meals and hotels that could leave with no decision."""
+    needed: list[int | None] = []
+    for debt in entitlements.of_booking(booking).care:
+        cents, _ = rates.valued(debt.amount)
+        if not line_reasons([*used, *needed, cents]):
+            needed.append(cents)
+    return needed
 
 
 def line_reasons(cents: list[int | None]) -> list[Reason]:

@@ -96,13 +96,23 @@ class VoucherOut(serializers.Serializer[Any]):
     booking = serializers.CharField(source="request.booking.locator")
     amount = MoneyField(source="request.amount")
     currency = serializers.CharField(source="request.currency")
-    expires_on = serializers.DateField()
+    expires_on = serializers.DateField(help_text="A meal's or a hotel's moves with the flight.")
+    ground = serializers.CharField(
+        source="request.offer.ground", help_text="Such as meal or hotel."
+    )
+    airport = serializers.CharField(allow_blank=True, help_text="Where a meal or a hotel is for.")
+    ends_at = serializers.DateTimeField(
+        allow_null=True, help_text="A meal's or a hotel's exact end."
+    )
     example = {
         "code": "EXAMPLE-CODE",
         "booking": "K7QX2M",
         "amount": "15.00",
         "currency": "USD",
-        "expires_on": "2028-02-07",
+        "expires_on": "2027-02-08",
+        "ground": "meal",
+        "airport": "EWR",
+        "ends_at": "2027-02-08T23:00:00Z",
     }
 
 

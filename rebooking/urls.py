@@ -33,6 +33,7 @@ urlpatterns = [
     path("waivers/", offer_views.waiver_list, name="waivers"),
     path("waivers/<int:waiver_id>/", offer_views.waiver_page, name="waiver"),
     path("waivers/<int:waiver_id>/end/", offer_views.end_waiver, name="end_waiver"),
+    path("voucher-instructions/", offer_views.instructions_page, name="voucher_instructions"),
     # Privacy
     path("privacy/", privacy_views.overview, name="privacy"),
     path("privacy/customer/", privacy_views.customer, name="privacy_customer"),

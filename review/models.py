@@ -1184,6 +1184,9 @@ class Briefing(models.Model):
     refund_is_timed = models.BooleanField(default=False, db_index=True)
     told_at = models.DateTimeField(null=True, help_text="Of the automatic refund.")
     reached_at = models.DateTimeField(null=True, help_text="When that notice got to them.")
+    hotel_check_at = models.DateTimeField(
+        null=True, db_index=True, help_text="When to look again whether they need a hotel."
+    )
 
     def __str__(self) -> str:
         return f"Briefing of booking {self.booking_id}"

@@ -105,6 +105,11 @@ class Answering:
         self.has_cards |= "offers" in result
         return result
 
+    @property
+    def open_choices(self) -> list[Facts]:
+        """The cards that await an answer, less meals and hotels, which settle nothing."""
+        return [card for card in self.booking["offers_awaiting_an_answer"] if "care" not in card]
+
     def say(self, *sentences: str | None) -> None:
         """Add a paragraph, unless it is empty or the reply already has it."""
         paragraph = joined(filter(None, sentences))

@@ -25,7 +25,7 @@ def answer(turn: Answering) -> float:
     pending, turn.memory.pending = turn.memory.pending, None
     journey = turn.booking["journey_to_rebook"]
     is_stranded = bool(journey and journey["trouble"])
-    is_new = not (turn.memory.listed or turn.booking["offers_awaiting_an_answer"])
+    is_new = not (turn.memory.listed or turn.open_choices)
     planned = plan.make(turn.readings, has_yet_to_see_options=is_stranded and is_new)
     if planned.says(Label.STAFF):
         turn.hand_over(notes.ONLY_STAFF_CAN)
@@ -128,8 +128,10 @@ def _give_news(turn: Answering, requests: set[Label]) -> None:
         turn.quote()
     turn.open()
     if Label.STATUS in requests:
-        is_open = booking["offers_awaiting_an_answer"]
-        turn.say(replies.requests(booking), replies.waiver(booking), is_open and replies.NOT_YET)
+        is_open = bool(turn.open_choices)
+        turn.say(
+            replies.requests(booking), replies.waiver(booking), replies.NOT_YET if is_open else ""
+        )
 
 
 def _say_what_a_change_costs(turn: Answering) -> None:

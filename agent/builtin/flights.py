@@ -100,7 +100,7 @@ def offer_unasked(turn: Answering, *, needs_a_flight: bool = True) -> None:
 def remind(turn: Answering, *, is_upset: bool) -> None:
     """Show their open cards again or, if those have gone, new ones."""
     turn.say(replies.SYMPATHY if is_upset else "")
-    if turn.booking["offers_awaiting_an_answer"] and "offers" in turn.use("show_offers_again"):
+    if turn.open_choices and "offers" in turn.use("show_offers_again"):
         turn.say(replies.STILL_OPEN)
         turn.needs_buttons = True
     else:
@@ -117,7 +117,7 @@ def take_up(turn: Answering, planned: Plan) -> None:
         if (wanted := _wishes(turn, journey, turn.messages())) is None:
             return
         picked = _picked(wanted, turn.memory, planned)
-        has_no_rival = len(turn.booking["offers_awaiting_an_answer"]) <= 1 or is_named(turn)
+        has_no_rival = len(turn.open_choices) <= 1 or is_named(turn)
         if (
             len(picked) == 1
             and (has_no_rival or turn.memory.in_focus)

@@ -131,7 +131,8 @@ def of_option(booking: Booking, option: Option) -> Facts:
 
 def of_offer(offer: Offer) -> Facts:
     if offer.kind != Offer.Kind.ITINERARY:
-        return {"kind": offer.kind, "amount": str(offer.amount), **_whose_offer(offer)}
+        care = {"care": offer.ground} if offer.is_care else {}
+        return {"kind": offer.kind, "amount": str(offer.amount), **care, **_whose_offer(offer)}
     marks = _without_blanks({"marks": [mark.text for mark in offer.marks]})
     seats = {"seats_held": offer.is_held, "may_hold": offer.may_hold}
     return {"kind": offer.kind, **_of_new_flights(offer), **seats, **marks}
@@ -349,7 +350,10 @@ _PART = {**TRIP, **fields("passengers")}
 DIVISION = {**_PART, "others": _PART}
 _THEIR_FLIGHTS = {"flights": FLIGHT, **fields("passengers")}
 _NEW_FLIGHTS = {**_THEIR_FLIGHTS, "others": _THEIR_FLIGHTS}
-OFFER = {**fields("kind", "amount", "seats_held", "may_hold", "marks", "gives_up"), **_NEW_FLIGHTS}
+OFFER = {
+    **fields("kind", "amount", "care", "seats_held", "may_hold", "marks", "gives_up"),
+    **_NEW_FLIGHTS,
+}
 QUOTE = fields("is_free", "has_a_rule", "terms", "under_a_waiver", "comes_back", "as")
 _ROUTE = fields("from", "to", "to_city", "was_to_depart", "trouble", "passengers")
 JOURNEY = {**_ROUTE, **fields("near_from", "near_to"), "changing": QUOTE}

@@ -87,7 +87,11 @@ def check_goodwill(turn: Turn, booking: Booking, text: str, currency: str) -> Ve
 def _check_debts(
     turn: Turn, booking: Booking, debts: list[entitlements.Debt], kind: Offer.Kind
 ) -> Verdict:
-    verdicts = [check_sum(turn, booking, debt.amount, kind) for debt in debts]
+    is_care = kind == Offer.Kind.VOUCHER
+    verdicts = [
+        _log(turn, _against_limits(turn, booking, debt.amount, kind, is_care=is_care))
+        for debt in debts
+    ]
     return max(verdicts, key=lambda verdict: verdict.finance_will_decide)
 
 
@@ -119,13 +123,15 @@ def _exactly(text: str, currency: str) -> Money | None:
         return None
 
 
-def _against_limits(turn: Turn, booking: Booking, amount: Money, kind: Offer.Kind) -> Verdict:
+def _against_limits(
+    turn: Turn, booking: Booking, amount: Money, kind: Offer.Kind, *, is_care: bool = False
+) -> Verdict:
     if RefundRequest.objects.filter(
         booking=booking.pk, state=RefundRequest.State.REJECTED
     ).exists():
         why = "Finance has rejected a request on this booking, so money is for staff now."
         return Verdict(amount, "rejected_before", why)
-    reasons = rules.forecast_reasons(booking, amount, kind, release=turn.release)
+    reasons = rules.forecast_reasons(booking, amount, kind, release=turn.release, is_care=is_care)
     return Verdict(amount, finance_will_decide=bool(reasons))
 
 
@@ -347,7 +353,8 @@ class OfferCare(MoneyTool):
     name = "offer_care"
 
     def run(self, turn: Turn, booking: Booking) -> Facts:
-        if _carries(turn, Offer.Kind.VOUCHER):
+        # New cards replace any that it only repeats.
+        if turn.offers.filter(kind=Offer.Kind.VOUCHER, shown_at=None).exists():
             raise Refusal("This reply already carries a voucher.")
         verdict = check_care(turn, booking)
         if verdict.blocked_by:

@@ -15,7 +15,7 @@ from django.db.models.functions import TruncMonth
 from approvals import budgets, journal, rules
 from approvals.accounting.replay import Spend, Tally
 from approvals.models import (
-    AUTOMATIC_REFUND,
+    VETO_WINDOWS,
     CareBudget,
     Decision,
     Discrepancy,
@@ -134,7 +134,7 @@ class _Payouts:
         self.approvals = decisions.approvals
         self.logs = {state: _logged(f"payout.{state}") for state in Payout.State.values}
         elapsed = _logged("countdown.elapsed")
-        windows = Countdown.objects.filter(use=AUTOMATIC_REFUND).values_list("pk", "subject_id")
+        windows = Countdown.objects.filter(use__in=VETO_WINDOWS).values_list("pk", "subject_id")
         self.waited_out = {request for pk, request in windows.iterator() if pk in elapsed}
         self.undecided: dict[int, dict[int, int]] = defaultdict(dict)
         self.tally = Tally()

@@ -138,7 +138,8 @@ def _statement(since: datetime) -> Statement:
 
 def _compare(statement: Statement, began: datetime) -> tuple[int, list[Mismatch]]:
     """Return how many payouts were checked, and the differences found."""
-    paid_out = Q(journal__account__in=[Account.CASH, Account.VOUCHER_LIABILITY])
+    issued = (Account.VOUCHER_LIABILITY, Account.VOUCHERS_ENDED)
+    paid_out = Q(journal__account__in=[Account.CASH, *issued])
     in_scope = (
         Payout.objects.filter(Q(sent_at__gte=began - LOOKS_BACK) | Q(state=Payout.State.SENT))
         .annotate(debited=Sum("journal__debit_minor", filter=paid_out, default=0))

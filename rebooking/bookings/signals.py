@@ -15,7 +15,8 @@ offers_ended = Signal()
 booking_changed = Signal()
 """A booking was rebooked, or changed by the airline. Sends `booking` and `actor`.
 
-It also sends `is_revised=False` if the change touches nobody for whom money is waiting.
+It also sends `is_revised=False` if the change touches nobody for whom money is waiting, and
+`is_rebooking=True` if it is the passenger who accepted new flights.
 """
 
 addresses_changed = Signal()

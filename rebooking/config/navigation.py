@@ -154,6 +154,7 @@ MENU = {
         Section("Report", "review:report", alerts.SUPERVISORS),
         Section("Waivers", "rebooking:waivers", _ALL_BUT_FINANCE),
         Section("Fare rules", "rebooking:fare_rules", _ALL_BUT_FINANCE),
+        Section("Voucher instructions", "rebooking:voucher_instructions", _ALL_BUT_FINANCE),
         Section("Imports", "rebooking:imports", _MANAGERS),
         Section("Event log", "log", _ADMINS),
         Section("Privacy", "rebooking:privacy", _ADMINS),

@@ -14,7 +14,7 @@ from agent import tracing, turns
 from agent.evaluation import runs as evaluation_runs
 from agent.llm import spending
 from agent.releases import rollouts
-from approvals import alerts, debts, payouts, rate_source, requests
+from approvals import alerts, debts, payouts, rate_source, requests, vouchers
 from approvals.accounting import payment_runs, reconciliation
 from rebooking.bookings import feed
 from rebooking.core import chain, digests, jobs, throttle, veto
@@ -100,6 +100,7 @@ EVERY_TEN_SECONDS = [
     breakages.queue_late_commits,
     breakages.queue_untold,
     breakages.queue_changed_promises,
+    breakages.queue_awaiting_a_hotel,
     ownership.escalate_review_queue,
     ownership.refresh_departures,
     forms.discard_old_unsent,
@@ -107,6 +108,7 @@ EVERY_TEN_SECONDS = [
     # approvals
     alerts.remind_of_deadlines,
     debts.assess_due,
+    vouchers.post_endings,
     payment_runs.discard_old_uploads,
     alerts.check_approvers,
     alerts.check_authority,

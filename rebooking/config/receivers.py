@@ -16,7 +16,7 @@ from django.dispatch import Signal
 from agent import turns
 from agent.releases import rollouts
 from agent.runtime import questions, screening
-from approvals import discrepancies, requests
+from approvals import discrepancies, requests, vouchers
 from approvals.requests import refund_changed
 from rebooking.accounts import sessions
 from rebooking.accounts.roster import roles_lost
@@ -56,7 +56,11 @@ RECEIVERS: dict[Signal, list[Callable[..., object]]] = {
         self_served.note_acceptance,
     ],
     offers_ended: [briefings.notify_of_ended_offers],
-    booking_changed: [requests.refer_after_booking_change, discrepancies.record_booking_change],
+    booking_changed: [
+        requests.refer_after_booking_change,
+        discrepancies.record_booking_change,
+        vouchers.follow_booking,
+    ],
     addresses_changed: [notifications.resend_to_new_addresses],
     # The reservation system's answers
     change_settled: [
@@ -68,6 +72,7 @@ RECEIVERS: dict[Signal, list[Callable[..., object]]] = {
     change_disputed: [notices.report_disputed_change, discrepancies.refer_unless_paid],
     # Money
     refund_changed: [
+        vouchers.follow_requests,
         notices.report_refunds,
         drafts.redraft_after_refund_change,
         notifications.notify_of_decision,

@@ -73,6 +73,15 @@ REFUND_VETO_WINDOW = Duration(
     maximum="48h",
     looser=Looser.WHEN_LOWER,
 )
+CARE_VETO_WINDOW = Duration(
+    name="care_veto_window",
+    label="Veto window for meals and hotels",
+    help="How long a voucher that the records show as owed waits before it is issued.",
+    default="0s",
+    minimum="0s",
+    maximum="48h",
+    looser=Looser.WHEN_LOWER,
+)
 POLICY_VETO_WINDOW = Duration(
     name="policy_veto_window",
     label="Veto window for loosening policy",
@@ -705,7 +714,7 @@ CONVERSATION_RETENTION = Duration(
 
 TOPICS: dict[str, dict[str, tuple[Setting, ...]]] = {
     "money": {
-        "Veto windows": (REFUND_VETO_WINDOW, POLICY_VETO_WINDOW),
+        "Veto windows": (REFUND_VETO_WINDOW, CARE_VETO_WINDOW, POLICY_VETO_WINDOW),
         "Automatic money": (APPROVAL_LINE, CUSTOMER_CAP, CUSTOMER_REQUESTS, DAILY_CAP, RELEASE_CAP),
         "Other money": (SECOND_APPROVER_ABOVE, GOODWILL_CEILING, EXCHANGE_RATE_LIFETIME),
     },

@@ -111,12 +111,13 @@ def finish(countdown: Countdown) -> None:
         use.go_ahead(countdown)
 
 
-def cancel(use_name: str, subject_id: int, *, actor: Actor) -> None:
+def cancel(use_names: str | tuple[str, ...], subject_id: int, *, actor: Actor) -> None:
     """End a countdown whose subject was settled another way.
 
     The caller holds the subject's lock.
     """
-    for countdown in running().filter(use=use_name, subject_id=subject_id):
+    names = (use_names,) if isinstance(use_names, str) else use_names
+    for countdown in running().filter(use__in=names, subject_id=subject_id):
         if _end(countdown, Countdown.State.CANCELLED):
             events.record("countdown.cancelled", countdown, actor=actor)
 

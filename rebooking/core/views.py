@@ -258,7 +258,7 @@ LOG_TOPICS = {
     "money": (
         "Money",
         "finance. refund. payout. payment_run. receipt. rights. rate. month. ledger. discrepancy. "
-        "care_budget.",
+        "care_budget. voucher.",
     ),
     "bookings": ("Offers and changes", "booking. offer. change. flights. seats. trip."),
     "replies": ("Replies and reviews", "draft. reply. staff.replied findings. review."),

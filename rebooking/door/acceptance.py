@@ -146,8 +146,8 @@ def _accept(acceptance: Acceptance, actor: Actor) -> Acceptance:
         confirmations.request(offer, within=within, actor=actor)
     elif is_itinerary:
         new_flights.rebook(offer, actor=actor)
-    else:
-        _move_segments([offer], State.ACTIVE, State.FROZEN, "flights.frozen", actor)
+    elif _move_segments([offer], State.ACTIVE, State.FROZEN, "flights.frozen", actor):
+        lifecycle.withdraw_care_no_longer_owed(offer.booking_id)
     money_offers.withdraw_duplicates(offer, actor=actor)
     # `approvals` opens the request for any money, and `review` confirms to the passenger.
     signals.offer_accepted.send(Offer, offer=offer, actor=actor)

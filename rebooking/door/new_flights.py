@@ -51,6 +51,7 @@ def _replace(offer: Offer, listed: _Listed, actor: Actor) -> None:
             holds.assign(leg, {g.segments[0].group: seats_for(g.members) for g in flying})
     events.record("booking.rebooked", offer, actor=actor)
     lifecycle.withdraw_misfits(offer.booking, actor=actor)
+    lifecycle.withdraw_care_no_longer_owed(offer.booking_id)
     _raise_revision(offer, actor)
 
 
@@ -80,7 +81,9 @@ def _raise_revision(rebooking: Offer, actor: Actor) -> None:
         booking.revision += 1
         booking.save(update_fields=["revision"])
     # `approvals` rechecks its refunds and, if it is revised, sends waiting ones to Finance.
-    signals.booking_changed.send(Booking, booking=booking, is_revised=is_revised, actor=actor)
+    signals.booking_changed.send(
+        Booking, booking=booking, is_revised=is_revised, is_rebooking=True, actor=actor
+    )
 
 
 def _only_others_wait(rebooking: Offer) -> bool:

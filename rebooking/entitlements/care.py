@@ -112,10 +112,10 @@ def voucher_for(
 
 
 def _may_be_owed(history: History, case: Case) -> bool:
-    return is_going(history) and case.notice < _AMPLE_NOTICE
+    return _is_going(history) and case.notice < _AMPLE_NOTICE
 
 
-def is_going(history: History) -> bool:
+def _is_going(history: History) -> bool:
     """Whether they still intend to make the journey."""
     rest = (
         segment for segment in history.current if not histories.was_removed_after_leaving(segment)

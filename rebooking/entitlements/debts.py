@@ -66,7 +66,10 @@ def of_care(shares: Iterable[Share], records: Records) -> list[Debt]:
         ]
         amount = Money(sum(voucher.minor for voucher in vouchers), vouchers[0].currency)
         rule, anchor = first.finding.rule, first.history.anchor
-        debts.append(Debt(first.head, amount, rule, anchor, _passengers(alike), day=first.day))
+        zone = care.present_wait(first.history).flight.origin_airport.zone
+        until = care.day_ends(first.day, zone) if first.day else None
+        whose = _passengers(alike)
+        debts.append(Debt(first.head, amount, rule, anchor, whose, day=first.day, until=until))
     return debts
 
 

@@ -23,7 +23,7 @@ from rebooking.models.groups import Group
 from rebooking.models.rights import Head
 
 State = Segment.State
-_REFUNDED = (State.GIVEN_UP, State.REFUNDED_ELSEWHERE)
+REFUNDED = (State.GIVEN_UP, State.REFUNDED_ELSEWHERE)
 _NOTICEABLY = timedelta(minutes=15)
 _MUCH_EARLIER = timedelta(hours=-1)
 
@@ -119,7 +119,7 @@ class History:
     @property
     def travels(self) -> bool | None:
         """Whether they made the journey. None until its last flight lands or they give it up."""
-        if any(segment.state in _REFUNDED for segment in self.current):
+        if any(segment.state in REFUNDED for segment in self.current):
             return False
         # A no-show on or after a lost flight was not their choice: they may be stranded.
         could_take = takewhile(lambda segment: segment not in self.lost, self.since_last_flown)
@@ -224,7 +224,7 @@ def with_removed_flights(group: Group, records: Records) -> list[History]:
 def booked_or_refunded(segments: Iterable[Segment]) -> list[Segment]:
     """Return the segments that histories end with, in order."""
     return in_order(
-        segment for segment in segments if segment.state in (*Segment.CURRENT, *_REFUNDED)
+        segment for segment in segments if segment.state in (*Segment.CURRENT, *REFUNDED)
     )
 
 

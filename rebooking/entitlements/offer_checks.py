@@ -115,7 +115,7 @@ def why_not_automatic(offer: Offer) -> str:
     if any(refunds.has_another_way(journey, records) for journey in journeys):
         return "Another flight on the booking may have taken its place."
     others = booking.offers.exclude(pk=offer.pk).filter(state__in=Offer.LIVE, expires_at__gt=now)
-    if any(map(offer.shares_passengers_with, others)):
+    if any(map(offer.shares_passengers_with, others.exclude(ground__in=Offer.CARE))):
         return "The passenger holds an offer."
     return "A refund of these flights has been raised before." if was_asked_for(due) else ""
 

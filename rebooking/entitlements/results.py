@@ -87,6 +87,8 @@ class Debt:
     day: date | None = None
     departure: datetime | None = None
     """When the disrupted flight leaves, for a time to pay that runs from then."""
+    until: datetime | None = None
+    """When the day that care is for ends, at the airport."""
 
     @property
     def title(self) -> str:
@@ -183,8 +185,8 @@ class Rights:
         return sorted({regime for case in self.cases for regime in law.regimes_over(case)})
 
     @property
-    def has_hotel(self) -> bool:
-        return any(debt.head == Head.HOTEL for debt in self.care)
+    def hotel(self) -> Debt | None:
+        return next((debt for debt in self.care if debt.head == Head.HOTEL), None)
 
     @property
     def for_staff(self) -> list[Question]:

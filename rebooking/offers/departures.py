@@ -18,7 +18,7 @@ from rebooking.bookings.trips import Journey
 from rebooking.core import bulk
 from rebooking.core.models import ActorKind
 from rebooking.entitlements.records import Records
-from rebooking.models import Flight, Hold, Segment
+from rebooking.models import Flight, Hold, Offer, Segment
 from rebooking.models.bookings import cabin_of
 from rebooking.models.groups import Group, seats_for
 from rebooking.offers import holds
@@ -76,10 +76,10 @@ class Departures:
     @cached_property
     def _held(self) -> dict[int, list[tuple[int, list[int], str, datetime]]]:
         """By the id of a segment, the holds of the offers that would replace it, soonest first."""
+        is_confirming = Q(offer__state=Offer.State.CONFIRMING)
         rows = Hold.objects.filter(
-            state=Hold.State.HELD,
+            Q(state=Hold.State.HELD, offer__expires_at__gt=self._now) | is_confirming,
             offer__booking__in=self._records.bookings,
-            offer__expires_at__gt=self._now,
         ).exclude(flight__status__in=Flight.CLOSED)
         fields = ("offer", "offer__passenger_ids", "offer__made_by_kind")
         found = defaultdict(list)

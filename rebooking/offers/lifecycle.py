@@ -23,6 +23,7 @@ from rebooking.entitlements.results import NO_LONGER_OWED, TRIP_CHANGED
 from rebooking.models import Booking, Offer, Passenger, Segment
 from rebooking.models.groups import seats_for
 from rebooking.models.offers import STILL_CONFIRMING, check_not_confirming
+from rebooking.models.rights import CARE_HEADS, Claim
 from rebooking.offers import holds, itinerary_rules, quotes
 
 Kind, Ground, State = Offer.Kind, Offer.Ground, Offer.State
@@ -126,6 +127,40 @@ def withdraw_unfounded(rights: dict[int, entitlements.Rights]) -> None:
         if (is_refund and not has_a_refund) or (claim and not owed.debt_behind(claim)):
             problems[offer.pk] = NO_LONGER_OWED
     _withdraw_for(problems)
+
+
+def withdraw_care_no_longer_owed(booking_id: int) -> None:
+    """Withdraw a booking's cards for meals and hotels that its changed trip has no need of."""
+    if _shown_care([booking_id]).exists():
+        withdraw_unfounded_care(entitlements.of_bookings(Booking.objects.filter(pk=booking_id)))
+
+
+def withdraw_unfounded_care(rights: dict[int, entitlements.Rights]) -> None:
+    """Like `withdraw_unfounded`, for meals and hotels alone."""
+    cards = _shown_care(rights)
+    ended = [
+        claim.offer for claim in cards if not rights[claim.offer.booking_id].debt_behind(claim)
+    ]
+    _end(ended, State.WITHDRAWN, NO_LONGER_OWED, DESK)
+
+
+def withdraw_earlier_care(new: Collection[Claim], *, actor: Actor) -> None:
+    """Withdraw the cards that were shown for the same meals and hotels as these new claims."""
+    by_debt = {(claim.offer.booking_id, claim.head, claim.day): claim.offer for claim in new}
+    earlier = [
+        old.offer
+        for old in _shown_care({booking_id for booking_id, *_ in by_debt})
+        if (offer := by_debt.get((old.offer.booking_id, old.head, old.day)))
+        and old.offer != offer
+        and offer.shares_passengers_with(old.offer)
+    ]
+    _end(earlier, State.WITHDRAWN, SUPERSEDED, actor)
+
+
+def _shown_care(booking_ids: Iterable[int]) -> QuerySet[Claim]:
+    claims = Claim.objects.filter(head__in=CARE_HEADS, offer__state__in=Offer.OPEN)
+    theirs = claims.filter(offer__booking__in=list(booking_ids), offer__shown_at__isnull=False)
+    return theirs.select_related("offer")
 
 
 def withdraw_misfits(booking: Booking, *, actor: Actor) -> None:

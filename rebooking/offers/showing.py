@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from django.db import transaction
 from django.utils import timezone
 
+from rebooking import entitlements
 from rebooking.bookings import feed
 from rebooking.core import events
 from rebooking.core.actors import Actor
@@ -46,6 +47,11 @@ def show(booking: Booking, sent: Iterable[Offer], *, actor: Actor) -> list[Offer
     for offer, problem in problems.items():
         if problem:
             lifecycle.withdraw([offer], because=problem, actor=actor)
+    new_care = (offer for offer in standing if offer.is_care and offer.shown_at is None)
+    if claims := list(filter(None, map(entitlements.claim_of, new_care))):
+        lifecycle.withdraw_earlier_care(claims, actor=actor)
+        left = set(booking.offers.filter(state__in=Offer.OPEN))
+        standing = [offer for offer in standing if offer in left]
     _put_best_first(standing, actor=actor)
     starting = [offer for offer in standing if offer.present_state != Offer.State.SHOWN]
     for offer in starting:

@@ -1,4 +1,4 @@
-"""Staff pages for fare rules, which admins edit, and waivers, which leads publish."""
+"""Staff pages for admins' fare rules and voucher instructions, and for leads' waivers."""
 
 from typing import Any
 
@@ -9,8 +9,9 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from rebooking.core import policy_changes, policy_travel
+from rebooking.core import languages, policy_changes, policy_travel
 from rebooking.core.actors import Actor
+from rebooking.core.airports import airport
 from rebooking.core.errors import Refusal
 from rebooking.core.forms import Form
 from rebooking.core.history import with_subjects
@@ -20,8 +21,9 @@ from rebooking.core.policy_currency import airline_currency, write_sum
 from rebooking.core.policy_travel import FareRule, FareTerms
 from rebooking.core.times import short_duration
 from rebooking.models import Offer
+from rebooking.models.care import VoucherInstructions
 from rebooking.models.offers import Waiver
-from rebooking.offers import waivers
+from rebooking.offers import voucher_instructions, waivers
 
 READERS = (Role.REVIEWER, Role.LEAD, Role.ADMIN)
 _ISO = ["%Y-%m-%d"]
@@ -110,6 +112,62 @@ def end_waiver(request: StaffRequest, waiver_id: int) -> HttpResponse:
         waivers.end(waiver, actor=Actor.signed_in(request))
         messages.success(request, "Ended. Changes that were already accepted stand.")
     return redirect(waiver)
+
+
+@for_roles(*READERS)
+def instructions_page(request: StaffRequest) -> HttpResponse:
+    """List each airport's instructions for vouchers, and let an admin write them."""
+    stored = dict(VoucherInstructions.objects.exclude(texts={}).values_list("airport", "texts"))
+    code, is_new = request.POST.get("airport", ""), "is_new" in request.POST
+    typed = {
+        ground.value: {tag: request.POST.get(f"{ground}_{tag}", "") for tag in languages.served()}
+        for ground in Offer.CARE
+    }
+    with showing_refusals(request) as reported:
+        if request.method == "POST":
+            actor = Actor.signed_in(request)
+            actor.require(Role.ADMIN)
+            if is_new and airport(code).code in stored:
+                raise Refusal("That airport is already listed. Edit its instructions there.")
+            saved = voucher_instructions.save(code, typed, actor=actor)
+            whose = "these words" if saved.texts else "the default"
+            messages.success(request, f"Vouchers for {saved.airport} now show {whose}.")
+            return redirect("rebooking:voucher_instructions")
+    refused = "" if is_new else code
+    context = {
+        "rows": [
+            {
+                "code": at,
+                "label": airport(at).label,
+                "is_refused": at == refused,
+                "kinds": _boxes(typed if at == refused else texts),
+            }
+            for at, texts in stored.items()
+        ],
+        "new": {"code": code if is_new else "", "kinds": _boxes(typed if is_new else {})},
+        "defaults": [(kind.label, voucher_instructions.DEFAULTS[kind]) for kind in Offer.CARE],
+        "max_length": voucher_instructions.MAX_LENGTH,
+    }
+    template = "rebooking/offers/voucher_instructions.html"
+    return render(request, template, context, status=reported.status)
+
+
+def _boxes(texts: dict[str, dict[str, str]]) -> list[dict[str, Any]]:
+    """Describe the form's boxes for each kind of care, with English first."""
+    kinds = []
+    for ground in Offer.CARE:
+        boxes = [
+            {
+                "name": f"{ground}_{tag}",
+                "language": tag,
+                "language_name": languages.english_name(tag),
+                "text": texts.get(ground, {}).get(tag, ""),
+            }
+            for tag in languages.served()
+        ]
+        written = [box for box in boxes if box["text"]]
+        kinds.append({"label": ground.label, "boxes": boxes, "written": written})
+    return kinds
 
 
 def _propose(request: StaffRequest) -> None:

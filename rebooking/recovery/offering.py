@@ -5,24 +5,29 @@ test compares the two. Callers hold the bookings' and flights' locks from `reche
 """
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
 from django.utils import timezone
 
+from rebooking import entitlements
 from rebooking.bookings import feed, parties
 from rebooking.core import bulk, events
 from rebooking.core.actors import Actor
+from rebooking.core.languages import supported
+from rebooking.core.phrases import translations
 from rebooking.core.policy import DIVIDE_PARTIES
+from rebooking.entitlements import Debt
 from rebooking.models import AcceptanceToken, Booking, Flight, Hold, Leg, Offer, Passenger, Segment
 from rebooking.models.bookings import cabin_of
 from rebooking.models.groups import seats_for
 from rebooking.models.recovery import Reason
+from rebooking.models.rights import Claim
 from rebooking.offers import divisions, itinerary_rules, lifecycle
 from rebooking.offers.itinerary_rules import what_changes
 from rebooking.recovery import planning, stranded
@@ -227,20 +232,70 @@ def offer(moves: Sequence[ValidMove], deadline: Deadline, *, actor: Actor) -> li
         for offer, move in pairs
         for step in move.new
     )
+    _show(made, actor)
+    return made
+
+
+def care_for(moves: Sequence[ValidMove]) -> dict[int, list[Debt]]:
+    """Return, by booking id, today's meals and hotels that stay owed on the moves' flights."""
+    leaving = {
+        segment.pk: move.new[0].flight.estimated_departs
+        for move in moves
+        for segment in (move.case.journey.every_segment if move.steps else ())
+    }
+    owed = entitlements.care_if_leaving([move.case.booking for move in moves], leaving)
+    return {pk: debts for pk, debts in owed.items() if debts}
+
+
+def offer_care(owed: Mapping[int, list[Debt]], *, actor: Actor) -> list[Offer]:
+    """Create and show a card for each meal and hotel, in place of any earlier one for the same.
+
+    Each lasts until its day ends, so that nobody has to renew one in the night.
+    """
+    booked, in_each_language = stranded.passengers_of(owed), cache(translations)
+    debts, made = [debt for theirs in owed.values() for debt in theirs], []
+    for debt in debts:
+        booking = debt.passengers[0].booking
+        card = _new_card(
+            actor,
+            booking_id=booking.pk,
+            kind=Offer.Kind.VOUCHER,
+            ground=debt.head,
+            amount_minor=debt.amount.minor,
+            currency=debt.amount.currency,
+            basis=debt.rule,
+            basis_translations=in_each_language(debt.rule, supported(booking.language)),
+            expires_at=debt.until,
+        )
+        lifecycle.name_passengers(card, debt.passengers, booked[booking.pk])
+        made.append(card)
+    bulk.insert(made)
+    claims = [
+        Claim(offer=card, flight_id=debt.flight.pk, head=debt.head, day=debt.day)
+        for card, debt in zip(made, debts, strict=True)
+    ]
+    lifecycle.withdraw_earlier_care(claims, actor=actor)
+    bulk.insert(claims)
+    _show(made, actor)
+    return made
+
+
+def _show(made: list[Offer], actor: Actor) -> None:
+    """Create the tokens of offers that were stored as shown, and log them."""
     AcceptanceToken.objects.bulk_create(
         AcceptanceToken(offer_id=offer.pk, expires_at=offer.expires_at) for offer in made
     )
-    terms = {"offer_kind": Offer.Kind.ITINERARY, "amount": 0}
-    events.record_many("offer.made", ((offer, terms) for offer in made), actor=actor)
+    terms = ((offer, {"offer_kind": offer.kind, "amount": offer.amount_minor}) for offer in made)
+    events.record_many("offer.made", terms, actor=actor)
+    flights = (offer for offer in made if offer.kind == Offer.Kind.ITINERARY)
     events.record_many(
-        "seats.held", ((offer, {"seats": offer.seats}) for offer in made), actor=actor
+        "seats.held", ((offer, {"seats": offer.seats}) for offer in flights), actor=actor
     )
     events.record_many(
         "offer.shown",
         ((offer, {"expires_at": offer.expires_at.isoformat()}) for offer in made),
         actor=actor,
     )
-    return made
 
 
 def _why_not(move: ValidMove, rules: itinerary_rules.Rules, now: datetime) -> Reason | None:
@@ -308,10 +363,10 @@ def _times(flight: Flight | None) -> tuple[float, float]:
 
 
 def _shown(move: ValidMove, deadline: Deadline, actor: Actor) -> Offer:
-    staff_id, back = actor.staff.pk if actor.staff else None, move.case.back
+    back = move.case.back
     home = next((step.flight for step in move.homeward if step.cabin), None)
-    return bulk.new(
-        Offer,
+    return _new_card(
+        actor,
         booking_id=move.case.booking.pk,
         kind=Offer.Kind.ITINERARY,
         ground=Offer.Ground.DISRUPTION,
@@ -322,10 +377,19 @@ def _shown(move: ValidMove, deadline: Deadline, actor: Actor) -> Offer:
         return_departs=home.estimated_departs if home else None,
         return_segments=len(move.old_return),
         return_is_broken=bool(home and back and back.is_broken),
+        expires_at=move.expires_at(deadline),
+    )
+
+
+def _new_card(actor: Actor, **terms: object) -> Offer:
+    """Return an unsaved offer that the actor makes and shows now."""
+    staff_id = actor.staff.pk if actor.staff else None
+    return bulk.new(
+        Offer,
         state=Offer.State.SHOWN,
         made_by_kind=actor.kind,
         made_by_id=staff_id,
         shown_by_id=staff_id,
         shown_at=timezone.now(),
-        expires_at=move.expires_at(deadline),
+        **terms,
     )

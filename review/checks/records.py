@@ -305,12 +305,14 @@ class Records:
         """Whether Finance has a request to decide, or would have once a card is accepted."""
         if any(request.state in RefundRequest.FOR_FINANCE for request in self.requests):
             return True
-        sums = [(card.amount, card.kind) for card in self.cards if card.kind != "itinerary"]
+        sums = [(it.amount, it.kind, it.is_care) for it in self.cards if it.kind != "itinerary"]
         if not sums and self.rights.refund:
-            sums = [(self.rights.refund.amount, Offer.Kind.REFUND)]
+            sums = [(self.rights.refund.amount, Offer.Kind.REFUND, False)]
         return any(
-            rules.forecast_reasons(self.booking, amount, Offer.Kind(kind), release="")
-            for amount, kind in sums
+            rules.forecast_reasons(
+                self.booking, amount, Offer.Kind(kind), release="", is_care=is_care
+            )
+            for amount, kind, is_care in sums
         )
 
     @cached_property

@@ -6,6 +6,7 @@ hand-over note.
 """
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 from approvals.models import Decision, RefundRequest
@@ -247,7 +248,9 @@ def _with_whose(text: Phrase, refund: RefundRequest) -> str:
 
 def _report_voucher(refund: RefundRequest) -> None:
     ready = _CARE_READY.get(refund.offer.ground, _VOUCHER_READY)
-    text = ready.format(amount=refund.amount, expiry=times.full_date(refund.voucher.expires_on))
+    last = refund.voucher.last_use
+    expiry = times.moment(last) if isinstance(last, datetime) else times.full_date(last)
+    text = ready.format(amount=refund.amount, expiry=expiry)
     post(refund.booking, _with_whose(text, refund), (About.REQUEST, refund.pk))
 
 

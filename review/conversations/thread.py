@@ -63,6 +63,7 @@ def entries(conversation: Conversation) -> list[Entry]:
     prefetch_related_objects(cards, "tokens")
     requested = [card for card in cards if card.state == Offer.State.ACCEPTED and card.amount_minor]
     prefetch_related_objects(requested, "refund_request")
+    prefetch_related_objects([card for card in cards if card.is_care], "claim")
     latest = {offer.pk: message for message, offers in shown.items() for offer in offers}
     everything = [
         Entry(

@@ -276,8 +276,8 @@ def _wait_until(group: Group, breakage: Breakage, found: Break, due: RefundDue) 
 
 
 def _offers_for(group: Group) -> QuerySet[Offer]:
-    """Return the booking's offers that are for any of the group."""
-    offers = group.booking.offers.all()
+    """Return the booking's offers that are for any of the group, less meals and hotels."""
+    offers = group.booking.offers.exclude(ground__in=Offer.CARE)
     theirs = [offer.pk for offer in offers if any(map(offer.is_for, group.passengers))]
     return offers.filter(pk__in=theirs)
 

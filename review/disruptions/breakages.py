@@ -14,6 +14,7 @@ from django.db import transaction
 from django.db.models import Count, Exists, F, Min, OuterRef, Q, QuerySet
 from django.utils import timezone
 
+from approvals import vouchers
 from rebooking import entitlements
 from rebooking.bookings import trips
 from rebooking.core import bulk, events, jobs
@@ -28,7 +29,7 @@ from rebooking.models.flights import same_aircraft
 from rebooking.models.rights import Breakage, CauseRuling, Recheck, Watermark
 from rebooking.offers import lifecycle
 from review.conversations import notices
-from review.disruptions import automatic_refunds, briefings
+from review.disruptions import automatic_refunds, briefings, hotel_watch, wording
 from review.disruptions.briefings import Facts
 from review.models import Briefing, Message
 
@@ -93,6 +94,11 @@ def queue_changed_promises() -> None:
     brought_in = Briefing.objects.filter(refund_is_timed=False, booking__in=timed)
     for changed in (called_off, brought_in):
         _queue(changed.values_list("booking", flat=True)[:PAGE])
+
+
+def queue_awaiting_a_hotel() -> None:
+    """Queue stranded passengers who had a flight left today, to see whether they still do."""
+    _queue(hotel_watch.due()[:PAGE])
 
 
 def _queue_changes(lag: timedelta) -> None:
@@ -203,6 +209,11 @@ def recheck(booking_ids: list[int], *, is_launch: bool = False) -> set[int]:
     for pk in first_told:
         changes[pk].restates = True
     _save_briefings(stored, known, changes, current_trips)
+    for pk in hotel_watch.update(rights):
+        if not (changes[pk].restates or changes[pk].corrects):
+            changes[pk].about_money.append(wording.hotel(rights[pk]))
+    lifecycle.withdraw_unfounded_care(rights)
+    vouchers.follow(booking_ids)
     # The first notice of a disruption depends on the go-live date. Updates to what they already
     # know do not.
     aware = {pk for pk in talking_since if known[pk].flights or not rights[pk].breaks}

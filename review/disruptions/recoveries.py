@@ -27,6 +27,7 @@ from rebooking.core.models import Role
 from rebooking.core.models.jobs import soon
 from rebooking.core.policy import LAUNCH_OFFER_TIME
 from rebooking.core.times import spoken_duration
+from rebooking.entitlements import Debt
 from rebooking.models import Booking, Offer
 from rebooking.models.recovery import Reason, Stage
 from rebooking.models.rights import Breakage
@@ -337,7 +338,8 @@ def _launch_moves(moves: list[Move], expiry: OfferExpiry, actor: Actor) -> None:
     placed = [entry for entry in standing if entry.steps]
     made = offering.offer(placed, expiry.ends, actor=actor)
     offers = {entry.key: offer for entry, offer in zip(placed, made, strict=True)}
-    _post_notices(standing, expiry, made)
+    care = offering.care_for(standing)
+    _post_notices(standing, expiry, care, [*made, *offering.offer_care(care, actor=actor)])
     if children := children_among(moves, skipped):
         _hand_children_to_staff(children)
     passed_over = {
@@ -360,10 +362,12 @@ def _launch_moves(moves: list[Move], expiry: OfferExpiry, actor: Actor) -> None:
     bulk.update(moves, ["state", "reason", "offer"])
 
 
-def _post_notices(standing: list[ValidMove], expiry: OfferExpiry, offers: list[Offer]) -> None:
+def _post_notices(
+    standing: list[ValidMove], expiry: OfferExpiry, care: dict[int, list[Debt]], offers: list[Offer]
+) -> None:
     """Post each booking's notice, with any offers attached."""
     texts, bookings = (
-        wording.launch_notices(standing, expiry.ends),
+        wording.launch_notices(standing, expiry.ends, care),
         [move.case.booking for move in standing],
     )
     briefings.note_launch(move.case.journey for move in standing)

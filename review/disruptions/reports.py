@@ -413,9 +413,8 @@ def samples(recovery: Recovery) -> list[Sample]:
         (_kind_of(entry), entry.case.journey.trouble, entry.reason == Reason.AFTER_RETURN): entry
         for entry in standing
     }
-    texts = wording.launch_notices(
-        list(kinds.values()), OfferExpiry.current(recovery.offers_last).ends
-    )
+    examples, ends = list(kinds.values()), OfferExpiry.current(recovery.offers_last).ends
+    texts = wording.launch_notices(examples, ends, offering.care_for(examples))
     found = [
         Sample(kind, example.case.booking, texts[example.case.booking.pk])
         for (kind, *_), example in kinds.items()

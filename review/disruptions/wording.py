@@ -5,7 +5,7 @@ booking opens with its passengers' names. A notice has the same paragraphs in ev
 code that cuts a stored one chooses them by their English.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, tzinfo
 from functools import lru_cache, partial
 
@@ -16,11 +16,12 @@ from rebooking.core import times
 from rebooking.core.airports import airport
 from rebooking.core.phrases import Phrase, joined, listed, local, phrase, plural, remembered
 from rebooking.core.policy_travel import Transfers
-from rebooking.entitlements import Break, RefundDue, Rights, refunds
+from rebooking.entitlements import Break, Debt, RefundDue, Rights, refunds
 from rebooking.entitlements.results import REFUND_RIGHT
 from rebooking.models import Booking, Flight, Passenger
 from rebooking.models.offers import pending_rebooking
 from rebooking.models.recovery import Reason
+from rebooking.models.rights import Head
 from rebooking.recovery.offering import ValidMove
 from rebooking.recovery.planning import Step
 from rebooking.recovery.stranded import StrandedBooking
@@ -78,6 +79,7 @@ CHANGE_STANDS = phrase(
 )
 NEW_CAUSE = phrase("We have new information on what caused this disruption.")
 CARE = phrase("You can now get a voucher for your wait on this page.")
+HOTEL = phrase("You have to wait overnight, so you can have a hotel voucher on this page.")
 NO_CARE = phrase("Vouchers for your wait are no longer owed.")
 
 
@@ -114,10 +116,26 @@ def notice(
         status(breaks),
         refund,
         remembered(choices),
+        hotel(rights),
         party_wording.for_some(only, IF_SILENT) if is_automatic else "",
         _ESTIMATES if may_improve else "",
     ]
     return joined(paragraphs, "\n\n")
+
+
+def hotel(rights: Rights) -> str:
+    """Say that a hotel is owed, or return an empty string."""
+    if rights.hotel is None:
+        return ""
+    is_divided = any(found.only for found in rights.breaks)
+    return _for_its_passengers([rights.hotel], HOTEL) if is_divided else HOTEL
+
+
+def _for_its_passengers(care: Sequence[Debt], text: str) -> str:
+    whose = [passenger for debt in care for passenger in debt.passengers]
+    party = whose[0].booking.party()
+    owed = (passenger for passenger in party if passenger in whose)
+    return party_wording.for_some(party_wording.unless_all(owed, party), text)
 
 
 def refund_and_sum(due: RefundDue) -> str:
@@ -151,7 +169,7 @@ def changes_in(notice: str, refund_right: str) -> list[str]:
     if party_wording.without_names(notice).startswith(_LAUNCH_OPENING):
         return []
     standing = (refund_right or REFUND_RIGHT, REFUND_RIGHT, _CHOOSE, _WRITE, _ASK_STAFF, IF_SILENT)
-    return _paragraphs_but(notice, standing)
+    return _paragraphs_but(notice, (*standing, HOTEL))
 
 
 def _paragraphs_but(notice: str, openings: tuple[str, ...]) -> list[str]:
@@ -343,6 +361,16 @@ _AFTER_RETURN = phrase(
     "flights on this page to see whether both journeys can move, at no cost, or write to us here. "
     "The page also shows anything else that you are owed."
 )
+_CARE_CARDS: dict[frozenset[str], Phrase] = {
+    frozenset([Head.MEAL]): phrase("While you wait, you can also accept a meal voucher here."),
+    frozenset([Head.HOTEL]): phrase(
+        "You have to wait overnight, so you can also accept a hotel voucher here."
+    ),
+    frozenset([Head.MEAL, Head.HOTEL]): phrase(
+        "You have to wait overnight, so you can also accept a meal voucher and a hotel voucher "
+        "here."
+    ),
+}
 _FOR_A_CHILD = phrase(
     "Because a child is travelling alone, a member of staff will arrange any new flights with you "
     "here. If the child is at the airport, tell our staff there now."
@@ -350,9 +378,12 @@ _FOR_A_CHILD = phrase(
 
 
 def launch_notices(
-    moves: Sequence[ValidMove], ends: Callable[[tzinfo], datetime]
+    moves: Sequence[ValidMove], ends: Callable[[tzinfo], datetime], care: Mapping[int, list[Debt]]
 ) -> dict[int, str]:
-    """Write a launch's notices, by booking id. `ends` gives the offers' expiry in a time zone."""
+    """Write a launch's notices, by booking id.
+
+    `ends` gives the offers' expiry in a time zone, and `care` the vouchers that go with each.
+    """
     rights = entitlements.refund_rights(
         [move.case.booking for move in moves if not _is_plainly_owed(move.case)]
     )
@@ -363,6 +394,10 @@ def launch_notices(
     for pk, theirs in by_booking.items():
         paragraphs = [_opening([move.case for move in theirs], rights.get(pk, REFUND_RIGHT))]
         paragraphs += [_what_we_have(move, ends) for move in theirs]
+        if debts := care.get(pk):
+            cards = _CARE_CARDS[frozenset(debt.head for debt in debts)]
+            is_divided = any(move.case.passenger_ids for move in theirs)
+            paragraphs.append(_for_its_passengers(debts, cards) if is_divided else cards)
         if any(move.case.journey.diverted for move in theirs):
             paragraphs.append(_IF_IT_GOES_ON)
         texts[pk] = joined(map(remembered, paragraphs), "\n\n")

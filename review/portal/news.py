@@ -16,6 +16,7 @@ from approvals.models import RefundRequest
 from rebooking.bookings.trips import Trouble
 from rebooking.core.airports import airport
 from rebooking.core.phrases import phrase_in
+from rebooking.entitlements import Debt
 from rebooking.models import Flight, Leg, Offer, Passenger
 from review.conversations import party_wording
 from review.models import Message
@@ -105,6 +106,10 @@ _MONEY_OFFERS: dict[str, str] = {
     Offer.Kind.COMPENSATION: phrase_in("news", "Accept a payment of {amount} by {deadline}."),
     Offer.Kind.VOUCHER: phrase_in("news", "Accept a voucher for {amount} by {deadline}."),
 }
+_CARE_OFFERS: dict[str, str] = {
+    Offer.Ground.MEAL: phrase_in("news", "Accept a meal voucher for {amount} by {deadline}."),
+    Offer.Ground.HOTEL: phrase_in("news", "Accept a hotel voucher for {amount} by {deadline}."),
+}
 _UNSENT_CLAIM = phrase_in("news", "Your claim for {amount} is not sent yet. Send it by {deadline}.")
 
 
@@ -155,7 +160,8 @@ def how_to_accept(offer: Offer, zone: tzinfo, *, may_refund: bool) -> Sentence:
     """Put a waiting offer in one short sentence. The right to a refund comes before new flights."""
     deadline, only = offer.expires_at.astimezone(zone), _whose(offer)
     if offer.kind != Offer.Kind.ITINERARY:
-        template = _UNSENT_CLAIM if offer.is_own_claim else _MONEY_OFFERS[offer.kind]
+        template = _CARE_OFFERS.get(offer.ground) or _MONEY_OFFERS[offer.kind]
+        template = _UNSENT_CLAIM if offer.is_own_claim else template
         return Sentence(template, only, amount=offer.amount, deadline=deadline)
     if offer.divides:
         plain = phrase_in("news", "Accept separate flights by {deadline}.")
@@ -302,7 +308,7 @@ def of_request(request: RefundRequest, *, is_automatic: bool) -> News:
             _VOUCHERS.get(offer.ground, _VOUCHER),
             phrase_in("news", "Its code is on your trip page."),
         )
-        facts["expiry"], is_urgent = request.voucher.expires_on, offer.is_care
+        facts["expiry"], is_urgent = request.voucher.last_use, offer.is_care
     elif is_automatic and request.state in request.WAITING:
         is_urgent = request.state == State.IN_VETO_WINDOW
         templates = _BY_LAW if is_urgent else _BY_LAW_IF_UNFLOWN
@@ -318,6 +324,13 @@ def of_debt(request: RefundRequest, what: str) -> News:
     amount = max(request.decisions.all(), key=lambda decision: decision.pk).amount
     headline, *details = (Sentence(template, amount=amount) for template in _REQUESTS[state])
     return News(Rank.MONEY, headline, details)
+
+
+def of_hotel(debt: Debt, only: Sequence[Passenger]) -> News:
+    """Report that a hotel is owed. Tonight's is worth waking them for."""
+    headline = Sentence(phrase_in("news", "A hotel voucher is on your trip page."), only)
+    is_tonight = debt.until is not None and debt.until <= timezone.now() + SOON
+    return News(Rank.MONEY, headline, is_urgent=is_tonight)
 
 
 # News that needs no record

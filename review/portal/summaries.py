@@ -119,6 +119,11 @@ class _Unseen:
         return Offer.in_card_order(shown)
 
     @property
+    def main_offers(self) -> list[Offer]:
+        """Those that are waiting, less meals and hotels, which settle nothing about the trip."""
+        return [offer for offer in self.waiting if not offer.is_care]
+
+    @property
     def breaks(self) -> list[Break]:
         """The disruptions that they have yet to choose about."""
         return [] if self.booking.is_confirming else self.rights.breaks
@@ -223,6 +228,9 @@ def _load_requests(every: dict[int, _Unseen]) -> None:
 def _news(unseen: _Unseen) -> list[News]:
     """Return what happened, most important first. There is always something."""
     found = [*_flight_news(unseen), *_offer_news(unseen), *_money_news(unseen)]
+    if (hotel := unseen.rights.hotel) and any(message.kind for message in unseen.messages):
+        only = party_wording.unless_all(hotel.passengers, unseen.booking.party())
+        found.append(news.of_hotel(hotel, only))
     found += [news.PLAIN[what] for what in dict(unseen.about) if what in news.PLAIN]
     if unseen.count(Letter.Topic.REPLY):
         found.append(news.REPLY)
@@ -278,7 +286,7 @@ def _offer_news(unseen: _Unseen) -> Iterator[News]:
         for pk in sorted(unseen.carded)
         if pk in unseen.offers and unseen.offers[pk].present_state == Offer.State.EXPIRED
     )
-    if not (ended or changes or unseen.waiting):
+    if not (ended or changes or unseen.main_offers):
         ended = list(lapsed)
     yield from [news.of_ended_offer(unseen.offers[pk]) for pk in ended if pk in unseen.offers][:1]
 
@@ -369,8 +377,8 @@ def _changes(unseen: _Unseen) -> list[str]:
 def _next_step(unseen: _Unseen) -> Sentence | None:
     """Say what they can do, if anything waits for them."""
     due = unseen.rights.refund
-    if unseen.waiting:
-        offer = unseen.waiting[0]
+    if waiting := unseen.main_offers or ([] if unseen.breaks else unseen.waiting):
+        offer = waiting[0]
         may_refund = bool(due and any(map(offer.is_for, due.passengers)))
         return news.how_to_accept(offer, unseen.zone_of(offer), may_refund=may_refund)
     if not unseen.breaks:

@@ -8,6 +8,7 @@ from rebooking import entitlements
 from rebooking.core import languages
 from rebooking.core.money import Money
 from rebooking.models import Booking, Offer, Passenger
+from rebooking.offers import voucher_instructions
 from review.checks import pipeline
 from review.conversations import itineraries, party_wording
 from review.oversight import formats
@@ -36,6 +37,7 @@ register.filter("how_it_ended", card_wording.how_it_ended)
 register.filter("request_heading", card_wording.request_heading)
 register.filter("destination_of", Choices.destination_of)
 register.filter("own_name", languages.own_name)
+register.simple_tag(voucher_instructions.to_use, name="voucher_instructions")
 
 
 @register.simple_tag(takes_context=True)

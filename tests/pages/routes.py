@@ -60,6 +60,7 @@ PAGES = {
     "/oversight/second-looks/": RUNNING_IT,
     "/oversight/second-looks/{look}/": RUNNING_IT,
     "/fare-rules/": ALL_BUT_FINANCE,
+    "/voucher-instructions/": ALL_BUT_FINANCE,
     "/waivers/": ALL_BUT_FINANCE,
     "/waivers/{waiver}/": ALL_BUT_FINANCE,
     "/imports/": RUNNING_IT,

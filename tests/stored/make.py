@@ -32,7 +32,7 @@ from rebooking.imports import exports, uploads
 from rebooking.integrations import keys
 from rebooking.integrations.webhooks import dispatcher, endpoints
 from rebooking.models import Offer
-from rebooking.offers import money_offers
+from rebooking.offers import money_offers, voucher_instructions
 from rebooking.ops import backups
 from rebooking.ops.monitoring import heartbeats
 from rebooking.ops.readiness import drills, sign_off
@@ -188,6 +188,7 @@ def keeping_house(desk):
     drills.start_now(actor=desk.lead)
     sign_in("newcomer", "a guess")
     desk.policy(airline_name="Made-up Air")
+    voucher_instructions.save("EWR", {"meal": {"en": "Go to the food court."}}, actor=desk.admin)
 
 
 def work_in_hand(desk):

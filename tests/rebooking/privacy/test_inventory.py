@@ -27,7 +27,7 @@ KEPT = {
         core.PolicyValue core.PolicyText core.PolicyChange
         rebooking.Flight rebooking.Waiver rebooking.CauseRuling rebooking.Watermark
         rebooking.RetentionRound approvals.ExchangeRate approvals.RateCheck approvals.RateFetch
-        approvals.CareBudget
+        approvals.CareBudget rebooking.VoucherInstructions
         review.Article review.ArticleVersion review.Phase review.Tally review.Meter
         review.MailRound review.Recovery review.SavedReply review.GroupMessage
         agent.Release agent.Rollout agent.Proposal agent.Sighting agent.Evaluation agent.Explanation
