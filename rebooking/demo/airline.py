@@ -32,6 +32,7 @@ NEW_YORK = ZoneInfo("America/New_York")
 STORM_DAYS = 2
 REAL_ORIGINS = ("EWR", "JFK", "LGA")
 MADE_UP_ROUTE = ("AMS", "BOS")
+OVERNIGHT_ROUTE = ("ATH", "BOS")
 FAMILY_ROUTE = ("JFK", "MCO")
 
 _USUAL_SEATS = 140
@@ -104,6 +105,29 @@ def made_up_flights(storm_day: date) -> list[Flight]:
         )
         made_up.append(report.as_flight())
     return made_up
+
+
+def overnight_flights(storm_day: date) -> list[Flight]:
+    """Build a daily flight from the EU, of which the first is cancelled.
+
+    That one is due before midnight in New York, so a meal and a hotel are owed from the start.
+    """
+    origin, destination = OVERNIGHT_ROUTE
+    days = (storm_day + timedelta(days=later) for later in range(STORM_DAYS + 1))
+    return [
+        FlightReport(
+            carrier="A3",
+            number=9618,
+            origin=origin,
+            destination=destination,
+            departs=(departs := datetime.combine(day, time(6), airport(origin).zone)),
+            arrives=departs + timedelta(hours=10),
+            status="cancelled" if day == storm_day else "scheduled",
+            cause=Flight.Cause.EXTRAORDINARY if day == storm_day else "",
+            seats_free=0 if day == storm_day else 12,
+        ).as_flight()
+        for day in days
+    ]
 
 
 def flights_home(storm_day: date) -> list[Flight]:
@@ -239,6 +263,10 @@ PASSENGERS = {
             ("Theo", Passenger.Type.CHILD, Money(123_00)),
             ("Lina", Passenger.Type.INFANT, Money(16_40)),
         ),
+    ),
+    "overnight": DemoPassenger(
+        "Fotini", "Pappas", OVERNIGHT_ROUTE, Money(380_00),
+        "There's no other flight today. I need a hotel for the night and something to eat.",
     ),
     "eu-claim": DemoPassenger(
         "Daan", "Visser", MADE_UP_ROUTE, Money(534_00, "EUR"),

@@ -134,6 +134,7 @@ def rebuild() -> None:
     with transaction.atomic():
         made_up = airline.made_up_flights(storm_day)
         flights = [*airline.blizzard_flights(storm_day), *made_up, *airline.flights_home(storm_day)]
+        flights += airline.overnight_flights(storm_day)
         for flight in flights:
             flight.announced_at = None if flight.status == Flight.Status.SCHEDULED else now
         bulk.insert(flights)

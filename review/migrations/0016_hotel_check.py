@@ -5,7 +5,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("review", "0014_safety_texts"),
+        ("review", "0015_reviewing_together"),
     ]
 
     operations = [
