@@ -30,6 +30,7 @@ class TestCompensation:
 
     @pytest.mark.slow
     def test_euros_on_a_dollar_booking_count_toward_its_line(self, desk):
+        desk.flight(route="AMS-BCN", carrier="KL", hours=28)  # So that no hotel needs the line.
         booking = in_europe(desk, currency="USD", fare="125.01")
         request = claim(desk, booking)
         assert (request.amount, request.usd_cents) == (Money(250_00, "EUR"), 275_00)
@@ -93,6 +94,7 @@ class TestCompensation:
         assert compensation(booking) == []  # Canada's 1,000 would be the best sum now.
 
     def test_a_cause_that_changes_stops_both_the_card_and_the_payment(self, desk):
+        desk.flight(route="AMS-BCN", carrier="KL", hours=28)  # So that no hotel needs the line.
         asked, waiting = in_europe(desk), in_europe(desk)
         request, [card] = claim(desk, asked), shown(money_offers.offer_compensation, waiting)
         for booking in (asked, waiting):

@@ -361,7 +361,7 @@ class TestANoShowOnAConnection:
     @pytest.mark.slow
     def test_but_not_for_someone_stranded_by_the_missed_connection(self, live):
         booking = self.miss(live, ("AMS-CDG", "CDG-BCN"), {"flown": True}, {"no_show": True})
-        assert [debt.head for debt in rights(booking).care] == ["meal"]
+        assert [debt.head for debt in rights(booking).care] == ["meal", "hotel"]
 
     @pytest.mark.slow
     def test_nor_on_the_strength_of_flown_false(self, live):

@@ -28,8 +28,8 @@ def test_a_meal_voucher_is_issued_and_not_paid_and_lasts_for_the_wait(desk):
     before = page(desk, booking)
     desk.wait(minutes=11)
     after = page(desk, booking)
-    assert fresh(request).voucher.expires_on == date(2027, 2, 10)
-    assert "Use it by 10 February 2027" in after
+    assert fresh(request).voucher.expires_on == date(2027, 2, 9)
+    assert "Use it by Tue 9 Feb, 12:00\N{NO-BREAK SPACE}pm CET" in after
     assert "Your code will be here in" in before
     assert not re.findall(r"\b(?:Paying|Paid|Payment)\b", before + after)
 
