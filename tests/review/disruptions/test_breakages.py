@@ -169,10 +169,10 @@ def test_a_batch_costs_the_queries_of_one_trip_and_an_idle_run_only_reads(live):
 
 
 def test_one_bad_booking_holds_up_no_other(live, monkeypatch):
-    bad, good, assess = live.booking(), live.booking(), assessing._assess
+    bad, good, assess = live.booking(), live.booking(), assessing.assess
     monkeypatch.setattr(
         assessing,
-        "_assess",
+        "assess",
         lambda booking, records: 1 / 0 if booking == bad else assess(booking, records),
     )
     assert len(notices(good)) == 1
