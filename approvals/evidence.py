@@ -302,7 +302,7 @@ def is_owed_in_full(refund: RefundRequest) -> bool:
         and (refund.offer.ground == Offer.Ground.DISRUPTION or refund.offer.is_care)
         and not refund.is_on_hold
         and set(refund.reasons) <= ROUTINE_REASONS
-        and (_care_owed(refund.offer) if refund.offer.is_care else recomputed(refund))
+        and (care_owed(refund.offer) if refund.offer.is_care else recomputed(refund))
         == refund.amount
         and not why_unpayable(refund)
         and not entitlements.may_have_flown(segments(refund))
@@ -310,7 +310,8 @@ def is_owed_in_full(refund: RefundRequest) -> bool:
     )
 
 
-def _care_owed(offer: Offer) -> Money | None:
+def care_owed(offer: Offer) -> Money | None:
+    """Return what the records show as owed for an accepted meal or hotel, if anything."""
     debt = debt_behind(offer)
     return entitlements.owed_for(offer, debt.amount) if debt else None
 

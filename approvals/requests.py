@@ -233,8 +233,7 @@ def _is_unaffected_care(refund: RefundRequest, booking: Booking) -> bool:
     offer = refund.offer
     if not offer.is_care or refund.booking_revision != booking.revision - 1:
         return False
-    debt = None if refund.decisions.exists() else evidence.debt_behind(offer)
-    owed = debt and entitlements.owed_for(offer, debt.amount)
+    owed = None if refund.decisions.exists() else evidence.care_owed(offer)
     return bool(owed and owed.currency == offer.currency and owed.minor >= offer.amount_minor)
 
 

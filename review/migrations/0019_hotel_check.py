@@ -5,7 +5,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("review", "0015_reviewing_together"),
+        ("review", "0018_list_waiting_passengers"),
     ]
 
     operations = [

@@ -5,7 +5,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("approvals", "0006_paid_back"),
+        ("approvals", "0008_flights_of_waiting_requests"),
     ]
 
     operations = [
