@@ -142,11 +142,11 @@ def _tool_part(part: Part) -> str:
 
 
 def _request(arguments: dict[str, Any]) -> str:
-    """List a call's arguments in words. Ids and positions mean nothing to a reader."""
+    """List a call's arguments in words. Ids mean nothing to a reader, and holds have rows."""
     wanted = [
         name.replace("_", " ") + ("" if value is True else f" “{value}”")
         for name, value in arguments.items()
-        if value is True or (value and isinstance(value, str))
+        if name != "hold" and (value is True or (value and isinstance(value, str)))
     ]
     return f"Asked with: {', '.join(wanted)}." if wanted else ""
 
@@ -194,6 +194,7 @@ def _event_row(event: Event, subject: Any) -> Row:
         row.about = f"{event.data['amount'] or 'No sum'}: {verdict}."
         row.is_trouble = bool(blocked_by)
     elif isinstance(subject, Turn):
+        row.title = "Finished" if event.kind == "turn.ended" else row.title
         if (said := subject.marked_mode) and said != subject.mode:
             row.about += f". The model said that it was {Turn.DOING.get(said, said)}."
     elif waits := [

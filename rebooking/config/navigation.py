@@ -35,13 +35,39 @@ from review.queue import claims
 
 MAX_COUNTED = 1_000
 
-_HOME_PAGES = {
-    Role.APPROVER: "approvals:queue",
-    Role.LEAD: "review:inbox",
-    Role.REVIEWER: "review:queue",
-    Role.ADMIN: "controls",
-    Role.AUDITOR: "log",
+DAILY_HEADING = "Your daily work"
+DAILY_WORK = {
+    Role.APPROVER: ("approvals:queue", "approvals:runs", "countdowns", "alerts"),
+    Role.LEAD: (
+        "review:inbox",
+        "review:queue",
+        "review:storm",
+        "review:unreached",
+        "countdowns",
+        "alerts",
+    ),
+    Role.REVIEWER: ("review:queue", "review:together", "review:inbox", "review:unreached"),
+    Role.ADMIN: ("controls", "alerts", "countdowns", "health"),
+    Role.AUDITOR: ("log", "rebooking:find"),
 }
+"""The pages at the top of each role's menu. Someone lands on the first that is theirs."""
+
+_PURPOSES = {
+    "alerts": "What has happened since you looked",
+    "approvals:queue": "Money to approve or reject",
+    "approvals:runs": "Payouts to hand to the bank",
+    "controls": "Settings and emergency stops",
+    "countdowns": "Happens by itself unless you object",
+    "health": "Whether the desk is running well",
+    "log": "Every change, and who made it",
+    "rebooking:find": "One passenger's whole history",
+    "review:inbox": "Passengers who need a person",
+    "review:queue": "The assistant's replies to check",
+    "review:storm": "Who is stranded, and plans for them",
+    "review:together": "Check replies that share a wording",
+    "review:unreached": "Passengers to call",
+}
+"""What each page of daily work is for, as the landing page says."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +108,7 @@ _MANAGERS, _ALL_BUT_FINANCE = (*_LEADS, *_ADMINS), (*CONTACT_CENTRE, *_ADMINS)
 MENU = {
     "Passengers": (
         Section("Review", "review:queue", CONTACT_CENTRE, _counter(claims.waiting())),
+        Section("Review together", "review:together", CONTACT_CENTRE),
         Section(
             "Inbox",
             "review:inbox",
@@ -100,8 +127,15 @@ MENU = {
             _ALL_BUT_FINANCE,
             _counter(offers.pending_changes().filter(is_overdue=True)),
         ),
-        Section("Saved replies", "review:saved_replies", _LEADS),
         Section("Storm", "review:storm", _LEADS),
+        Section("Bookings", "rebooking:find", tuple(Role)),
+    ),
+    "Answers and rules": (
+        Section("Articles", "review:articles", _ALL_BUT_FINANCE),
+        Section("Saved replies", "review:saved_replies", _LEADS),
+        Section("Voucher instructions", "rebooking:voucher_instructions", _ALL_BUT_FINANCE),
+        Section("Waivers", "rebooking:waivers", _ALL_BUT_FINANCE),
+        Section("Fare rules", "rebooking:fare_rules", _ALL_BUT_FINANCE),
     ),
     "Money": (
         Section("Finance queue", "approvals:queue", _FINANCE, _finance_count),
@@ -120,13 +154,14 @@ MENU = {
             lambda _: rates.awaiting_confirmation().count(),
         ),
     ),
-    "Control": (
+    "Running the desk": (
         Section("Controls", "controls", _ADMINS),
         Section(
             "Countdowns", "countdowns", alerts.SUPERVISORS, lambda _: _capped_count(veto.running())
         ),
-        Section("Caps", "approvals:caps", alerts.SUPERVISORS),
         Section("Health", "health", _MANAGERS),
+        Section("Caps", "approvals:caps", alerts.SUPERVISORS),
+        Section("Imports", "rebooking:imports", _MANAGERS),
         Section(
             "Alerts",
             "alerts",
@@ -144,22 +179,17 @@ MENU = {
         ),
         Section("Releases", "agent:releases", _MANAGERS),
         Section("Evaluations", "agent:evaluations", _MANAGERS),
-        Section("Readiness", "agent:readiness", _MANAGERS),
-        Section("Spec sign-off", "agent:sign_off", _FINANCE),
         Section("Spec and tools", "agent:assistant", _ADMINS),
-        Section("Articles", "review:articles", _ALL_BUT_FINANCE),
     ),
     "Records": (
-        Section("Bookings", "rebooking:find", tuple(Role)),
         Section("Report", "review:report", alerts.SUPERVISORS),
-        Section("Waivers", "rebooking:waivers", _ALL_BUT_FINANCE),
-        Section("Fare rules", "rebooking:fare_rules", _ALL_BUT_FINANCE),
-        Section("Voucher instructions", "rebooking:voucher_instructions", _ALL_BUT_FINANCE),
-        Section("Imports", "rebooking:imports", _MANAGERS),
         Section("Event log", "log", _ADMINS),
         Section("Privacy", "rebooking:privacy", _ADMINS),
     ),
-    "Access": (
+    "Set-up and access": (
+        Section("Set-up", "setting_up", _ADMINS),
+        Section("Readiness", "agent:readiness", _MANAGERS),
+        Section("Spec sign-off", "agent:sign_off", _FINANCE),
         Section("Staff", "staff", _ADMINS),
         Section("API keys", "api_keys", _ADMINS),
         Section("Webhooks", "webhooks", _ADMINS),
@@ -228,13 +258,16 @@ class Navigation:
 
     @cached_property
     def menu(self) -> list[dict[str, Any]]:
-        """The user's menu items, with their badges, and the current one marked."""
+        """The user's menu items, daily work first, with badges and the current one marked."""
         staff = self.request.user
         if not isinstance(staff, Staff):
             return []
+        daily = _daily_pages(staff)
+        place = {page: at for at, page in enumerate(daily)}
         items: list[dict[str, Any]] = [
             {
-                "group": group,
+                "page": section.page,
+                "group": DAILY_HEADING if section.page in daily else group,
                 "label": section.label,
                 "url": reverse(section.page),
                 "current": False,
@@ -247,7 +280,20 @@ class Navigation:
         ]
         if above := [item for item in items if self.request.path.startswith(item["url"])]:
             max(above, key=lambda item: len(item["url"]))["current"] = True
-        return items
+        return sorted(items, key=lambda item: place.get(item["page"], len(daily)))
+
+    @cached_property
+    def work_to_show(self) -> list[dict[str, Any]]:
+        """On the page that the user lands on, all of their daily work. Elsewhere, nothing."""
+        if not self.menu or self.request.path != self.menu[0]["url"]:
+            return []
+        daily = (item for item in self.menu if item["group"] == DAILY_HEADING)
+        return [item | {"purpose": _PURPOSES[item["page"]]} for item in daily]
+
+
+def _daily_pages(staff: Staff) -> list[str]:
+    theirs = (pages for role, pages in DAILY_WORK.items() if role in staff.roles)
+    return list(dict.fromkeys(page for pages in theirs for page in pages))
 
 
 def navigation(request: HttpRequest) -> dict[str, Navigation]:
@@ -261,7 +307,7 @@ def home(request: StaffRequest) -> HttpResponse:
 
     An empty desk sends an admin to the set-up list.
     """
-    page = next(page for role, page in _HOME_PAGES.items() if role in request.user.roles)
+    page = _daily_pages(request.user)[0]
     return redirect("setting_up" if page == "controls" and checks.desk_is_empty() else page)
 
 

@@ -1,5 +1,6 @@
 """Who can open what. The routes come from the URLconf, so a new one must be placed in `routes`."""
 
+import re
 from urllib.parse import urlsplit
 
 import pytest
@@ -8,6 +9,7 @@ from django.db import transaction
 from django.test import Client
 from django.urls import URLResolver, get_resolver, resolve
 
+from rebooking.config import navigation
 from rebooking.core.models import Event, Role, Scope, Staff
 from tests.approvals import finance
 from tests.pages.routes import (
@@ -161,3 +163,17 @@ def test_the_menu_counts_what_waits_for_a_role_and_nothing_for_an_auditor(desk):
     }
     assert "Confirmations" in counted["reviewer"]
     assert counted["auditor"] == []
+
+
+def test_each_role_meets_its_daily_work_first_in_the_menu_and_where_it_lands(desk):
+    desk.booking()
+    for role, pages in navigation.DAILY_WORK.items():
+        browser = desk.browser(getattr(desk, role))
+        landed = browser.get("/home/", follow=True)
+        menu = landed.context["navigation"].menu
+        assert tuple(item["page"] for item in menu[: len(pages)]) == pages
+        headings = re.findall(r'<p id="heading-[\w-]+">(.+?)</p>', landed.text)
+        assert headings[0] == "Your daily work"
+        assert len(headings) == len(set(headings)) > 1
+        assert landed.text.count('<a id="daily-') == len(pages)
+        assert 'id="daily-' not in browser.get("/bookings/").text

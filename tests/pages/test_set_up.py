@@ -38,10 +38,11 @@ def test_an_admin_is_led_there_until_the_desk_is_live(desk):
 
     desk.booking()
     assert admin.get("/home/").url == "/controls/"
-    assert 'href="/set-up/"' in admin.get("/controls/").text
+    assert "left to set up" in admin.get("/controls/").text
 
     desk.policy(go_live_date="2027-03-01")
-    assert 'href="/set-up/"' not in admin.get("/controls/").text
+    page = admin.get("/controls/").text
+    assert ("left to set up" in page, 'id="menu-set-up"' in page) == (False, True)
 
 
 def test_a_step_that_waits_out_the_veto_window_says_so(desk):
