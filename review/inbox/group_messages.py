@@ -338,7 +338,7 @@ def _why_unticked(conversation: Conversation, wording: Wording) -> str:
     if topic in topics.NEED_WORK:
         return "Staff have more to do for them than reply."
     if wording.topics and topic not in wording.topics:
-        return "This saved reply is not meant for their question."
+        return "They asked about something else."
     if conversation.priority == Conversation.Priority.NEEDS_CARE and topic not in wording.topics:
         return "They need assistance."
     return ""

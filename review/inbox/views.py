@@ -367,7 +367,7 @@ def _send_saved(conversation: Conversation, form: Values, actor: Actor, close: b
     return f"Sent to {conversation.booking.names}{', and closed' if close else ''}."
 
 
-@action("saved-and-close", forms.UseSavedReplyForm, panel="saved", then=_INBOX)
+@action("saved-and-close", forms.UseSavedReplyForm, panel="saved", then=_INBOX, ends="Close")
 def _send_saved_and_close(conversation: Conversation, form: Values, actor: Actor) -> str:
     return _send_saved(conversation, form, actor, close=True)
 

@@ -176,7 +176,7 @@ class Facts:
     def describe(self, attachment: Attachment) -> str:
         """Say, for staff, what would be attached. Return "" if it cannot be."""
         if attachment == Attachment.BUTTONS:
-            return "Buttons"
+            return "The self-service buttons"
         if attachment == Attachment.FLIGHTS:
             if self.flight_cards:
                 return "The flights already on offer"

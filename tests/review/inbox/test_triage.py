@@ -100,6 +100,8 @@ def test_a_typed_reply_is_not_lost_by_closing(desk, case, mine):
         answer = mine.press(button, text="It is on belt", ticket="HD-1")
         assert (answer.status_code, "without sending it" in answer.text) == (409, True)
         assert ">It is on belt</textarea>" in answer.text
+    saved = mine.press("saved-and-close", text="It is on belt", saved_reply="bag 0")
+    assert "you typed has not been sent" in saved.text
     assert fresh(case).waiting_since
 
     form = {"text": "I'm sorry.", "seen": case.last_spoken}
