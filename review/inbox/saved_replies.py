@@ -26,6 +26,7 @@ from review.inbox.starter_replies import STARTERS
 from review.inbox.wordings import Attachment, DoesNotFit, Facts, Filled, Wording
 from review.models import MAX_TITLE_LENGTH, Conversation, Message, SavedReply, Topic
 
+_OWN = "own-"
 _MAX_KEY_STEM = 60
 _CHANGED = "This reply or their records have changed since it was shown. Read it again."
 
@@ -141,7 +142,7 @@ def _refuse_old_translations(before: Wording, translations: Mapping[str, str]) -
 
 def _new_key(title: str, known: Collection[str]) -> str:
     """Return an unused key. Its prefix keeps it clear of any later starter's."""
-    stem = f"own-{slugify(title)[:_MAX_KEY_STEM]}"
+    stem = f"{_OWN}{slugify(title)[:_MAX_KEY_STEM]}"
     return next(key for n in count(1) if (key := stem if n == 1 else f"{stem}-{n}") not in known)
 
 
@@ -157,9 +158,14 @@ def for_conversation(
         with suppress(DoesNotFit):
             filled.append(wording.fill(facts))
     likely = [one for one in filled if topic in one.wording.topics]
-    likely.sort(key=lambda one: list(one.wording.topics).index(topic))
+    likely.sort(key=lambda one: _likelihood(one.wording, topic))
     others = (one for one in filled if topic not in one.wording.topics)
     return likely, sorted(others, key=lambda one: one.wording.title)
+
+
+def _likelihood(wording: Wording, topic: str) -> int:
+    """Rank a wording for one of its topics: a lead's own first, then by the topic's place in it."""
+    return -1 if wording.key.startswith(_OWN) else list(wording.topics).index(topic)
 
 
 def best_for(conversation: Conversation, *, actor: Actor) -> Filled | None:

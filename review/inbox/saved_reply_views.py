@@ -32,6 +32,7 @@ def edit(request: StaffRequest, key: str = "") -> HttpResponse:
     """Add a saved reply, or change the one with this key."""
     if (wording := saved_replies.every().get(key) if key else Wording("")) is None:
         raise Http404
+    has_a_condition = wording.only_if is not None
     typed = {f"text_{code}": text for code, text in wording.by_language} if key else {}
     with showing_refusals(request) as page:
         if request.method == "POST":
@@ -50,6 +51,7 @@ def edit(request: StaffRequest, key: str = "") -> HttpResponse:
             return redirect(_LIST)
     context = {
         "key": key,
+        "has_a_condition": has_a_condition,
         "wording": wording,
         "text": wording.text,
         "translations": SavedReplyForm.boxes(typed),

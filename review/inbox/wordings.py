@@ -262,7 +262,8 @@ class Wording:
         theirs = self.written_in(languages.base(tag))
         translation = Translation(filled(theirs, tag), tag, by_staff=True) if theirs else None
         english = filled(self.text, languages.ENGLISH)
-        return Filled(self, english, translation, list(described.values()))
+        options = facts.options if Attachment.FLIGHTS in self.attached else []
+        return Filled(self, english, translation, list(described.values()), options)
 
 
 @dataclass(frozen=True)
@@ -274,6 +275,8 @@ class Filled:
     translation: Translation | None
     attached: list[str]
     """Its cards and buttons, in words for staff."""
+    options: list[Option]
+    """The flights that it would offer now. Seats go quickly, so `digest` leaves them out."""
 
     @property
     def digest(self) -> str:

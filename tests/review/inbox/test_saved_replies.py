@@ -82,6 +82,7 @@ def test_the_likeliest_goes_in_their_language_with_its_cards_and_only_once(desk,
     best = saved_replies.best_for(case, actor=desk.reviewer)
     assert (best.wording.key, Offer.objects.count()) == ("flights-or-refund", 0)
     assert "Saved reply: Other flights, or a refund" in page.read()
+    assert f"The best flights now: {flight.code}, " in page.read()
 
     form = {"saved_reply": button(page, "flights-or-refund"), "seen": case.last_spoken}
     assert [page.press("saved-and-close", **form).url for _ in range(2)] == ["/review/inbox/"] * 2
@@ -147,7 +148,7 @@ def test_the_door_stops_a_translation_whose_figures_differ(desk, case):
 def test_a_lead_adds_changes_and_retires(desk, case, mine):
     lead, case = desk.browser(desk.lead), about(case, Topic.BAG)
     form = {"title": "<Belt>", "text": "Hello {first_name}.", "text_de": "Hallo {first_name}."}
-    form["answers"] = ["bag"]
+    form["answers"] = ["refund", "bag"]
     assert lead.post(f"{LIST}new/", form).url == LIST
     assert lead.post(f"{LIST}new/", form).status_code == 400
     assert saved_replies.best_for(case, actor=desk.lead).english == "Hello Ada."
