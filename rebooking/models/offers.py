@@ -171,7 +171,7 @@ class Offer(models.Model):
     may_hold = models.BooleanField(default=True, help_text="If not, it never holds seats.")
 
     state = models.CharField(max_length=16, choices=State, default=State.UNSENT)
-    withdrawn_because = models.CharField(max_length=100, blank=True)
+    withdrawn_because = models.TextField(blank=True)
     made_by_kind = models.CharField(max_length=16, choices=ActorKind)
     made_by = models.ForeignKey(Staff, models.PROTECT, null=True, related_name="+")
     release = models.CharField(max_length=64, blank=True, help_text="If the assistant made it.")

@@ -17,7 +17,7 @@ from rebooking.core.money import Money
 from rebooking.core.policy import CONFIRM_CHANGES, FEED_STALE_AFTER
 from rebooking.door import confirmations
 from rebooking.models import Confirmation, Offer
-from rebooking.models.offers import StillConfirming
+from rebooking.models.offers import STILL_CONFIRMING, StillConfirming
 from rebooking.models.rights import Recheck
 from rebooking.offers import itinerary_offers, money_offers, showing
 from rebooking.ops.readiness import drills
@@ -438,3 +438,17 @@ def test_connecting_acts_at_once_and_disconnecting_waits(desk):
 def test_a_drill_passes_with_the_system_connected_and_its_feed_stale(connected):
     connected.policy(feed_stale_after="1m")
     assert [claim for claim, probe in drills.SELF_TESTS.items() if not drills._passes(probe)] == []
+
+
+def test_an_offer_on_flights_that_are_confirming_is_withdrawn_with_the_whole_reason(connected):
+    desk, booking = connected, connected.booking()
+    chosen(desk, booking)
+    with transaction.atomic():
+        desk.take_over(booking)
+        made = [
+            money_offers.offer_goodwill(booking, Money.parse(amount), actor=desk.reviewer)
+            for amount in ("10", "20")
+        ]
+        made[0].segments.set(booking.segments.all())
+        assert showing.show(fresh(booking), made, actor=desk.reviewer) == made[1:]
+    assert fresh(made[0]).withdrawn_because == STILL_CONFIRMING
