@@ -16,3 +16,8 @@ def test_a_town_that_shares_a_citys_name_keeps_its_own():
     with translation.override("es"):
         names = [local(airport(code).label) for code in ("LHR", "YXU")]
     assert names == ["Londres (LHR)", "London (YXU)"]
+
+
+def test_an_airport_is_named_for_the_place_that_it_serves():
+    names = [airport(code).city for code in ("RMU", "EAS", "XRY", "NOC", "YSB")]
+    assert names == ["Murcia", "San Sebastián", "Jerez de la Frontera", "Knock", "Sudbury"]
