@@ -6,10 +6,9 @@ comes before the browser's.
 
 import re
 from collections.abc import Callable
-from functools import lru_cache
 from typing import TypeVar
 
-from babel import Locale, UnknownLocaleError
+from babel import Locale
 from django.conf import settings
 from django.http import HttpRequest, HttpResponseBase
 from django.utils import translation
@@ -78,10 +77,9 @@ def _accepted(request: HttpRequest) -> list[str]:
     return [tag for tag, weight in sorted(found, key=lambda pair: -pair[1]) if weight]
 
 
-@lru_cache(maxsize=256)
 def _is_foreign_with_24_hours(tag: str) -> bool:
-    try:
-        pattern = Locale.parse(tag, sep="-").time_formats["short"].format
-    except (ValueError, UnknownLocaleError):
+    """Assume so of a language that is not served, since Babel keeps all that it ever loads."""
+    if base(tag) == ENGLISH:
         return False
-    return base(tag) != ENGLISH and "%(H" in pattern
+    known = supported(tag)
+    return not known or "%(H" in Locale.parse(known, sep="-").time_formats["short"].format

@@ -10,6 +10,7 @@ into a record by accident. It is translated only by `local`, or when a template 
 only the English. `makemessages` collects what is passed to `phrase`, `phrase_in` and `plural`.
 """
 
+import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Self
@@ -20,6 +21,9 @@ from django.utils.html import escape
 from django.utils.text import capfirst
 
 from rebooking.core import languages
+
+_SECOND_FULL_STOP = re.compile(r"(?<=[^\W\d_]\.)\.(?!\S)")
+"""A sentence that ends in an abbreviation, such as "8 févr." or "p.m.", takes no other."""
 
 
 class Phrase(str):
@@ -46,7 +50,8 @@ class Phrase(str):
         """Return it in the active language, as a plain `str`."""
         if self._translate is None or languages.active() == languages.ENGLISH:
             return super().__str__()
-        return self._translate()
+        text = self._translate()
+        return _SECOND_FULL_STOP.sub("", text) if ".." in text else text
 
     def format(self, *values: object, **named: object) -> "Phrase":
         """Fill in the placeholders, each in the same language as the whole."""
