@@ -18,6 +18,7 @@ from rebooking.core.actors import DESK
 from rebooking.core.alerts import Topic, raise_alert
 
 EMBEDDINGS = "embeddings"
+MULTILINGUAL = "multilingual embeddings"
 FAILURES_TO_OPEN = 5
 OPEN_FOR = timedelta(minutes=1)
 

@@ -517,6 +517,9 @@ class Handover(models.Model):
     candidate_reply = models.TextField(blank=True)
     sources = models.JSONField(default=list)
     uncertain = models.TextField(blank=True)
+    language = models.CharField(
+        max_length=8, blank=True, db_default="", help_text="That of a message that showed danger."
+    )
     at = models.DateTimeField(default=timezone.now)
 
     class Meta:

@@ -1,7 +1,8 @@
 """Loads the embedders and the reader once in each process.
 
 If the English model cannot be loaded, `embedder()` and `reader()` open its circuit breaker and
-raise `EmbeddingsUnavailable`. If the multilingual one cannot, only what needs it goes to people.
+raise `EmbeddingsUnavailable`. The multilingual one has a breaker of its own, and only what needs it
+goes to people.
 """
 
 import sys
@@ -9,6 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -16,6 +18,7 @@ from django.conf import settings
 
 from agent import breakers
 from agent.language import hub
+from agent.language.classifier import Classifier
 from agent.language.embeddings import Embedder, EnglishEmbedder
 from agent.language.hub import EmbeddingsUnavailable, fetch_model
 from agent.language.multilingual import MultilingualEmbedder
@@ -87,15 +90,29 @@ def _load_multilingual() -> MultilingualEmbedder:
     """Load it if it is there. A passenger's message never waits for so large a download."""
     if folder := hub.find_model(settings.DESK_EMBEDDINGS, hub.MULTILINGUAL):
         return MultilingualEmbedder(folder)
-    raise EmbeddingsUnavailable(
-        f"This is not in English, and the model {hub.MULTILINGUAL.name} is not downloaded yet."
-    )
+    raise EmbeddingsUnavailable(f"The model {hub.MULTILINGUAL.name} is not downloaded yet.")
+
+
+@cache
+def _other_languages() -> Classifier[MultilingualEmbedder]:
+    """Return the multilingual classifier, and open or close its breaker.
+
+    That is done outside `Loaded`'s lock, for which a thread in a transaction may be waiting.
+    """
+    try:
+        classifier = _multilingual_classifier()
+    except EmbeddingsUnavailable as error:
+        cause = f"Messages that are not in English go to people, unread for danger. {error}"
+        breakers.record_failure(breakers.MULTILINGUAL, cause, at_once=True)
+        raise EmbeddingsUnavailable(cause) from error
+    breakers.close(breakers.MULTILINGUAL)
+    return classifier
 
 
 embedder = Loaded(lambda: _load(EnglishEmbedder))
 multilingual_embedder = Loaded(_load_multilingual)
 _multilingual_classifier = Loaded(lambda: multilingual_classifier(multilingual_embedder()))
-reader = Loaded(lambda: _load(lambda folder: Reader(folder, _multilingual_classifier)))
+reader = Loaded(lambda: _load(lambda folder: Reader(folder, _other_languages)))
 
 
 def embedder_for(language: str) -> Embedder:

@@ -13,6 +13,7 @@ from agent.language import spelling
 from agent.language.classifier import ENGLISH_WEIGHTS, MULTILINGUAL_WEIGHTS, Classifier
 from agent.language.detector import Detector
 from agent.language.embeddings import EnglishEmbedder
+from agent.language.hub import EmbeddingsUnavailable
 from agent.language.multilingual import MultilingualEmbedder
 from agent.language.reading import Label, Mention, Reading
 from rebooking.core import languages
@@ -41,7 +42,8 @@ class Reader:
         """Read a message that is probably in the language `expected`.
 
         One in a language that is not served has the label `FOREIGN`. Without the multilingual
-        model, one that is not in English raises `EmbeddingsUnavailable`, as it could hide danger.
+        model, one that is not in English raises `EmbeddingsUnavailable`, as it could hide danger,
+        unless the English classifier already finds danger in it.
         """
         text = text.replace("’", "'")
         as_english = self._english.read(spelling.respell(text, self._english.embedder.knows))
@@ -49,7 +51,12 @@ class Reader:
         odds[expected] = odds.get(expected, 0) * _ODDS_OF_THE_SAME_LANGUAGE
         odds[ENGLISH] *= max(1 - as_english.chances[Label.FOREIGN], _LEAST_ODDS_OF_ENGLISH)
         language = max(odds, key=odds.__getitem__)
-        reading = as_english if language == ENGLISH else self._multilingual().read(text)
+        try:
+            reading = as_english if language == ENGLISH else self._multilingual().read(text)
+        except EmbeddingsUnavailable:
+            if not as_english.has(Label.DANGER):
+                raise
+            reading = as_english
         chances = {**reading.chances, Label.FOREIGN: float(language not in languages.served())}
         if odds[ENGLISH] >= _MAY_BE_ENGLISH * odds[language]:
             chances[Label.DANGER] = max(chances[Label.DANGER], as_english.chances[Label.DANGER])

@@ -3,6 +3,7 @@
 import logging
 import random
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 from functools import cache
 
@@ -143,7 +144,9 @@ def _hand_over_at_once(
 ) -> None:
     with turns.still_wanted(turn):
         steps.add(Step.Kind.TRIAGE, found.intent, stopwatch, hand_over=reason)
-        turns.hand_over(turn, reason, handovers.default_notes(turn, reason))
+        notes = handovers.default_notes(turn, reason)
+        language = screening.language_of_danger(found.readings)
+        turns.hand_over(turn, reason, replace(notes, language=language))
 
 
 def _begin(

@@ -93,15 +93,23 @@ def watch_for_danger(*, conversation: Conversation, texts: list[str], **_: Any) 
     """
     if conversation.is_in_danger:
         return
-    try:
-        readings = loading.reader().read_all(texts, languages.base(conversation.reads))
-    except database.FAULTS:
-        raise
-    except Exception:  # Whatever is wrong with the classifier, the message must be kept.
-        logger.exception("Conversation %s could not be read for danger.", conversation.pk)
-        return
+    readings = []
+    for text in texts:  # One that cannot be read must not hide danger in another.
+        try:
+            readings.append(loading.reader().read(text, languages.base(conversation.reads)))
+        except database.FAULTS:
+            raise
+        except Exception:  # Whatever is wrong with the classifier, the message must be kept.
+            logger.exception("Conversation %s could not be read for danger.", conversation.pk)
     if any(map(shows_danger, readings)):
-        handover.hand_over(conversation, Handover.Reason.DANGER, actor=DESK)
+        notes = handover.Notes(language=language_of_danger(readings))
+        handover.hand_over(conversation, Handover.Reason.DANGER, notes=notes, actor=DESK)
+
+
+def language_of_danger(readings: list[Reading]) -> str:
+    """Return the served language in which they last wrote of danger, or ""."""
+    written = (one.language for one in reversed(readings) if shows_danger(one))
+    return next(filter(languages.supported, written), "")
 
 
 def shows_danger(reading: Reading) -> bool:

@@ -55,6 +55,7 @@ class Notes:
     candidate_reply: str = ""
     uncertain: str = ""
     sources: Sequence[dict[str, object]] = ()
+    language: str = ""
 
 
 _NO_NOTES = Notes()
@@ -122,6 +123,7 @@ def _move_to_staff(
         candidate_reply=notes.candidate_reply,
         uncertain=notes.uncertain,
         sources=list(notes.sources),
+        language=notes.language,
     )
     events.record("conversation.handed_to_staff", handover, actor=actor, reason=reason)
 

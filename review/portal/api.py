@@ -102,7 +102,7 @@ class OneConversation(Endpoint):
             wait=pages.estimate_wait(conversation),
             airline=Airline(),
             refund_right=right,
-            safety_notice=pages.safety_notice(conversation),
+            **pages.safety_notice(conversation),
             unseen=unseen,
             messages=[as_shown(entry, right) for entry in thread.entries(conversation)],
             refunds=conversation.booking.refund_requests.select_related("offer"),

@@ -22,7 +22,7 @@ from django_htmx.http import retarget
 
 from rebooking.core import branding, browser_language, languages, policy
 from rebooking.core.errors import Refusal
-from rebooking.core.phrases import phrase
+from rebooking.core.phrases import in_language, phrase
 from rebooking.core.policy import IMMINENT_WITHIN
 from rebooking.core.times import spoken_duration
 from rebooking.models import Offer
@@ -32,7 +32,7 @@ from review.articles import translating
 from review.conversations import masking, notices, thread
 from review.disruptions import wording
 from review.inbox import ownership
-from review.models import ArticleVersion, Conversation, Message, Review
+from review.models import ArticleVersion, Conversation, Handover, Message, Review
 from review.portal import insurer_letter, language, next_flight, notifications, opt_outs, trip
 from review.portal.choices import Choices
 from review.portal.flight_buttons import TimeOfDay
@@ -139,7 +139,7 @@ def render_trip(
         "has_a_reply": bool(entries) and entries[-1].message.role in _REPLIES,
         "has_a_letter": bool(insurer_letter.disruptions(booking)),
         "buttons_go_with_reply": bool(entries) and entries[-1].with_buttons,
-        "safety_notice": safety_notice(conversation),
+        **safety_notice(conversation),
         "has_live_cards": any(token for item in items for _, token in item.cards),
         "refunds": list(refunds),
         "problem": problem,
@@ -236,9 +236,17 @@ def conversation_or_404(conversation_id: UUID) -> Conversation:
         raise Http404 from None
 
 
-def safety_notice(conversation: Conversation) -> str:
-    """Return what to tell a passenger who may be in danger and is waiting for staff, or ""."""
-    return notices.SAFETY_NOTICE if conversation.is_in_danger else ""
+def safety_notice(conversation: Conversation) -> dict[str, str]:
+    """Return what to tell a passenger who may be in danger and is waiting for staff.
+
+    It is in the language that they wrote in. If that is not known, it follows the page's.
+    """
+    if not conversation.is_in_danger:
+        return {"safety_notice": ""}
+    latest = conversation.handovers.filter(reason=Handover.Reason.DANGER).order_by("pk").last()
+    tag = latest.language if latest else ""
+    text = in_language(notices.SAFETY_NOTICE, tag) if tag else notices.SAFETY_NOTICE
+    return {"safety_notice": text, "safety_language": tag}
 
 
 def _progress_context(conversation: Conversation) -> dict[str, Any]:

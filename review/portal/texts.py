@@ -104,13 +104,14 @@ def _send_safety_texts(twilio: Twilio, this_round: MailRound) -> None:
     """Send each safety notice that is due, whatever the hour or the rate."""
     for pk in list(_safety_texts_due().values_list("pk", flat=True)):
         row = Delivery.objects.filter(pk=pk, state=State.SENDING)
-        if (delivery := row.select_related("conversation__booking").first()) is None:
+        if (delivery := row.select_related("conversation__booking", "handover").first()) is None:
             continue
         if opt_outs.has_stopped(delivery.address):
             row.delete()
             continue
         row.update(doubts=F("doubts") + 1, at=timezone.now())
-        body = in_gsm(in_language(SAFETY_NOTICE, delivery.conversation.reads))
+        written_in = delivery.handover.language if delivery.handover else ""
+        body = in_gsm(in_language(SAFETY_NOTICE, written_in or delivery.conversation.reads))
         try:
             _hand_to_twilio(delivery, body, twilio, this_round)
         except twilio_api.Unavailable:

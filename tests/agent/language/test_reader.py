@@ -8,6 +8,8 @@ from agent.language.hub import EmbeddingsUnavailable
 from agent.language.multilingual import MultilingualEmbedder
 from agent.language.reading import Label
 from agent.runtime import screening
+from agent.runtime.engines import Status
+from rebooking.core.models import Alert
 from review.models import Handover
 
 
@@ -64,10 +66,17 @@ def test_a_corrupt_model_is_refused(tmp_path):
         MultilingualEmbedder(tmp_path)
 
 
-def test_without_the_model_only_other_languages_go_to_people(desk, settings, monkeypatch):
+@pytest.fixture
+def without_the_model(settings, monkeypatch):
     settings.DESK_EMBEDDINGS = hub.fetch_model(None)
     for part in ("reader", "multilingual_embedder", "_multilingual_classifier"):
         monkeypatch.setattr(loading, part, loading.Loaded(getattr(loading, part).load))
+    loading._other_languages.cache_clear()
+    yield
+    loading._other_languages.cache_clear()
+
+
+def test_without_the_model_only_other_languages_go_to_people(desk, without_the_model, monkeypatch):
     flight = desk.cancelled_flight()
     spanish, english = desk.booking(flight), desk.booking(flight)
     desk.write(spanish, "Quiero que me devuelvan el dinero")
@@ -77,6 +86,28 @@ def test_without_the_model_only_other_languages_go_to_people(desk, settings, mon
     assert handed_over.conversation.booking == spanish
     assert "multilingual/model.safetensors" in handed_over.note
     assert desk.conversation(english).state == "in_review"
+
+    desk.write(spanish, "¿Hay alguien ahí para ayudarme con el reembolso?")
+    assert "not in English go to people" in Alert.objects.get(topic="ASSISTANT_DOWN").text
+    assert (len(Status().open_breakers), Status().outage) == (1, None)
+    monkeypatch.setattr(loading, "_multilingual_classifier", object)
+    loading._other_languages()
+    assert not Status().open_breakers
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["Quiero que me devuelvan el dinero", "My husband has collapsed and is not breathing"],
+        ["Emergencia, necesito una ambulancia para mi madre"],
+    ],
+)
+def test_without_the_model_english_still_finds_what_danger_it_can(desk, without_the_model, texts):
+    booking = desk.booking(desk.cancelled_flight())
+    for text in texts:
+        desk.write(booking, text)
+    desk.settle()
+    assert desk.conversation(booking).is_in_danger
 
 
 def test_danger_is_noticed_in_a_message_that_staff_already_have(desk):

@@ -3,8 +3,12 @@
 # ruff: noqa: F811
 from datetime import UTC, date, datetime
 
+import pytest
 from django.utils import translation
+from django.utils.html import escape
 
+from agent.models import Turn
+from agent.runtime import loop
 from rebooking.core.money import Money
 from rebooking.core.phrases import in_language
 from review.conversations.notices import SAFETY_NOTICE
@@ -16,6 +20,7 @@ from tests.parties import agree, flights_for
 from tests.rebooking.entitlements.helpers import delay
 from tests.review.disruptions.conftest import _no_pause_between_batches, live  # noqa: F401
 from tests.review.disruptions.test_briefings import launch, lost, reinstate  # noqa: F401
+from tests.review.portal.test_self_service import visit
 from tests.review.portal.test_texts import PHONE, after, reply, smtp, twilio  # noqa: F401
 
 
@@ -61,14 +66,27 @@ def test_the_usual_texts_fit_one_segment_in_each_language(live, lost):
     check(live.refund().booking)
 
 
-def test_the_safety_notice_is_texted_in_their_language(twilio, desk, after):
-    desk.take_over(desk.booking(phone=PHONE, language="fr"))
-    reply("My husband has collapsed and is not breathing"), after(seconds=1)
-    [text] = twilio.texts
-    assert (text["Body"], english_in(text["Body"])) == (
-        in_gsm(in_language(SAFETY_NOTICE, "fr")),
-        [],
-    )
+@pytest.mark.parametrize(
+    ("own", "words", "language", "is_with_staff"),
+    [
+        ("en", "a mi madre se le acaba el oxígeno", "es", False),
+        ("fr", "mein Mann hat Schmerzen in der Brust", "de", True),
+        ("fr", "mio marito è svenuto e non si sveglia", "fr", True),
+    ],
+)
+def test_the_safety_notice_is_in_the_language_of_the_message_if_that_is_served(
+    twilio, desk, after, own, words, language, is_with_staff
+):
+    booking = desk.booking(phone=PHONE, language=own)
+    if is_with_staff:
+        desk.take_over(booking)
+    reply(words)
+    for turn in Turn.objects.all():
+        loop.run(turn.pk)
+    after(seconds=1)
+    notice = in_language(SAFETY_NOTICE, language)
+    assert (twilio.texts[0]["Body"], english_in(notice)) == (in_gsm(notice), [])
+    assert escape(notice) in visit(desk, booking)().text
 
 
 def test_respelling_keeps_the_figures():
