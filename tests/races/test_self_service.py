@@ -49,5 +49,7 @@ def test_two_presses_on_a_suggestion_take_its_last_seat_once(desk, race, booking
         return partial(next_flight.accept_suggestion, *posted, actor=PASSENGER)
 
     party = [desk.booking(lost) for _ in range(bookings)]
-    race(press(party[0]), press(party[-1]), pause_after="rebooking.offers.holds.lock_flights")
+    presses = press(party[0]), press(party[-1])
+    _, second = race(*presses, pause_after="rebooking.offers.holds.lock_flights")
+    assert second.is_repeat if bookings == 1 else str(second) == next_flight.GONE
     assert (Acceptance.objects.count(), Offer.objects.count(), desk.seats_left(flight)) == (1, 1, 0)
