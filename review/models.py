@@ -517,9 +517,8 @@ class Handover(models.Model):
     candidate_reply = models.TextField(blank=True)
     sources = models.JSONField(default=list)
     uncertain = models.TextField(blank=True)
-    language = models.CharField(
-        max_length=8, blank=True, db_default="", help_text="That of a message that showed danger."
-    )
+    # No `db_default`: Django would read it back, which the agent's role may not.
+    language = models.CharField(max_length=8, blank=True, help_text="Of a message about danger.")
     at = models.DateTimeField(default=timezone.now)
 
     class Meta:

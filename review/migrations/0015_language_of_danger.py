@@ -14,8 +14,7 @@ class Migration(migrations.Migration):
             name="language",
             field=models.CharField(
                 blank=True,
-                db_default="",
-                help_text="That of a message that showed danger.",
+                help_text="Of a message about danger.",
                 max_length=8,
             ),
         ),
