@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 from importlib.resources import files
+from itertools import cycle
 from zoneinfo import ZoneInfo
 
 from django.db.models import Count, F, QuerySet
@@ -63,6 +64,7 @@ _LOCATOR_LETTERS = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
 _CROWDED_DESTINATIONS = ("AUS", "BNA", "CLE", "MSY", "PHX", "SEA", "SLC", "STL")
 _CROWDED_FLIGHTS = 24
 _BOOKINGS_A_FLIGHT = 22
+_LANGUAGES = (None, "es", None, "fr", None, None, "de", None)
 
 
 def blizzard_flights(storm_day: date) -> list[Flight]:
@@ -182,6 +184,7 @@ class DemoPassenger:
     line: str
     family: tuple[tuple[str, Passenger.Type, Money], ...] = ()
     """The first name, type and fare of each of the others on their booking."""
+    language: str | None = None
 
     @property
     def mailbox(self) -> str:
@@ -204,6 +207,7 @@ class DemoPassenger:
         flight = on_route.order_by("-date", "departs")[0]
         email = f"{self.mailbox}{self.bookings().count() + 1}@example.com"
         report = _report(flight, [(self.first_name, self.last_name)], self.fare, email)
+        report = replace(report, language=self.language)
         return _book(self._with_family(report, flight) if self.family else report)
 
     def _with_family(self, report: BookingReport, outbound: Flight) -> BookingReport:
@@ -243,6 +247,11 @@ PASSENGERS = {
     "eu-claim": DemoPassenger(
         "Daan", "Visser", MADE_UP_ROUTE, Money(534_00, "EUR"),
         "My flight was cancelled. Am I owed any compensation?",
+    ),
+    "in-spanish": DemoPassenger(
+        "Pilar", "Navarro", ("JFK", "FLL"), Money(246_00),
+        "Me cancelaron el vuelo. ¿Pueden ponerme en otro por la mañana?",
+        language="es",
     ),
 }  # fmt: skip
 
@@ -300,7 +309,10 @@ def book_background_passengers(rng: random.Random) -> None:
         list(cancelled_flights().filter(destination__in=_CROWDED_DESTINATIONS)), _CROWDED_FLIGHTS
     )
     reports = (_party(flight, rng) for flight in flights for _ in range(_BOOKINGS_A_FLIGHT))
-    distinct = {report.locator: report for report in reports}
+    distinct = {
+        report.locator: replace(report, language=language)
+        for report, language in zip(reports, cycle(_LANGUAGES))
+    }
     updates.apply_reports(list(distinct.values()), actor=RESERVATIONS)
 
 

@@ -23,7 +23,7 @@ from rebooking.core import bulk, database, policy, policy_changes
 from rebooking.core.actors import PASSENGER
 from rebooking.core.models import Alert, Role, Staff
 from rebooking.core.money import Money
-from rebooking.demo import airline, outbox
+from rebooking.demo import airline, other_languages, outbox
 from rebooking.door import acceptance
 from rebooking.models import Acceptance, Booking, Flight, Offer
 from rebooking.offers import money_offers, tokens, waivers
@@ -119,7 +119,7 @@ def rebuild() -> None:
         _appoint_staff()
         _publish_a_waiver(storm_day)
         airline.book_background_passengers(rng)
-        for part in airline.PASSENGERS.values():
+        for part in (*airline.PASSENGERS.values(), *other_languages.WRITERS):
             part.book_again()
         Alert.objects.all().delete()  # Setting up is no news to anyone.
     _say("Letting the assistant answer the first of them")

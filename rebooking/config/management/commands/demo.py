@@ -10,7 +10,7 @@ from rebooking.config.processes import sync_releases
 from rebooking.core import database
 from rebooking.core.commands import DeskCommand
 from rebooking.core.errors import Refusal
-from rebooking.demo import seed
+from rebooking.demo import other_languages, seed
 
 
 class Command(DeskCommand):
@@ -34,5 +34,6 @@ class Command(DeskCommand):
             database.make_ready()
             processes.check_model()
             sync_releases(follow=True)
+            other_languages.write_in_later()
             self.stderr.write("The demo is ready. Ctrl-C stops it. Open:", style_func=str)
             processes.serve_everything(listener, path="/demo/")
