@@ -68,6 +68,14 @@ for (const failure of ["htmx:sendError", "htmx:timeout"]) {
   document.addEventListener(failure, () => (offline.hidden = false));
 }
 
+// A button loses the focus when it is pressed, which would send a screen reader back to the top.
+document.addEventListener("htmx:afterSettle", ({ detail: { requestConfig } }) => {
+  if (requestConfig?.verb !== "post" || document.activeElement !== document.body) return;
+  const latest = document.querySelector("#latest .from");
+  const pressed = document.getElementById(requestConfig.triggeringEvent?.submitter?.id);
+  (messageCount() === shown ? (pressed ?? latest) : latest)?.focus({ preventScroll: true });
+});
+
 document.addEventListener("htmx:afterSettle", ({ detail }) => {
   const warning = hadWarning ? null : safetyNotice();
   hadWarning = Boolean(safetyNotice());

@@ -20,7 +20,10 @@ def test_one_parent_is_refunded_and_the_rest_fly_with_the_baby_on_a_lap(be):
     press(family, "See the refund")
     expect(family.get_by_role("alert")).to_contain_text("A child must stay with an adult")
     expect(family.get_by_label("Elena")).not_to_be_checked()
+    expect(family.get_by_role("alert")).to_be_focused()
     widths, found = [width(family)], faults(family)
+    family.evaluate("document.documentElement.style.fontSize = '200%'")
+    assert width(family) == PHONE["viewport"]["width"]
 
     family.get_by_label("Hugo").check()
     for name in ("Theo", "Lina"):
