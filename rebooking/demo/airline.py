@@ -250,7 +250,7 @@ PASSENGERS = {
     ),
     "in-spanish": DemoPassenger(
         "Pilar", "Navarro", ("JFK", "FLL"), Money(246_00),
-        "Me cancelaron el vuelo. ¿Pueden ponerme en otro por la mañana?",
+        "Me cancelaron el vuelo. ¿Pueden ponerme en el siguiente?",
         language="es",
     ),
 }  # fmt: skip

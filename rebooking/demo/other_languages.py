@@ -24,7 +24,7 @@ WRITERS = (
     ),
     DemoPassenger(
         "Camille", "Tremblay", ("LGA", "ATL"), Money(178_00),
-        "Mon vol est annulé et je ne pars plus. Je voudrais être remboursée.",
+        "Mon vol est annulé. Je voudrais être remboursée.",
         language="fr-CA",
     ),
     DemoPassenger(

@@ -93,3 +93,11 @@ def ask_for_a_refund(be, name):
     send_draft(be.staff("reviewer"), passenger)
     offered(passenger).first.click()
     return passenger
+
+
+def await_other_languages(demo):
+    """Wait for the drafts to the demo's own passengers, who write once it is serving."""
+    drafted = """SELECT draft.language FROM review_draft draft
+        JOIN review_message message ON message.id = draft.answers_id WHERE form_key = 'demo'"""
+    expected = [("de",), ("es",), ("fr",)]
+    wait_for(lambda: sorted(demo.query(drafted, "demo")) == expected, "a draft in each language")

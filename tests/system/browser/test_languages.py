@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from tests.axe import faults
 from tests.languages import english_in
-from tests.system.browser.people import button, open_from, press
+from tests.system.browser.people import await_other_languages, button, open_from, press
 from tests.system.browser.test_phone import width
 
 pytestmark = pytest.mark.slow
@@ -32,3 +32,10 @@ def test_a_passenger_is_answered_and_rebooked_in_spanish(be):
     expect(pilar.locator("#latest .from")).to_be_focused()
     assert english_in(pilar.get_by_role("main").inner_text()) == []
     assert (width(pilar), faults(pilar)) == (390, [])
+
+
+def test_the_demo_has_a_draft_in_each_language(demo):
+    await_other_languages(demo)
+
+    booked = demo.query("SELECT DISTINCT language FROM rebooking_booking", "demo")
+    assert {("de",), ("es",), ("fr",)} <= set(booked)

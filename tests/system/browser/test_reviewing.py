@@ -7,7 +7,14 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.services import wait_for
-from tests.system.browser.people import offered, open_from, press, sees, write
+from tests.system.browser.people import (
+    await_other_languages,
+    offered,
+    open_from,
+    press,
+    sees,
+    write,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -48,6 +55,8 @@ with transaction.atomic():
 
 @pytest.fixture
 def queue_drafts(demo):
+    await_other_languages(demo)  # Or they could join the queue halfway through a test.
+
     def queue(count):
         script = QUEUE_DRAFTS.format(count=count)
         printed = demo.run("shell", "--no-imports", "-c", script, DESK_HOME=str(demo.home / "demo"))
