@@ -99,5 +99,5 @@ def await_other_languages(demo):
     """Wait for the drafts to the demo's own passengers, who write once it is serving."""
     drafted = """SELECT draft.language FROM review_draft draft
         JOIN review_message message ON message.id = draft.answers_id WHERE form_key = 'demo'"""
-    expected = [("de",), ("es",), ("fr",)]
+    expected = [("de",), ("es",), ("fr-ca",)]
     wait_for(lambda: sorted(demo.query(drafted, "demo")) == expected, "a draft in each language")
