@@ -183,7 +183,7 @@ def report_on_finance() -> Report:
 
 
 def _counts_by_person(team: Team) -> dict[str, Counter[str]]:
-    """Return each person's counts by user name, keyed by the fields of `Record`."""
+    """Return each person's counts by user name, keyed by the fields of `DecisionCounts`."""
     since = day_of(timezone.now() - MONTH)
     fields = {name.of(team): name.value for name in (Metric.DECIDED, Metric.CAUGHT, Metric.HASTY)}
     days = Tally.objects.filter(grain=Tally.Grain.PERSON).values_list("of", "name")

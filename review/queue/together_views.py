@@ -119,13 +119,14 @@ def _report(request: StaffRequest, outcome: together.Outcome) -> None:
 
 def _rows(group: together.Group) -> list[Row]:
     """Load a group's drafts, in a fixed number of queries."""
-    spoken = Message.objects.exclude(role=Message.Role.NOTICE).reverse()
+    # An announcement answers nobody, so it must not hide the messages before it.
+    spoken = Message.objects.filter(is_announcement=False).exclude(role=Message.Role.NOTICE)
     found = list(
         claims.by_urgency(Draft.objects.filter(pk__in=group.ids))
         .select_related("conversation__booking")
         .prefetch_related(
             "conversation__booking__passengers",
-            Prefetch("conversation__messages", spoken, "latest_first"),
+            Prefetch("conversation__messages", spoken.reverse(), "latest_first"),
             Prefetch("offers__segments", Segment.objects.select_related("flight")),
         )
     )

@@ -8,7 +8,7 @@ from rebooking.core.actors import ASSISTANT
 from rebooking.core.errors import Invalid, NotAllowed, Stale
 from rebooking.core.money import Money
 from rebooking.offers import money_offers
-from review import sampling
+from review import door, sampling
 from review.models import Draft, Review, SecondLook
 from review.oversight import rubber_stamping
 from review.oversight.rubber_stamping import DecisionCounts
@@ -137,6 +137,12 @@ def test_a_group_is_sent_undone_and_sent_again_from_its_page(desk, reviewer, fli
     assert states(rows) == ["sent", "sent", "waiting"]
     assert {fresh(draft).sent_as.sent_by for draft in rows[:2]} == {desk.reviewer.staff}
     assert "unticked this in a group" in reviewer.get(rows[2].get_absolute_url()).text
+
+
+def test_an_announcement_does_not_hide_the_message_that_a_row_answers(desk, reviewer):
+    for draft in queued(desk, 2, asking="Where is my bag?"):
+        door.announce(draft.conversation, text=SORRY, actor=desk.lead)
+    assert reviewer.get(PAGE).text.count("Where is my bag?") == 2
 
 
 def test_an_unticked_draft_and_its_replacement_stay_out_of_groups(desk):
