@@ -5,13 +5,14 @@ appears only if its kind is listed here, and is described from its record's term
 reason, draft or token can reach the file, even from a kind of event that is added later.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Model
+from django.db.models import Model, Q
 
 from approvals.models import Decision, Payout, RefundRequest, Voucher
 from rebooking.core import chain, database, events, history, languages
@@ -169,8 +170,9 @@ def _read(booking: Booking) -> CaseFile:
 
 def _flight_events(segments: list[Segment], *, since: int) -> list[Event]:
     """Return the changes to the booking's flights since it was received, and rulings on causes."""
-    flights = {pk for one in segments for pk in (one.flight_id, one.flight.aircraft_id)}
-    rulings = CauseRuling.objects.filter(flight__in=flights).values_list("pk", flat=True)
+    aircraft = {segment.flight.aircraft_id for segment in segments}
+    under_any_number = Q(flight__in=aircraft) | Q(flight__operator_flight__in=aircraft)
+    rulings = CauseRuling.objects.filter(under_any_number).values_list("pk", flat=True)
     general = Event.objects.filter(booking_id=None)
     changes = general.filter(
         kind="flight.changed", pk__gt=since, subject_id__in={str(s.flight_id) for s in segments}
@@ -270,7 +272,8 @@ def _messages(
         reads = [first, *(switch.data["language"] for switch in before)][-1]
         words = _words(message, reads or languages.ENGLISH)
         for voucher in vouchers:  # Someone may have typed its code, which is as good as money.
-            words = [(tag, text.replace(voucher.code, f"[{voucher}]")) for tag, text in words]
+            typed = re.compile(r"[\W_]*".join(filter(str.isalnum, voucher.code)), re.IGNORECASE)
+            words = [(tag, typed.sub(f"[{voucher}]", text)) for tag, text in words]
         facts = ["By text"] if message.came_by_text else []
         if message.role == Message.Role.ASSISTANT:
             facts.append("Read and sent by a person" if message.sent_by_id else "Sent unreviewed")

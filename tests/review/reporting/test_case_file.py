@@ -6,6 +6,7 @@ import pytest
 from django.db import transaction
 
 from approvals.models import Voucher
+from rebooking import entitlements
 from rebooking.core import chain, events
 from rebooking.core.actors import COMMAND, DESK
 from rebooking.core.models import Event
@@ -40,8 +41,8 @@ def test_it_tells_the_story_in_order_with_nothing_private_and_is_logged(desk, se
     finance.reject(desk.accept(refund).refund_request, desk.approver, reason="Suspicious.")
     finance.approve(paid := desk.refund(booking=booking), desk.approver)
     voucher = Voucher.objects.create(request=paid, code="ABCD-EFGH", expires_on="2027-03-01")
-    desk.write(booking, f"Is {voucher.code} still good?")
-    secrets += [voucher.code, "B6 88"]
+    desk.write(booking, f"Is {voucher.code} still good? I typed abcd efgh.")
+    secrets += [voucher.code, "abcd efgh", "B6 88"]
     desk.settle()
     chain.seal()
 
@@ -68,6 +69,14 @@ def test_it_tells_the_story_in_order_with_nothing_private_and_is_logged(desk, se
     assert erasure.request_erasure(booking, actor=COMMAND).finished_at
     text = opened(desk, booking)
     assert ("Aidez-moi" in text, "Its words have been erased" in text) == (False, True)
+
+
+def test_a_ruling_under_another_of_a_codeshare_s_numbers_is_in_it(desk):
+    booking = desk.booking(desk.cancelled_flight(number=7, cause=""))
+    shared = desk.cancelled_flight(carrier="AA", operating_carrier="B6", operating_number=7)
+    entitlements.settle_cause(shared, "carrier", note="The crew was late.", actor=desk.lead)
+    text = opened(desk, booking)
+    assert ("Staff recorded the cause" in text, "The crew was late" in text) == (True, False)
 
 
 @pytest.mark.parametrize(
