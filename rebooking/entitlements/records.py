@@ -86,6 +86,8 @@ class Departures(Protocol):
 
     def any_between(self, start: datetime, end: datetime, group: Group, lost: Segment) -> bool: ...
 
+    def held_for(self, group: Group, lost: Segment) -> list[tuple[datetime, str]]: ...
+
 
 class Records:
     """The data for some bookings. Each property is one query, run on first use.

@@ -45,7 +45,7 @@ class Departures:
         If staff or a recovery plan hold seats for them, those decide. Seats that are free meanwhile
         may be meant for others.
         """
-        held = self._held_for(group, lost)
+        held = self.held_for(group, lost)
         if any(start <= departs < end for departs, _ in held):
             return True
         if any(departs >= end and by == ActorKind.STAFF for departs, by in held):
@@ -65,7 +65,7 @@ class Departures:
             )
         return self._found[need]
 
-    def _held_for(self, group: Group, lost: Segment) -> list[tuple[datetime, str]]:
+    def held_for(self, group: Group, lost: Segment) -> list[tuple[datetime, str]]:
         """Return when each offer that holds seats for the whole group leaves, and who made it."""
         members, first = {one.pk for one in group.members}, {}
         for offer_id, whose, by, departs in self._held[lost.pk]:

@@ -15,11 +15,10 @@ from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from approvals.models import Decision, JournalLine, Payout, RefundRequest
-from rebooking import entitlements
 from rebooking.core import bulk
 from rebooking.core.models import ActorKind, Event
 from rebooking.core.money import Money
-from rebooking.entitlements import Rights
+from rebooking.entitlements.unclaimed import Assessor, Unclaimed
 from rebooking.models import Flight, Offer, Segment
 from rebooking.models.rights import Breakage, Head
 from review.models import Message
@@ -106,6 +105,7 @@ class Selection:
         self.open_questions = 0
         """How many bookings are owed something that staff have yet to put a sum on."""
         self._journeys_of: dict[int, list[Journey]] = {}
+        self._assessor = Assessor()
         flights: dict[int, Flight] = {}
         for ids in bulk.batches(sorted(_candidates(period)), BATCH):
             self._add(Batch(ids, flights))
@@ -136,10 +136,10 @@ class Selection:
                 took for at, took in _replies(messages[pk]) if self.includes(pk, at)
             ]
             if selected:
-                self._add_unclaimed(entitlements.assess(booking, batch), theirs, requests[pk])
+                self._add_unclaimed(self._assessor.unclaimed(booking, batch), theirs, requests[pk])
 
     def _add_unclaimed(
-        self, rights: Rights, theirs: list[Journey], requests: list[Request]
+        self, unclaimed: Unclaimed, theirs: list[Journey], requests: list[Request]
     ) -> None:
         """Add what the law owes and nobody has requested."""
 
@@ -147,10 +147,7 @@ class Selection:
             own = (one for one in theirs if not one.flight_ids.isdisjoint(flight_ids))
             return next(own, theirs[0]).flight.date in self.period
 
-        debts = (*rights.compensation, *rights.care)
-        owed = [(debt.head, debt.amount) for debt in debts if is_selected(debt.flight.pk)]
-        if (due := rights.refund) and is_selected(*(leg.flight_id for leg in due.segments)):
-            owed.append((Head.REFUND, due.amount))
+        owed = [(one.head, one.amount) for one in unclaimed.sums if is_selected(*one.flight_ids)]
         # The debt that a rejected request leaves is counted with that request.
         rejected = Counter[tuple[str, str]]()
         for request in requests:
@@ -162,7 +159,7 @@ class Selection:
             rejected[key] -= counted
             if amount.minor > counted:
                 self.unclaimed.append((head, Money(amount.minor - counted, amount.currency)))
-        self.open_questions += any(is_selected(one.flight.pk) for one in rights.questions)
+        self.open_questions += any(map(is_selected, unclaimed.questioned))
 
 
 def _candidates(period: Period) -> set[int]:
