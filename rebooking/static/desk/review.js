@@ -4,9 +4,8 @@ const SAVE_AFTER = 500;
 const ASK_EVERY = 4000;
 // A second press, meant for the draft before, must not send this one unread.
 const DEAF_FOR = 350;
-// These keys wait a moment, since another letter after one means that a word is being typed.
-const CAUTIOUS_KEYS = ["s", "t", "a", "n"];
-const NEXT_LETTER_WITHIN = 400;
+// Many words begin with these, so the key after one says whether it was meant as a shortcut.
+const KEYS_TO_CONFIRM = ["s", "t"];
 
 const root = document.documentElement;
 const byId = (id) => document.getElementById(id);
@@ -49,40 +48,47 @@ function press(key) {
   return true;
 }
 
-let waiting = null; // A cautious key, until it is clear that no word begins with it.
-let typedAt = -Infinity;
+const keyQuestion = byId("key-question");
+let held = ""; // A key that is yet to be confirmed.
+let isPaused = false; // Whether words were typed on a page that has no box for them.
+
+function ask(text = "", key = "") {
+  [held, isPaused] = [key, Boolean(text && !key)];
+  if (keyQuestion) keyQuestion.textContent = text;
+}
 
 // Take a character that was typed outside any box, as a shortcut or as the start of an edit.
 function hear(event) {
-  const key = keyOf(event);
-  const before = waiting;
-  if (before && key === before.key) return true; // Pressed twice.
-  clearTimeout(before?.timer);
-  waiting = null;
-  if (before && /\d/.test(key)) press(before.key); // Send, and then the reason.
-  if (reasons?.open || /\d/.test(key) && before) return press(key);
+  const [key, before] = [keyOf(event), held];
+  if (isPaused) return true;
+  ask();
+  if (before && key === before) return press(key);
+  if (before && /\d/.test(key)) return press(before) && press(key); // Send, and then the reason.
+  if (reasons?.open || !keyQuestion) return press(key);
   if (event.key === " " && !before) return false;
 
-  const isInAWord = before || event.shiftKey || event.timeStamp - typedAt < 2 * NEXT_LETTER_WITHIN;
-  if (!isInAWord && CAUTIOUS_KEYS.includes(key) && targetOf(key)) {
-    const timer = setTimeout(() => ((waiting = null), press(key)), NEXT_LETTER_WITHIN);
-    waiting = { key, letter: event.key, timer };
-    return true;
+  const isInAWord = before || (form && event.shiftKey);
+  if (!isInAWord && KEYS_TO_CONFIRM.includes(key) && targetOf(key)) {
+    ask(`${targetOf(key).textContent}? Press ${key.toUpperCase()} again, or Enter.`, key);
+  } else if (isInAWord || !press(key)) {
+    if (form) edit(before + event.key);
+    else ask("Nothing can be typed here. Press Esc to use the keys again.");
   }
-  if (!isInAWord && press(key)) return true;
-  if (form) edit((before?.letter ?? "") + event.key);
-  else typedAt = event.timeStamp;
-  return Boolean(form);
+  return true;
 }
+
+document.addEventListener("focusin", () => ask());
+document.addEventListener("pointerdown", () => ask());
 
 document.addEventListener("keydown", (event) => {
   if (event.isComposing || event.repeat || !("ready" in root.dataset)) return;
   const hasModifier = event.ctrlKey || event.metaKey;
-  if (waiting && ["Escape", "Backspace"].includes(event.key)) {
-    clearTimeout(waiting.timer);
-    waiting = null;
-  } else if (event.key === "Enter" && hasModifier) {
-    if (press("s")) event.preventDefault();
+  if ((held || isPaused) && ["Escape", "Backspace"].includes(event.key)) {
+    ask();
+  } else if (event.key === "Enter" && (hasModifier || held)) {
+    const key = hasModifier ? "s" : held;
+    ask();
+    if (press(key)) event.preventDefault();
   } else if (event.target.matches("textarea, select, input:not([type=checkbox])")) {
     if (event.key === "Escape") event.target.blur();
   } else if (!hasModifier && !event.altKey && event.key.length === 1 && "keys" in root.dataset) {

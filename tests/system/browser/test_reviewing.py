@@ -80,7 +80,7 @@ def decide(page, draft):
         page.keyboard.type(EDIT)
         keys(page, "Control+Enter", "6")
         return "edited"
-    keys(page, "s" if draft % 10 == 2 else "Control+Enter")
+    keys(page, *(["s", "s"] if draft % 10 == 2 else ["Control+Enter"]))
     return "sent"
 
 
@@ -145,10 +145,10 @@ def test_an_edit_survives_a_reload_and_an_undo_on_other_keyboards(be, policy, qu
 def test_typing_edits_a_draft_and_a_group_goes_by_keyboard(be, demo, policy, queue_drafts):
     first, _, *rest = queue_drafts(4)
     page = be.staff("reviewer")
-    for words in ("so sorry", "thanks", "Stay safe", "we see"):
+    for words, delay in (("so", 1000), ("thanks", 0), ("Stay safe", 0), ("we see", 0)):
         page.goto("/review/next/")
         assert draft_on(page) == first
-        page.keyboard.type(words, delay=60)
+        page.keyboard.type(words, delay=delay)
         box = page.get_by_label("The assistant's draft")
         expect(box).to_have_value(re.compile(f" {words}$"))
         expect(page.locator("#saved")).to_have_text("Saved")
@@ -157,10 +157,14 @@ def test_typing_edits_a_draft_and_a_group_goes_by_keyboard(be, demo, policy, que
         page.goto("/review/together/")
         draft_on(page)
         assert faults(page) == []
-        for key in ("j", "Enter", "x"):
+        page.keyboard.type("a pass")
+        sees(page, "Nothing can be typed here")
+        for key in ("Escape", "j", "Enter", "x"):
             page.keyboard.press(key)
         sees(page, "2 of 3 ticked")
-        keys(page, "s")
+        page.keyboard.press("s")
+        sees(page, "Send? Press S again, or Enter.")
+        keys(page, "Enter")
         draft_on(page)
         decided = f"SELECT draft_id FROM review_review WHERE draft_id >= {first} ORDER BY 1"
         assert [row[0] for row in demo.query(decided, "demo")] == rest
