@@ -22,6 +22,7 @@ def test_shared_answers_are_those_that_each_booking_gets_alone(desk):
         desk.booking(stormy, home, fare=fare, party=2)
         desk.booking(abroad, fare=fare)
         desk.booking(full, fare=fare).segments.update(denied_boarding=True)
+    desk.change_flight(full, estimated_departs=full.departs + timedelta(minutes=20))
     desk.booking(abroad, fare="0.00")
     desk.booking(abroad, party=3)
     desk.booking(stormy, currency="EUR")
