@@ -9,6 +9,8 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
+from django.utils import timezone
+
 from approvals.models import Decision, RefundRequest
 from rebooking.core import events, times
 from rebooking.core.actors import DESK
@@ -221,6 +223,8 @@ def report_refund(refund: RefundRequest) -> None:
         _report_rejection(refund)
     elif refund.state == RefundState.IN_VETO_WINDOW and refund.offer.acceptance.how == "by_law":
         return  # An automatic refund: they did not ask for it, and have just been told of it.
+    elif refund.offer.is_care and refund.pays_at and refund.pays_at <= timezone.now():
+        return  # The notice that it is ready follows at once.
     elif refund.state == RefundState.PAID and refund.kind == Offer.Kind.VOUCHER:
         _report_voucher(refund)
     elif refund.state == RefundState.WRITTEN_OFF:

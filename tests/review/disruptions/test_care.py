@@ -120,6 +120,7 @@ def test_a_launch_sends_the_care_that_stays_owed_on_its_flight(desk):
         desk.accept(card)
     desk.settle()
     assert [refund.state for refund in tomorrow.refund_requests.all()] == ["paid", "paid"]
+    assert not any("We have your request" in notice.text for notice in notices(tomorrow))
     assert owed(tomorrow) == []
     call_command("verify_audit", stdout=StringIO())
 
