@@ -142,7 +142,7 @@ def test_every_kind_of_turn_is_taken_with_it(desk, role, script, monkeypatch, se
     again = [call("show_offers_again"), call("show_buttons")]
     assert cards(booking, *again) == [("compensation", "goodwill")]
     owed = cards(in_europe(desk), call("offer_compensation"), call("offer_care"))
-    assert owed == [("compensation", "disruption"), ("voucher", "meal")]
+    assert owed == [("compensation", "disruption"), ("voucher", "meal"), ("voucher", "hotel")]
     desk.policy(fare_rule="change=0 cancel=0 back=credit cutoff=0s")
     by_choice = cards(desk.booking(desk.flight()), call("offer_refund"), call("offer_cancellation"))
     assert by_choice == [("voucher", "fare_rules")]
