@@ -8,8 +8,8 @@ from importlib import import_module
 
 import benchmarks
 
-# The first is very slow, and the others need files that are not shipped.
-ONLY_WHEN_NAMED = {"mutants", "request_formats", "small_model", "twilio_contract"}
+# The first two are very slow, and the others need files that are not shipped.
+ONLY_WHEN_NAMED = {"mutants", "staff_hours", "request_formats", "small_model", "twilio_contract"}
 
 known = [name for _, name, _ in pkgutil.iter_modules(benchmarks.__path__) if name[0] != "_"]
 if unknown := set(sys.argv[1:]) - set(known):

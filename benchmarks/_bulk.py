@@ -33,9 +33,14 @@ def on_both_databases(module: str) -> Iterator[Figure]:
     Each run has its own process, since Django can be set up only once.
     """
     for database in ("postgresql", "sqlite"):
-        chosen = {"TEST_DATABASE": database, "DJANGO_SETTINGS_MODULE": "tests.settings"}
-        printed = subprocess.check_output([sys.executable, "-m", module], env=os.environ | chosen)
-        yield from (Figure(**json.loads(line)) for line in printed.splitlines())
+        yield from on_database(database, module)
+
+
+def on_database(database: str, module: str, *arguments: str) -> Iterator[Figure]:
+    chosen = {"TEST_DATABASE": database, "DJANGO_SETTINGS_MODULE": "tests.settings"}
+    command = [sys.executable, "-m", module, *arguments]
+    printed = subprocess.check_output(command, env=os.environ | chosen)
+    return (Figure(**json.loads(line)) for line in printed.splitlines())
 
 
 def report(measure: Callable[[Any], Iterable[Figure]]) -> None:

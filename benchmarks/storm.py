@@ -48,11 +48,11 @@ def _measure(desk: Any) -> Iterator[Figure]:
     day = case.read_day(Path(path)) if path else case.made_up_day(times)
     if cause := os.environ.get("STORM_CAUSE", ""):
         desk.clock.move_to(min(flight.departs for flight in day))
-    passengers = _load(day, cause)
+    passengers = load(day, cause)
     name = f"{connection.display_name}, {passengers:,} passengers"
 
     watch = _Stopwatch()
-    recovery = _work(recoveries.ask_for_plan(actor=desk.lead))
+    recovery = work(recoveries.ask_for_plan(actor=desk.lead))
     yield watch.figure(f"{name}: planned", "15 s, 1 GB")
     found = Comparison.from_json(recovery.comparison)
     for method, result, above, target in (
@@ -66,7 +66,7 @@ def _measure(desk: Any) -> Iterator[Figure]:
 
     watch = _Stopwatch()
     recoveries.launch(recovery, actor=desk.lead)
-    _work(recovery)
+    work(recovery)
     yield watch.figure(f"{name}: launched", "60 s, 1 GB")
     _check_launch(found.plan.placed)
 
@@ -84,7 +84,8 @@ def _measure(desk: Any) -> Iterator[Figure]:
         yield from map(_solve_in_memory, (1, 10))
 
 
-def _load(day: list[Any], cause: str) -> int:
+def load(day: list[Any], cause: str, booked: list[int] | None = None) -> int:
+    """Report the schedule, and fill its cancelled flights, or those with the `booked` numbers."""
     from benchmarks import _storm_case as case
     from rebooking.bookings import flights
     from rebooking.bookings.reports import BookingReport, ReportedPassenger, ReportedSegment
@@ -101,6 +102,8 @@ def _load(day: list[Any], cause: str) -> int:
     flights.save_reports(schedule, actor=AIRLINE)
     chance = random.Random(1)
     cancelled = Flight.objects.filter(status="cancelled").order_by("pk")
+    if booked is not None:
+        cancelled = cancelled.filter(number__in=booked)
     parties = [(flight, size) for flight in cancelled for size in case.party_sizes(chance)]
     adults = [ReportedPassenger(first, "Sample") for first in ("Ada", "Bo", "Cy", "Di")]
     infant = ReportedPassenger("Eve", "Sample", type="infant")
@@ -122,7 +125,8 @@ def _load(day: list[Any], cause: str) -> int:
     return Passenger.objects.count()
 
 
-def _work(recovery: Any) -> Any:
+def work(recovery: Any) -> Any:
+    """Finish planning or launching, as a worker would."""
     from review.disruptions import recoveries
 
     recovery.refresh_from_db()

@@ -1,0 +1,1 @@
+"""The airline, passengers and staff of the `staff_hours` benchmark."""
