@@ -176,6 +176,7 @@ class Row:
 def read(refund_ids: Collection[int], staff: Staff) -> list[Row]:
     """Check requests against the records and this person's authority, in few queries."""
     chosen = RefundRequest.objects.filter(pk__in=refund_ids).order_by("due_at", "id")
+    chosen = chosen.select_related("booking", "offer__claim")
     refunds = list(evidence.prefetched(chosen).prefetch_related("decisions"))
     mandate = rules.Mandate(staff, refunds)
     aircraft = _aircraft({refund.flight_id for refund in refunds})

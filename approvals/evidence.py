@@ -44,11 +44,12 @@ _NAMES = "names"
 
 def prefetched(refunds: QuerySet[RefundRequest]) -> QuerySet[RefundRequest]:
     """Prefetch the relations that this module reads, for a page that lists requests."""
+    # Joined, since SQLite cannot prefetch a foreign key with a thousand different values.
+    others = RefundRequest.objects.select_related("offer", "rate__second_look")
     return refunds.prefetch_related(
         "booking__passengers",
+        Prefetch("booking__refund_requests", others),
         "booking__refund_requests__discrepancies",
-        "booking__refund_requests__offer",
-        "booking__refund_requests__rate__second_look",
         "booking__segments",
         "discrepancies",
         "questions",
