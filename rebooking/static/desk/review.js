@@ -50,6 +50,7 @@ function press(key) {
 
 const keyQuestion = byId("key-question");
 let held = ""; // A key that is yet to be confirmed.
+let heldLetter = ""; // What it typed, which may be a capital or in another script.
 let isPaused = false; // Whether words were typed on a page that has no box for them.
 
 function ask(text = "", key = "") {
@@ -70,8 +71,9 @@ function hear(event) {
   const isInAWord = before || (form && event.shiftKey);
   if (!isInAWord && KEYS_TO_CONFIRM.includes(key) && targetOf(key)) {
     ask(`${targetOf(key).textContent}? Press ${key.toUpperCase()} again, or Enter.`, key);
+    heldLetter = event.key;
   } else if (isInAWord || !press(key)) {
-    if (form) edit(before + event.key);
+    if (form) edit((before && heldLetter) + event.key);
     else ask("Nothing can be typed here. Press Esc to use the keys again.");
   }
   return true;
