@@ -53,6 +53,7 @@ def prefetched(refunds: QuerySet[RefundRequest]) -> QuerySet[RefundRequest]:
         "booking__segments",
         "discrepancies",
         "questions",
+        "offer__booking",
         "offer__claim",
         Prefetch("offer__segments", Segment.objects.select_related("flight", "booking")),
     )

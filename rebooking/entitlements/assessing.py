@@ -39,12 +39,14 @@ def of_booking(booking: Booking, *, but_for: Offer | None = None) -> Rights:
     if but_for is None:
         return _rights(booking)
     records = records_of(booking)
-    claims = records.claims[booking.pk]
-    records.claims[booking.pk] = [claim for claim in claims if claim.offer_id != but_for.pk]
-    try:
-        return assess(booking, records)
-    finally:
-        records.claims[booking.pk] = claims  # Other callers may share these records.
+    if but_for.pk not in records.rights_but_for:
+        claims = records.claims[booking.pk]
+        records.claims[booking.pk] = [claim for claim in claims if claim.offer_id != but_for.pk]
+        try:
+            records.rights_but_for[but_for.pk] = assess(booking, records)
+        finally:
+            records.claims[booking.pk] = claims  # Other callers may share these records.
+    return records.rights_but_for[but_for.pk]
 
 
 def of_bookings(bookings: Iterable[Booking]) -> dict[int, Rights]:

@@ -18,6 +18,7 @@ from rebooking.core.money import Money
 from rebooking.core.policy import CARE_WHEN_AT_FAULT, CARRIER_HOMES, HOTEL_VOUCHER, MEAL_VOUCHER
 from rebooking.core.policy_travel import Transfers
 from rebooking.entitlements.law.terms import Award, Case
+from rebooking.entitlements.results import Rights
 from rebooking.models import Acceptance, Booking, Flight, Leg, Offer, Passenger, Segment
 from rebooking.models.bookings import once_per_snapshot
 from rebooking.models.groups import Group, in_groups
@@ -106,6 +107,8 @@ class Records:
         """What `reroutings` has found so far, since a whole flight's passengers ask the same."""
         self.care_awards: dict[Case, Award] = {}
         """Likewise, the law's answers about care."""
+        self.rights_but_for: dict[int, Rights] = {}
+        """By offer id, a booking's rights without that offer's claim, once worked out."""
 
     @cached_property
     def segments(self) -> dict[int, list[Segment]]:

@@ -164,28 +164,32 @@ def test_nobody_approves_together_what_they_offered_even_with_its_fingerprint(de
 
 
 @pytest.mark.slow
-def test_more_rows_take_no_more_queries(desk):
+@pytest.mark.parametrize("kind", ["refund", "compensation"])
+def test_more_rows_take_no_more_queries(desk, kind):
     finance.enter_rate("EUR", "1.10", desk.approver)
     browser, counts = desk.browser(desk.approver), []
     for size in (2, 5):
-        flight = desk.flight(hours=2)
-        bookings = [desk.booking(flight, fare="500.00", currency="EUR") for _ in range(size)]
-        later = flight.arrives - flight.departs
-        desk.change_flight(
-            flight,
-            status="delayed",
-            estimated_departs=flight.departs + 3 * later,
-            estimated_arrives=flight.arrives + 3 * later,
-        )
+        flight = desk.flight(hours=2, route="CDG-JFK", carrier="AF")
+        bookings = [desk.booking(flight, fare="600.00", currency="EUR") for _ in range(size)]
+        late = 3 * (flight.arrives - flight.departs)
+        times = {
+            "estimated_departs": flight.departs + late,
+            "estimated_arrives": flight.arrives + late,
+        }
+        status = "delayed" if kind == "refund" else "cancelled"
+        desk.change_flight(flight, status=status, cause="carrier", **times)
         for booking in bookings:
-            desk.refund(booking=booking)
+            if kind == "refund":
+                desk.refund(booking=booking)
+            else:
+                owed(desk, booking, money_offers.offer_compensation)
         address = batches.waiting()[0].get_absolute_url()
         browser.get(address)
         with CaptureQueriesContext(connection) as queries:
             seen = browser.get(address).context["sheet"].seen
-            door.approve_together(seen, typed={"EUR": str(500 * size)}, actor=desk.approver)
+            door.approve_together(seen, typed={"EUR": str(600 * size)}, actor=desk.approver)
         counts.append(len(queries))
-    assert Decision.objects.count() == 7
+    assert Decision.objects.filter(request__kind=kind).count() == 7
     assert counts[1] <= counts[0]
 
 
