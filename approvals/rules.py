@@ -351,7 +351,7 @@ class Mandate:
         aboard = Segment.objects.filter(same_aircraft(ruled_flights), booking__in=ids)
         rulings = Ruling.objects.filter(booking__in=ids, made_by=them)
         return {
-            *uploads.values_list("booking_id", flat=True),
+            *filter(None, uploads.values_list("booking_id", flat=True)),
             *consents.values_list("offer__booking", flat=True),
             *aboard.values_list("booking", flat=True),
             *rulings.values_list("booking", flat=True),

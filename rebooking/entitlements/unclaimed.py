@@ -76,7 +76,7 @@ class Assessor:
             if debts or rights.questions or rights.hotel_may_follow:
                 self._depend_on_offers.add(kind)
             self._answers[self._key(kind, groups[0], records)] = answer
-        return _with_refund(answer, rights.refund and rights.refund.amount, refundable)
+        return _with_refund(answer, rights.refund.amount if rights.refund else None, refundable)
 
     def _key(self, kind: Hashable, group: Group, records: Records) -> Hashable:
         return (kind, _offers(group, records)) if kind in self._depend_on_offers else kind

@@ -63,6 +63,7 @@ def _on_journey(journey: History, offer: Offer, was: Validity, records: Records)
         at = records.given_up_at.get(refunded[0].pk) or timezone.now()
         return was._replace(ends_at=min(was.ends_at, at))
     leg = _leg_from(was.airport, journey, records)
+    leaves: datetime | None
     if leg and set(journey.lost).isdisjoint(journey.current[: journey.current.index(leg) + 1]):
         code, leaves = was.airport, leg.flight.left_by
     else:

@@ -67,7 +67,8 @@ class Departures:
 
     def held_for(self, group: Group, lost: Segment) -> list[tuple[datetime, str]]:
         """Return when each offer that holds seats for the whole group leaves, and who made it."""
-        members, first = {one.pk for one in group.members}, {}
+        members = {one.pk for one in group.members}
+        first: dict[int, tuple[datetime, str]] = {}
         for offer_id, whose, by, departs in self._held[lost.pk]:
             if not whose or members.issubset(whose):
                 first.setdefault(offer_id, (departs, by))

@@ -95,7 +95,7 @@ def _read(conversation: Conversation, texts: list[str]) -> Question | None:
         return None
     expected = languages.base(conversation.reply_language)
     answers = signals.topic_wanted.send(Conversation, texts=texts, expected=expected)
-    return next((answer for _, answer in answers if answer), None)
+    return next((answer for _, answer in answers if isinstance(answer, Question)), None)
 
 
 def _last_language(conversation: Conversation) -> str:

@@ -35,7 +35,7 @@ def estimate(recovery: Recovery) -> dict[int, list[Debt]]:
 
 def _departures(plans: Sequence[offering.Planned]) -> dict[int, datetime]:
     """Return, by the id of each segment that is planned for, when its first new flight leaves."""
-    leaving = {}
+    leaving: dict[int, datetime] = {}
     for plan in plans:
         if new := [step.departs for step in plan.steps if step.cabin]:
             departs = datetime.fromtimestamp(min(new), UTC)

@@ -97,9 +97,11 @@ def estimate(plan: Plan) -> dict[str, Any]:
         return flights, party.leaves, party.arrives
 
     examples = {position(party): party for party in parties}
-    terms = {}
-    for batch in bulk.batches(examples, _AT_A_TIME):
-        terms.update(zip(batch, _terms_of([examples[key] for key in batch]), strict=True))
+    terms = {
+        key: found
+        for batch in bulk.batches(examples, _AT_A_TIME)
+        for key, found in zip(batch, _terms_of([examples[key] for key in batch]), strict=True)
+    }
     tally = _Tally()
     for party in parties:
         if theirs := terms[position(party)]:

@@ -83,8 +83,8 @@ def in_order(conversations: QuerySet[Conversation]) -> QuerySet[Conversation]:
     """
     is_waiting = Q(waiting_since__isnull=False)
     keys = (Case(When(is_waiting, then=key)) for key in (F("priority"), _needs_answer_by()))
-    last = (key.asc(nulls_last=True) for key in (*keys, F("waiting_since")))
-    return conversations.only("pk").order_by(*last, "pk")
+    last = (key.asc(nulls_last=True) for key in keys)
+    return conversations.only("pk").order_by(*last, F("waiting_since").asc(nulls_last=True), "pk")
 
 
 def _needs_answer_by() -> Case:

@@ -355,7 +355,11 @@ def _answer_and_close(conversation: Conversation, form: Values, actor: Actor) ->
 
 
 @action("saved", forms.UseSavedReplyForm, panel="saved")
-def _send_saved(conversation: Conversation, form: Values, actor: Actor, close: bool = False) -> str:
+def _send_saved(conversation: Conversation, form: Values, actor: Actor) -> str:
+    return _use_saved(conversation, form, actor, close=False)
+
+
+def _use_saved(conversation: Conversation, form: Values, actor: Actor, *, close: bool) -> str:
     key, shown = form["saved_reply"].split()
     wording = saved_replies.named(key)
     with transaction.atomic():
@@ -369,7 +373,7 @@ def _send_saved(conversation: Conversation, form: Values, actor: Actor, close: b
 
 @action("saved-and-close", forms.UseSavedReplyForm, panel="saved", then=_INBOX, ends="Close")
 def _send_saved_and_close(conversation: Conversation, form: Values, actor: Actor) -> str:
-    return _send_saved(conversation, form, actor, close=True)
+    return _use_saved(conversation, form, actor, close=True)
 
 
 @action("saved-edit", forms.UseSavedReplyForm, panel="saved", then="#text")

@@ -83,7 +83,8 @@ def find_blanks(text: str, report: Report, party: Sequence[Passenger]) -> list[B
 
 def pieces(text: str, blanks: Sequence[Blank]) -> list[Piece]:
     """Split `text` into its fixed words and its values."""
-    found, done = [], 0
+    found: list[Piece] = []
+    done = 0
     for start, end, label in blanks:
         found += Piece(text[done:start]), Piece(text[start:end], label)
         done = end

@@ -262,8 +262,8 @@ def _requests(booking_ids: list[int]) -> dict[int, list[Request]]:
     ):
         by_id[pk].decided_at = min(at, by_id[pk].decided_at or at)
     paid = Payout.objects.filter(state=Payout.State.PAID).values_list("request", "settled_at")
-    for pk, at in bulk.among(paid, "request", by_id):
-        by_id[pk].paid_at = at
+    for pk, paid_at in bulk.among(paid, "request", by_id):
+        by_id[pk].paid_at = paid_at
     found = defaultdict(list)
     for request in by_id.values():
         found[request.booking_id].append(request)

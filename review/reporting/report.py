@@ -281,7 +281,7 @@ def _steps(affected: Affected, selected: Selection) -> Table:
 
 
 def _between(start: datetime, end: datetime | None) -> timedelta | None:
-    return end and end - start
+    return end - start if end else None
 
 
 def _spread(lengths: list[timedelta | None]) -> tuple[Cell, ...]:

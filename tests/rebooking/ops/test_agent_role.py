@@ -56,7 +56,7 @@ MAY_UPDATE = {
     "rebooking_offer": "state withdrawn_because",
     "rebooking_hold": "state",
     "review_draft": "state",
-    "review_conversation": "state waiting_since departs priority",
+    "review_conversation": "state waiting_since departs priority flight_id topic wrote_in",
 }
 MAY_READ_IDS = {"core_event", "core_alert", "review_handover"}
 MAY_READ = (MAY_INSERT | MAY_UPDATE.keys()) - MAY_READ_IDS | {
