@@ -97,7 +97,11 @@ PAGES = {
     "/webhooks/deliveries/{delivery}/": "admin",
 }
 REDIRECTS = {"/home/"}
-POSTED_TO_BY = {"/evaluations/{evaluation}/cases/good-1/": "admin", "/fare-rules/": "admin"}
+POSTED_TO_BY = {
+    "/evaluations/{evaluation}/cases/good-1/": "admin",
+    "/fare-rules/": "admin",
+    "/voucher-instructions/": "admin",
+}
 """Pages whose forms are for fewer people than read them."""
 ACTIONS = {
     "/bookings/{locator}/end-access/": ALL_BUT_FINANCE,
