@@ -243,7 +243,8 @@ def _read_passengers(
         if is_labelled and not requests and found.may_part is None:
             turn.hand_over(notes.PART_OF_THE_PARTY)
     answer = question.passengers if question else NOBODY
-    leaving = moving = NOBODY
+    leaving = NOBODY
+    moving: frozenset[int] | None = NOBODY
     if requests & FOR_MONEY:
         leaving = answer or _refunded(turn, found.planned, said, party)
         if not leaving:
@@ -251,7 +252,6 @@ def _read_passengers(
         if any(clause.has("too") for clause in said):
             leaving |= memory.refunding.passengers
         parts.note_the_refund(memory, found, party, leaving)
-    moving: frozenset[int] | None
     if found.refund.passengers:
         moving = _moved_besides(turn, said, party, leaving) if requests & FOR_FLIGHTS else NOBODY
         requests -= set() if moving else FOR_FLIGHTS
