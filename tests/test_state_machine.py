@@ -769,6 +769,8 @@ def both_parents_leave_in_turn(desk):
 
 def count_only_their_own_requests(patch, desk):
     patch.setattr("approvals.evidence.counts_before", lambda other, refund: False)
+    patch.setattr("approvals.rules._is_leaving_by_itself", lambda other: False)
+    patch.setattr("approvals.rules._with_undecided_payouts", lambda refund: set())
     patch.setattr("approvals.rules.CapTotals.over", lambda used, caps: [])
     triggers.drop()
 

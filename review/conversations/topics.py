@@ -4,7 +4,7 @@ The hand-over's reason often says what the question is. Otherwise the agent's cl
 words. A wrong topic only misfiles them, since whoever answers is always shown what they wrote.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rebooking.bookings import trips
 from rebooking.core import languages
@@ -94,8 +94,10 @@ def _read(conversation: Conversation, texts: list[str]) -> Question | None:
     if not texts:
         return None
     expected = languages.base(conversation.reply_language)
-    answers = signals.topic_wanted.send(Conversation, texts=texts, expected=expected)
-    return next((answer for _, answer in answers if isinstance(answer, Question)), None)
+    answers: list[tuple[object, Any]] = list(
+        signals.topic_wanted.send(Conversation, texts=texts, expected=expected)
+    )
+    return next((answer for _, answer in answers if answer), None)
 
 
 def _last_language(conversation: Conversation) -> str:

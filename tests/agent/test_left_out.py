@@ -17,7 +17,7 @@ from agent.tools.manifest import LEFT_OUT, MANIFEST
 ROOT = Path(agent.__file__).parent.parent
 APPS = ("agent", "review", "approvals", "rebooking")
 FOR_STAFF = (
-    *("agent.views", "agent.tracing", "agent.management", "agent.urls"),
+    *("agent.views", "agent.timeline", "agent.tracing", "agent.management", "agent.urls"),
     *("agent.evaluation", "agent.releases", "rebooking.ops"),
 )
 ENTRY_POINTS = ("agent.apps", "agent.tasks", "agent.triggers")
