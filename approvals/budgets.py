@@ -13,7 +13,7 @@ from django.db import transaction
 from django.db.models import QuerySet, Sum
 from django.utils import timezone
 
-from approvals import evidence, rules
+from approvals import evidence, rates, rules
 from approvals.models import CareBudget, Decision, Reason, RefundRequest
 from rebooking import entitlements
 from rebooking.core import events, policy
@@ -23,7 +23,9 @@ from rebooking.core.errors import Invalid, Stale
 from rebooking.core.locks import Space, lock
 from rebooking.core.models import Role
 from rebooking.core.money import Money
-from rebooking.models import Offer
+from rebooking.entitlements import histories
+from rebooking.entitlements.records import records_of
+from rebooking.models import Booking, Offer
 from rebooking.models.flights import same_aircraft
 
 State = CareBudget.State
@@ -114,8 +116,7 @@ def covering(refund: RefundRequest, reasons: Collection[Reason]) -> CareBudget |
     if not (is_owed_care and _ONLY_LIMITS.issuperset(reasons)):
         return None
     lock(Space.CAPS, 0)
-    approved = current().filter(state=State.APPROVED).select_related("decided_by")
-    return next((budget for budget in approved if _covers(budget, refund)), None)
+    return next((budget for budget in _approved() if _covers(budget, refund)), None)
 
 
 def objections(decision: Decision) -> list[Reason]:
@@ -130,20 +131,74 @@ def objections(decision: Decision) -> list[Reason]:
     return [Reason.BUDGET_ENDED] if get_locked(decision.budget_id).state != State.APPROVED else []
 
 
+def forecast_reasons(
+    booking: Booking, amount: Money, kind: Offer.Kind, *, release: str, is_care: bool = False
+) -> list[Reason]:
+    """Predict as `rules.forecast_reasons` does, but with no reason for care that a budget covers.
+
+    It takes no lock.
+    """
+    reasons = rules.forecast_reasons(booking, amount, kind, release=release, is_care=is_care)
+    may_be_covered = is_care and reasons and _ONLY_LIMITS.issuperset(reasons)
+    if may_be_covered and any(_would_cover(budget, booking, amount) for budget in _approved()):
+        return []
+    return reasons
+
+
+def _approved() -> QuerySet[CareBudget]:
+    return current().filter(state=State.APPROVED).select_related("decided_by")
+
+
 def _covers(budget: CareBudget, refund: RefundRequest) -> bool:
     """Whether a voucher is within a budget's terms, and its approver could approve it alone."""
-    sums, approver = budget.sums.get(refund.currency), budget.decided_by
-    if not (sums and approver and is_in_force(budget)):
+    offer, claim = refund.offer, entitlements.claim_of(refund.offer)
+    if not (claim and budget.decided_by and is_in_force(budget)):
         return False
-    mandate, size = rules.Mandate(approver, [refund]), refund.offer.party_size
-    count = (size + 1) // 2 if refund.offer.ground == Offer.Ground.HOTEL else size
+    mandate = rules.Mandate(budget.decided_by, [refund])
     return (
-        refund.amount_minor <= sums[refund.offer.ground] * count
-        and refund.booking.segments.filter(same_aircraft(list(map(int, budget.flights)))).exists()
-        and refund.amount_minor <= left(budget)[refund.currency]
+        _has_room(budget, refund.amount, offer.ground, offer.party_size)
+        and _is_for_journey(budget, refund.booking, claim.flight_id)
         and not mandate.why_cannot_approve(refund)
         and rules.approvers_needed(mandate.explainer.total(refund).minor) == 1
     )
+
+
+def _would_cover(budget: CareBudget, booking: Booking, amount: Money) -> bool:
+    """Predict `_covers` for a meal or a hotel of this sum that is owed and not yet accepted."""
+    if not (budget.decided_by and is_in_force(budget)) or policy.kill_switch_is_on():
+        return False
+    earlier = RefundRequest.objects.filter(booking=booking.pk, kind=Offer.Kind.VOUCHER)
+    dollars = rates.in_dollars(amount, rates.estimate(amount.currency).dollars_per_unit)
+    total = rules.booking_total(booking).minor + dollars.minor
+    return (
+        total <= rules.approval_limit(budget.decided_by).minor
+        and rules.approvers_needed(total) == 1
+        and not any(refund.was_stopped for refund in earlier)
+        and any(
+            _has_room(budget, amount, debt.head, len(debt.passengers))
+            and _is_for_journey(budget, booking, debt.flight.pk)
+            for debt in entitlements.of_booking(booking).care
+            if debt.amount == amount
+        )
+    )
+
+
+def _has_room(budget: CareBudget, amount: Money, ground: str, party_size: int) -> bool:
+    """Whether a voucher is within the sum for its party, and within what is left of the total."""
+    sums = budget.sums.get(amount.currency)
+    count = (party_size + 1) // 2 if ground == Offer.Ground.HOTEL else party_size
+    return bool(sums) and amount.minor <= min(sums[ground] * count, left(budget)[amount.currency])
+
+
+def _is_for_journey(budget: CareBudget, booking: Booking, flight_id: int) -> bool:
+    """Whether a budget names a flight of the journey that `flight_id` is or was part of.
+
+    Its approver has seen nothing of the booking's other journeys, such as the way home.
+    """
+    journeys = (one.flight_ids for one in histories.of_booking(booking, records_of(booking)))
+    flight_ids = {flight_id}.union(*(ids for ids in journeys if flight_id in ids))
+    named = same_aircraft(list(map(int, budget.flights)))
+    return booking.segments.filter(named, flight__in=flight_ids).exists()
 
 
 def terms(budget: CareBudget) -> list[tuple[Money, Money, Money, Money]]:

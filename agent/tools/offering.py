@@ -19,7 +19,7 @@ from agent.tools import facts, handovers
 from agent.tools.base import MAX_FLIGHT_CARDS, ForAPart, ForSome, Prose, Tool, attach, cards_of
 from agent.tools.facts import Facts
 from agent.tools.handovers import to_staff
-from approvals import rules
+from approvals import budgets
 from approvals.models import RefundRequest
 from rebooking import entitlements
 from rebooking.bookings import parties
@@ -131,7 +131,7 @@ def _against_limits(
     ).exists():
         why = "Finance has rejected a request on this booking, so money is for staff now."
         return Verdict(amount, "rejected_before", why)
-    reasons = rules.forecast_reasons(booking, amount, kind, release=turn.release, is_care=is_care)
+    reasons = budgets.forecast_reasons(booking, amount, kind, release=turn.release, is_care=is_care)
     return Verdict(amount, finance_will_decide=bool(reasons))
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from django.utils import timezone
 
-from approvals import rules
+from approvals import budgets
 from approvals.models import RefundRequest, Voucher
 from rebooking import entitlements
 from rebooking.bookings import trips
@@ -309,7 +309,7 @@ class Records:
         if not sums and self.rights.refund:
             sums = [(self.rights.refund.amount, Offer.Kind.REFUND, False)]
         return any(
-            rules.forecast_reasons(
+            budgets.forecast_reasons(
                 self.booking, amount, Offer.Kind(kind), release="", is_care=is_care
             )
             for amount, kind, is_care in sums

@@ -269,6 +269,24 @@ class TestCareInAdvance:
         assert ("Meals and hotels", 2) in [(one.title, one.count) for one in batches.waiting()]
         assert batches.sheet([asked[2].pk], desk.approver.staff).totals == [Money(25_00)]
 
+    def test_the_forecast_knows_what_it_covers(self, desk, flight, budget):
+        def foreseen(on, party):
+            booking, amount = desk.booking(on, party=party), Money(25_00 * party)
+            return budgets.forecast_reasons(booking, amount, "voucher", release="", is_care=True)
+
+        assert foreseen(flight, 3) == []
+        assert foreseen(flight, 4) == ["daily_cap"]
+        assert foreseen(desk.cancelled_flight(hours=2, cause="crew"), 1) == ["daily_cap"]
+
+    def test_it_does_not_cover_another_journey_of_the_booking(self, desk, flight):
+        home = desk.flight(route=f"{flight.destination}-{flight.origin}", hours=72)
+        sums = {"USD": {"total": 75_00, "meal": 25_00, "hotel": 150_00}}
+        desk.policy(daily_cap="0")
+        budget = budgets.ask("another storm", {home.pk: 1}, sums, actor=desk.lead)
+        door.approve_budget(budget, typed={"USD": "75"}, actor=desk.approver)
+        meal = owed(desk, desk.booking(flight, home), money_offers.offer_care)
+        assert standing(meal) == "awaiting_approval daily_cap"
+
     @pytest.mark.slow
     @pytest.mark.parametrize(
         "since", ["stopped", "dismissed", "named again", "lower limit", "kill switch", "dearer"]
