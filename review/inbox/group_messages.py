@@ -26,7 +26,7 @@ from review.conversations import handover, messaging, topics
 from review.conversations.handover import CONTACT_CENTRE
 from review.inbox import ownership, saved_replies, wordings
 from review.inbox.wordings import Facts, Filled, Wording
-from review.models import Conversation, GroupMessage, Recipient, Topic
+from review.models import Conversation, GroupMessage, Handover, Recipient, Topic
 
 logger = logging.getLogger(__name__)
 
@@ -41,6 +41,7 @@ _LEASE = timedelta(seconds=30)
 _WORKER_SECONDS = 5.0
 _SQLITE_TURN_SECONDS, _SQLITE_PAUSE_SECONDS = 0.25, 0.11
 _SAID_LATELY = timedelta(hours=1)
+_AT_RISK_FOR = timedelta(days=1)
 _IN_DANGER = "Their health or safety may be at risk. Answer them yourself."
 
 
@@ -322,8 +323,13 @@ def _announcement(group: GroupMessage, conversation: Conversation, wording: Word
 
 
 def _require_answerable(conversation: Conversation, group: GroupMessage) -> None:
-    if conversation.is_in_danger:
+    # The first answer ends their priority and topic, though it may only ask where they are.
+    lately = conversation.handovers.filter(at__gt=timezone.now() - _AT_RISK_FOR)
+    reasons = set(lately.values_list("reason", flat=True))
+    if conversation.is_in_danger or Handover.Reason.DANGER in reasons:
         raise Refusal(_IN_DANGER)
+    if conversation.topic == Topic.CHILD or Handover.Reason.SPECIAL_CARE in reasons:
+        raise Refusal("A child is travelling alone. Answer them yourself.")
     if not (conversation.is_with_staff and conversation.waiting_since):
         raise Stale("They are no longer waiting for staff.")
     if conversation.owner_id not in (None, group.author_id):
@@ -333,8 +339,6 @@ def _require_answerable(conversation: Conversation, group: GroupMessage) -> None
 def _why_unticked(conversation: Conversation, wording: Wording) -> str:
     """Return why a reply to a group may not be enough for this passenger, or ""."""
     topic = conversation.topic
-    if topic == Topic.CHILD:
-        return "A child is travelling alone."
     if topic in topics.NEED_WORK:
         return "Staff have more to do for them than reply."
     if wording.topics and topic not in wording.topics:

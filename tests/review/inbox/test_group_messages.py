@@ -116,6 +116,19 @@ def test_whatever_happens_after_the_preview_leaves_them_out(desk, cancelled):
     assert (owner(wrote), fresh(danger).is_in_danger) == (None, True)
 
 
+def test_a_child_alone_and_an_answered_danger_are_never_in_a_group(desk, cancelled):
+    calm, child, danger = (waiting(desk, desk.booking(cancelled)) for _ in range(3))
+    handover.hand_over(child, Handover.Reason.SPECIAL_CARE, actor=DESK), to_danger(danger)
+    Page(desk, danger, desk.reviewer).press("answer", text="Where are you?")
+    desk.write(danger.booking, "By the gate.")
+    group = prepared(desk, cancelled)
+    everyone = list(group.recipients.values_list("pk", flat=True))
+    group_messages.send(group, to=everyone, close=True, actor=desk.reviewer)
+
+    assert set(left_out(group_messages.finish(group))) == {child, danger}
+    assert (fresh(calm).state, set(ownership.unanswered())) == ("closed", {child, danger})
+
+
 def test_the_checks_and_the_records_decide_for_each_passenger(desk, cancelled):
     right, wrong = (waiting(desk, desk.booking(cancelled, fare=f)) for f in ("212.50", "99.00"))
     group = prepared(desk, cancelled, Wording("You can have a refund of $212.50."))
