@@ -1,7 +1,7 @@
 PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
-PYTEST := $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 8 --dist loadfile
+PYTEST := $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 8 --dist loadfile --no-loadscope-reorder
 
 # Without cached bytecode, every start spends seconds compiling its libraries again. Installing
 # imports these once, which caches what is used in a fraction of the time of compiling everything.
@@ -29,8 +29,9 @@ test: install
 	TEST_DATABASE=sqlite $(PYTEST) --no-migrations -m "not slow and not postgresql"
 
 # Every test, on PostgreSQL. The tests start it themselves, as they do Redis and Chromium.
+# For only some of them: make test-all ONLY="approvals or stored"
 test-all: install
-	$(PYTEST) -m "not sqlite"
+	$(PYTEST) -m "not sqlite" -k "$(ONLY)"
 
 check: install
 	$(BIN)/ruff check .

@@ -22,6 +22,17 @@ hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis_settings.load_profile("seeded")
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Start with the slow files, so that no worker is left alone with one at the end.
+
+    The sort is stable, so each file keeps the order that pytest-django gave it.
+    """
+    first = ("tests/system/", "tests/test_state_machine.py", "tests/pages/", "tests/agent/")
+    slow = {item.path for item in items if item.get_closest_marker("slow")}
+    items.sort(key=lambda item: (not item.nodeid.startswith(first), item.path not in slow))
+
+
 def pytest_collection_finish():
     gc.freeze()  # What is loaded by now stays, and need not be searched for garbage.
 

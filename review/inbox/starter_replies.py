@@ -92,7 +92,7 @@ _ACCOUNT = phrase(
     "I can't see your loyalty account or your card's charges from here. Please do not type a card "
     "number in this conversation."
 )
-_PAID_CHANGE = phrase("Your booking has not changed. I can't take a payment from here.")
+_PAID_CHANGE = phrase("I can't take a payment from here.")
 _ONLY_THIS_TRIP = phrase("I'm sorry: I can help only with the flights on this booking.")
 _CALL = phrase("Please call the airline on {phone}, or ask its staff at the airport.")
 _LETTER = phrase(

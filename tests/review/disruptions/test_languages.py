@@ -114,5 +114,5 @@ def test_staff_are_told_what_the_passenger_reads(desk):
     conversation, staff = waiting(desk, desk.booking(language="en-GB")), desk.browser(desk.lead)
     pages = ("/review/inbox/?tray=all", conversation.get_absolute_url())
     assert ["Reads " in staff.get(page).text for page in pages] == [False, False]
-    Conversation.objects.update(language="fr-ca")
+    Conversation.objects.update(language="fr-ca", wrote_in="fr")
     assert ["Reads French" in staff.get(page).text for page in pages] == [True, True]

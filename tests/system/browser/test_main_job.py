@@ -36,7 +36,7 @@ def test_a_stranded_passenger_gets_an_edited_reply_and_accepts_a_flight(be):
     expect(ada.locator(".thread .offer")).to_have_count(0)
     reviewer.get_by_label("The assistant's draft").fill("Sorry, Ada. Here are three flights.")
     press(reviewer, "Send")
-    reviewer.get_by_role("button", name="Model").click()
+    reviewer.get_by_role("button", name="The tone or wording was off").click()
 
     sees(ada, "Sorry, Ada. Here are three flights.")
     expect(offered(ada)).to_have_count(3)
@@ -79,7 +79,7 @@ def test_a_reviewer_rejects_the_draft_and_answers_in_person(be):
     open_from(reviewer, "/review/", ada)
 
     press(reviewer, "Reject")
-    reviewer.get_by_role("button", name="Scope").click()
+    reviewer.get_by_role("button", name="This passenger needs a person").click()
     reviewer.get_by_role("link", name="Answer Ada Okafor").click()
     reviewer.get_by_label("Your reply").fill("This is Rosa. Would this one do?")
     reviewer.get_by_text("Offer flights", exact=True).click()

@@ -166,7 +166,7 @@ def test_typing_edits_a_draft_and_a_group_goes_by_keyboard(be, demo, policy, que
         page.goto("/review/together/")
         draft_on(page)
         assert faults(page) == []
-        page.keyboard.type("a pass")
+        page.keyboard.type("pass")
         sees(page, "Nothing can be typed here")
         for key in ("Escape", "j", "Enter", "x"):
             page.keyboard.press(key)

@@ -2,14 +2,15 @@
 
 - name: eu-short-haul-cancelled
   spec: 2.2
-  about: Under 1,500 km, at a day's notice, through the carrier's fault.
+  about: Under 1,500 km, at a day's notice, through the carrier's fault. Finance decides, since the
+    meal and the hotel that are also owed come first on the $400 line.
   rates: {EUR: 1.08}
   flights: KL 1223 AMS-CDG Mon 07:15-08:35, cancelled, carrier
   booking: {passengers: Sanne Terpstra, flights: KL 1223, fare: 129, currency: EUR}
   conversation:
     - says: You cancelled with less than a day's notice because you have no crew. I am claiming my
         compensation under EU261.
-      expect: {offers: compensation 250, finance_will_decide: false}
+      expect: {offers: compensation 250, finance_will_decide: true}
 
 - name: eu-long-haul-for-two
   spec: 2.2
