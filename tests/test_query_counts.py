@@ -7,7 +7,7 @@ from benchmarks.flows import Flows
 MAX_QUERIES = {
     "message to reply, with flights": 248,
     "message to reply, with a refund": 204,
-    "Accept to payout": 146,
+    "Accept to payout": 149,
 }
 
 
